@@ -1,0 +1,1 @@
+//! Speaks to the proxy, or to a relay in front of it.

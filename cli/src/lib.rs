@@ -1,0 +1,5 @@
+//! The two clients: `dq` for agents, and `dqctl` for people.
+
+pub mod agent;
+pub mod client;
+pub mod control;

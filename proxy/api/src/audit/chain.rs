@@ -1,0 +1,152 @@
+//! How records are chained and signed.
+
+use std::fmt;
+use std::str::FromStr;
+
+use aws_lc_rs::{digest, signature};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::QueryIndex;
+
+/// Keeps a signature over a head from standing for anything else.
+const HEAD_CONTEXT: &[u8] = b"dq audit head v1\0";
+
+macro_rules! hex_bytes {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+        #[serde(try_from = "String", into = "String")]
+        #[schema(value_type = String)]
+        pub struct $name(pub [u8; 32]);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&hex::encode(self.0))
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Display::fmt(self, f)
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = hex::FromHexError;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                hex::FromHex::from_hex(text).map(Self)
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = hex::FromHexError;
+
+            fn try_from(text: String) -> Result<Self, Self::Error> {
+                text.parse()
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(bytes: $name) -> Self {
+                bytes.to_string()
+            }
+        }
+    };
+}
+
+hex_bytes! {
+    /// A SHA-256 hash, in hex.
+    Hash
+}
+hex_bytes! {
+    /// An Ed25519 public key, in hex.
+    PublicKey
+}
+
+impl Hash {
+    pub fn of(parts: &[&[u8]]) -> Self {
+        let mut context = digest::Context::new(&digest::SHA256);
+        parts.iter().for_each(|part| context.update(part));
+        let mut hash = [0; 32];
+        hash.copy_from_slice(context.finish().as_ref());
+        Self(hash)
+    }
+}
+
+impl PublicKey {
+    /// The first 8 bytes of the key's hash, in hex.
+    pub fn id(&self) -> String {
+        hex::encode(&Hash::of(&[&self.0]).0[..8])
+    }
+}
+
+/// A point of the chain. Its hash covers every record up to `seq`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Head {
+    pub seq: u64,
+    pub hash: Hash,
+}
+
+impl Head {
+    /// The head of a log with no records.
+    pub const EMPTY: Self = Self { seq: 0, hash: Hash([0; 32]) };
+
+    #[must_use]
+    pub fn extended_by(&self, event: &str) -> Self {
+        let seq = self.seq.saturating_add(1);
+        Self { seq, hash: Hash::of(&[&self.hash.0, &seq.to_be_bytes(), event.as_bytes()]) }
+    }
+
+    /// The bytes that are signed.
+    pub fn message(&self) -> Vec<u8> {
+        [HEAD_CONTEXT, &self.seq.to_be_bytes(), &self.hash.0].concat()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Signature {
+    pub key_id: String,
+    pub public_key: PublicKey,
+    /// Ed25519, in hex.
+    pub value: String,
+}
+
+impl Signature {
+    /// Whether the key that this signature names did sign `head`. Who holds that key is not checked.
+    pub fn covers(&self, head: &Head) -> bool {
+        let key = signature::UnparsedPublicKey::new(&signature::ED25519, self.public_key.0);
+        self.key_id == self.public_key.id()
+            && hex::decode(&self.value)
+                .is_ok_and(|value| key.verify(&head.message(), &value).is_ok())
+    }
+}
+
+/// One line of `GET /v1/audit/events`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Record {
+    pub seq: u64,
+    /// The hash of the record before.
+    pub prev: Hash,
+    pub hash: Hash,
+    /// The event's exact JSON text, which is what the hash covers.
+    pub event: String,
+    /// On the last record of every commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
+    /// For an event of a query: the columns by which the store finds that query.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<QueryIndex>,
+}
+
+impl Record {
+    pub fn head(&self) -> Head {
+        Head { seq: self.seq, hash: self.hash }
+    }
+
+    /// The head that this record claims to extend.
+    pub fn parent(&self) -> Head {
+        Head { seq: self.seq.saturating_sub(1), hash: self.prev }
+    }
+}

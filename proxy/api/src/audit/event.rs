@@ -1,0 +1,232 @@
+//! What the log says. Stored events must open in every later release: add, and never rename.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::{Hash, Head, PublicKey, QueryFilter};
+use crate::mapping::{Difference, Mapping, MappingFields, Selector};
+use crate::{ErrorCode, IssuerName, QueryId, Revision, RoleName, SourceName, TableName};
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub version: u32,
+    pub time: Timestamp,
+    /// The process that wrote it.
+    pub instance: String,
+    #[serde(flatten)]
+    pub fact: Fact,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Fact {
+    /// The first event of every log.
+    LogCreated {
+        public_key: PublicKey,
+    },
+    ProxyStarted {
+        release: String,
+        issuers: Vec<IssuerSummary>,
+        roles: BTreeMap<SourceName, Vec<RoleName>>,
+        admins: Vec<Selector>,
+        auditors: Vec<Selector>,
+    },
+    /// With no `query_finished` by `deadline`, the outcome is `unknown`.
+    QueryStarted {
+        query: Box<Submission>,
+        deadline: Timestamp,
+    },
+    QueryFinished(Finish),
+    QueryRefused {
+        query: Box<Submission>,
+        error_code: ErrorCode,
+    },
+    TokenRejected {
+        client_ip: Option<IpAddr>,
+        error_code: ErrorCode,
+        reason: String,
+    },
+    /// A valid token was refused something other than a query.
+    AccessRefused {
+        actor: Actor,
+        action: String,
+        error_code: ErrorCode,
+    },
+    /// Refusals that came too fast to be logged one by one.
+    RefusalsCounted {
+        error_code: ErrorCode,
+        count: u64,
+        since: Timestamp,
+    },
+    /// `sha256` is the hash of the new revision's stored text.
+    MappingsChanged {
+        actor: Actor,
+        revision: Revision,
+        sha256: Hash,
+        difference: Difference,
+    },
+    LogRead {
+        actor: Actor,
+        what: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        filter: Option<Box<QueryFilter>>,
+    },
+    /// Every record up to and including `through` was deleted.
+    LogPruned {
+        through: Head,
+    },
+    /// Signed by the old key. Later commits are signed by this one.
+    KeyChanged {
+        public_key: PublicKey,
+    },
+    /// A type that a later release added. It is chained like any other.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct IssuerSummary {
+    pub name: IssuerName,
+    pub issuer: String,
+    pub audiences: Vec<String>,
+    pub manage_audiences: Vec<String>,
+}
+
+/// A caller, as the log keeps them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Actor {
+    pub issuer: IssuerName,
+    pub subject: String,
+    pub email: Option<String>,
+    /// False if the caller could have chosen `email` themselves.
+    pub email_verified: bool,
+    pub client_id: Option<String>,
+    #[schema(value_type = Option<String>)]
+    pub client_ip: Option<IpAddr>,
+    /// The issuer's `log_claims`, and the `act` chain of a delegated token.
+    #[schema(value_type = Object)]
+    pub claims: BTreeMap<String, Value>,
+}
+
+/// What a caller asked for, and as far as dq got with it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Submission {
+    pub query_id: QueryId,
+    pub kind: QueryKind,
+    #[serde(flatten)]
+    pub actor: Actor,
+    /// The mapping that allowed it.
+    #[schema(value_type = Option<MappingFields>)]
+    pub mapping: Option<Mapping>,
+    pub revision: Option<Revision>,
+    pub source: Option<SourceName>,
+    pub role: Option<RoleName>,
+    /// Empty for a schema listing, whose `params` hold the tables and the word asked for.
+    pub sql: String,
+    pub params: Vec<Option<String>>,
+    pub reason: Option<String>,
+    pub session: Option<String>,
+    pub tables: Vec<TableName>,
+    /// Present if a refusal kept only the start of `sql`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub original_sql: Option<Original>,
+    /// Present if a refusal kept only the start of `params`. It describes them as a JSON array.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub original_params: Option<Original>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace_id: Option<String>,
+}
+
+/// The whole of a text that the log keeps only the start of.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Original {
+    pub bytes: usize,
+    pub sha256: Hash,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finish {
+    pub query_id: QueryId,
+    pub outcome: Outcome,
+    pub error_code: Option<ErrorCode>,
+    pub sqlstate: Option<String>,
+    /// What was handed to the caller, also of a query that then failed.
+    pub rows: u64,
+    pub bytes: u64,
+    pub duration_ms: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum QueryKind {
+    Query,
+    Export,
+    Explain,
+    Schema,
+}
+
+impl QueryKind {
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Query => "query",
+            Self::Export => "export",
+            Self::Explain => "explain",
+            Self::Schema => "schema",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Running,
+    Ok,
+    /// By dq, before the database heard of it.
+    Refused,
+    Failed,
+    Cancelled,
+    /// It started, and its proxy never wrote how it ended.
+    Unknown,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 6] =
+        [Self::Running, Self::Ok, Self::Refused, Self::Failed, Self::Cancelled, Self::Unknown];
+
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Ok => "ok",
+            Self::Refused => "refused",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for Outcome {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let found = Self::ALL.into_iter().find(|outcome| outcome.as_str() == text);
+        found.ok_or_else(|| {
+            format!("an outcome is one of {}", Self::ALL.map(Self::as_str).join(", "))
+        })
+    }
+}

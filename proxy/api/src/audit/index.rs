@@ -1,0 +1,65 @@
+//! The columns by which the store finds a query. They are outside the hash, so the verifier
+//! derives them again from the event, with the code that the writer used.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Event, Fact, Outcome};
+use crate::text;
+
+/// PostgreSQL refuses long index entries, and one bad event must not fail a shared commit.
+const MAX_KEY_BYTES: usize = 256;
+
+/// All text, as stored: whatever was written over a column must reach the verifier.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct QueryIndex {
+    pub query_id: String,
+    pub time_us: i64,
+    pub subject: String,
+    pub email: Option<String>,
+    pub source: Option<String>,
+    pub role: Option<String>,
+    pub session: Option<String>,
+    /// Without their schemas.
+    pub tables: BTreeSet<String>,
+    pub outcome: String,
+    /// The record of the query's `query_finished`.
+    pub finish_seq: Option<u64>,
+}
+
+impl QueryIndex {
+    /// The row that `event` adds, if it is the first event of a query.
+    pub fn of(event: &Event) -> Option<Self> {
+        let (query, outcome) = match &event.fact {
+            Fact::QueryStarted { query, .. } => (query, Outcome::Running),
+            Fact::QueryRefused { query, .. } => (query, Outcome::Refused),
+            _ => return None,
+        };
+        Some(Self {
+            query_id: query.query_id.to_string(),
+            time_us: event.time.as_microsecond(),
+            subject: search_key(&query.actor.subject),
+            email: query.actor.email.as_deref().map(search_key),
+            source: query.source.as_ref().map(|source| search_key(source.as_str())),
+            role: query.role.as_ref().map(|role| search_key(role.as_str())),
+            session: query.session.as_deref().map(search_key),
+            tables: query.tables.iter().map(|table| search_key(&table.name)).collect(),
+            outcome: outcome.to_string(),
+            finish_seq: None,
+        })
+    }
+}
+
+/// `text` as a search column holds it: ASCII letters in lower case, no NUL, and cut short.
+///
+/// Other letters become `_`. Their case rules change with Unicode's versions, and a stored key must
+/// be derived the same way for ever. A key only narrows a search: the event's own text decides.
+pub fn search_key(text: &str) -> String {
+    let folded = text::prefix(text, MAX_KEY_BYTES).chars().map(|character| match character {
+        '\x01'..='\x7F' => character.to_ascii_lowercase(),
+        _ => '_',
+    });
+    folded.collect()
+}

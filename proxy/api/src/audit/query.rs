@@ -1,0 +1,117 @@
+//! `GET /v1/audit/queries`: each query's events, read as one entry.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Event, Fact, Finish, Outcome, Submission};
+use crate::{ErrorCode, QueryId, RoleName, SourceName, TableName};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct LoggedQuery {
+    /// The record of its first event.
+    pub seq: u64,
+    pub time: Timestamp,
+    #[serde(flatten)]
+    pub query: Submission,
+    pub outcome: Outcome,
+    pub error_code: Option<ErrorCode>,
+    pub sqlstate: Option<String>,
+    pub rows: Option<u64>,
+    pub bytes: Option<u64>,
+    pub duration_ms: Option<u64>,
+}
+
+impl LoggedQuery {
+    /// `None` if `first` is not the first event of a query.
+    pub fn new(seq: u64, first: Event, finish: Option<Finish>, now: Timestamp) -> Option<Self> {
+        let (query, outcome, error_code) = match first.fact {
+            Fact::QueryRefused { query, error_code } => (query, Outcome::Refused, Some(error_code)),
+            Fact::QueryStarted { query, deadline } => match &finish {
+                Some(finish) => (query, finish.outcome, finish.error_code),
+                None if now <= deadline => (query, Outcome::Running, None),
+                None => (query, Outcome::Unknown, None),
+            },
+            _ => return None,
+        };
+        Some(Self {
+            seq,
+            time: first.time,
+            query: *query,
+            outcome,
+            error_code,
+            rows: finish.as_ref().map(|finish| finish.rows),
+            bytes: finish.as_ref().map(|finish| finish.bytes),
+            duration_ms: finish.as_ref().map(|finish| finish.duration_ms),
+            sqlstate: finish.and_then(|finish| finish.sqlstate),
+        })
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct QueryPage {
+    /// Newest first.
+    pub queries: Vec<LoggedQuery>,
+    /// The `cursor` of the next page, or null on the last.
+    pub next: Option<String>,
+}
+
+/// A query must meet every condition that is given.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct QueryFilter {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub query_id: Option<QueryId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// In any letter case.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub email: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<RoleName>,
+    /// With or without its schema, in any letter case.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table: Option<TableName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    /// At this time or later.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
+    /// Before this time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+    /// Text in the SQL, the parameters or the reason, in any letter case.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<String>,
+}
+
+impl QueryFilter {
+    pub fn matches(&self, logged: &LoggedQuery) -> bool {
+        fn equal<T: PartialEq>(wanted: Option<&T>, found: Option<&T>) -> bool {
+            wanted.is_none() || wanted == found
+        }
+        let query = &logged.query;
+        let lower = |text: &Option<String>| text.as_deref().map(str::to_lowercase);
+        let mentions = |word: String| {
+            let texts = [&query.sql].into_iter().chain(query.params.iter().flatten());
+            texts.chain(&query.reason).any(|text| text.to_lowercase().contains(&word))
+        };
+        let names = |table: &TableName| query.tables.iter().any(|named| named.may_be(table));
+        equal(self.query_id.as_ref(), Some(&query.query_id))
+            && equal(self.subject.as_ref(), Some(&query.actor.subject))
+            && equal(lower(&self.email).as_ref(), lower(&query.actor.email).as_ref())
+            && equal(self.source.as_ref(), query.source.as_ref())
+            && equal(self.role.as_ref(), query.role.as_ref())
+            && equal(self.outcome.as_ref(), Some(&logged.outcome))
+            && equal(self.session.as_ref(), query.session.as_ref())
+            && self.since.is_none_or(|since| since <= logged.time)
+            && self.until.is_none_or(|until| logged.time < until)
+            && self.table.as_ref().is_none_or(names)
+            && lower(&self.search).is_none_or(mentions)
+    }
+}

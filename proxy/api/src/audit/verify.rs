@@ -1,0 +1,206 @@
+//! Checks a log, one record at a time, trusting nothing but an [`Anchor`].
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Event, FORMAT_VERSION, Fact, Finish, Head, Outcome, PublicKey, QueryIndex, Record};
+
+/// What the auditor knows from outside the store. Without it, a log that was cut short or
+/// replaced as a whole still verifies.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Anchor {
+    pub public_key: Option<PublicKey>,
+    pub head: Option<Head>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Verified {
+    /// The first record checked. Those before it were pruned, or lie before the anchor's head.
+    pub first_seq: u64,
+    pub head: Head,
+    /// The key that signs the next commit.
+    pub public_key: PublicKey,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema, thiserror::Error)]
+#[error("record {seq}: {problem}")]
+pub struct Broken {
+    pub seq: u64,
+    pub problem: String,
+}
+
+fn broken<T>(seq: u64, problem: impl Into<String>) -> Result<T, Broken> {
+    Err(Broken { seq, problem: problem.into() })
+}
+
+/// Its memory grows only with the number of queries that were running at one time.
+#[derive(Debug)]
+pub struct Verifier {
+    anchor: Anchor,
+    /// What the first record claims to extend.
+    base: Option<Head>,
+    base_is_explained: bool,
+    head: Head,
+    signed_through: u64,
+    key: Option<PublicKey>,
+    next_key: Option<PublicKey>,
+    anchor_key_signed: bool,
+    /// The record of a start and its query's id, by the record at which the index says it finished.
+    claimed_finishes: BTreeMap<u64, (u64, String)>,
+}
+
+impl Verifier {
+    pub fn new(anchor: Anchor) -> Self {
+        Self {
+            anchor,
+            base: None,
+            base_is_explained: false,
+            head: Head::EMPTY,
+            signed_through: 0,
+            key: None,
+            next_key: None,
+            anchor_key_signed: false,
+            claimed_finishes: BTreeMap::new(),
+        }
+    }
+
+    /// Checks the next record, and returns its event.
+    pub fn push(&mut self, record: &Record) -> Result<Event, Broken> {
+        self.check_link(record)?;
+        let event = match serde_json::from_str::<Event>(&record.event) {
+            Ok(event) if event.version <= FORMAT_VERSION => event,
+            _ => return broken(record.seq, "this release of dq cannot read its event"),
+        };
+        self.check_index(record, &event)?;
+        match event.fact {
+            Fact::LogCreated { public_key } if record.seq == 1 => self.key = Some(public_key),
+            Fact::KeyChanged { public_key } => self.next_key = Some(public_key),
+            Fact::LogPruned { through } => self.base_is_explained |= self.base == Some(through),
+            _ => {}
+        }
+        self.check_signature(record)?;
+        Ok(event)
+    }
+
+    pub fn finish(self) -> Result<Verified, Broken> {
+        let Some(base) = self.base else {
+            return broken(1, "it is missing: the log is empty");
+        };
+        let first_seq = base.seq + 1;
+        if !self.base_is_explained {
+            return broken(base.seq, "it is missing, and no signed event says that it was pruned");
+        }
+        if let Some(seen) = self.anchor.head.filter(|seen| seen.seq > self.head.seq) {
+            let problem = format!("it is missing: the log once reached record {}", seen.seq);
+            return broken(self.head.seq + 1, problem);
+        }
+        let Some(public_key) = self.key.filter(|_| self.signed_through == self.head.seq) else {
+            return broken(self.signed_through + 1, "no signature covers it");
+        };
+        match self.anchor.public_key {
+            Some(known) if !self.anchor_key_signed => {
+                broken(first_seq, format!("the log is not signed by the known key {}", known.id()))
+            }
+            _ => Ok(Verified { first_seq, head: self.head, public_key }),
+        }
+    }
+
+    fn check_link(&mut self, record: &Record) -> Result<(), Broken> {
+        if self.base.is_none() {
+            let base = if record.seq > 1 { record.parent() } else { Head::EMPTY };
+            self.base_is_explained = base == Head::EMPTY || Some(base) == self.anchor.head;
+            (self.base, self.head, self.signed_through) = (Some(base), base, base.seq);
+            self.check_against_anchor()?;
+        }
+        let expected = self.head.extended_by(&record.event);
+        if record.seq != expected.seq {
+            let problem = format!("it is missing or moved: record {} is in its place", record.seq);
+            return broken(expected.seq, problem);
+        }
+        if record.prev != self.head.hash {
+            return broken(record.seq, "it does not follow from the record before it");
+        }
+        if record.hash != expected.hash {
+            return broken(record.seq, "its event does not match its hash");
+        }
+        self.head = expected;
+        self.check_against_anchor()
+    }
+
+    fn check_against_anchor(&self) -> Result<(), Broken> {
+        match self.anchor.head {
+            Some(seen) if seen.seq == self.head.seq && seen != self.head => {
+                broken(seen.seq, "the log up to here is not the one that was seen before")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_signature(&mut self, record: &Record) -> Result<(), Broken> {
+        let Some(signature) = &record.signature else {
+            return Ok(());
+        };
+        let key = *self.key.get_or_insert(signature.public_key);
+        if signature.public_key != key {
+            return broken(record.seq, format!("it is not signed by the log's key {}", key.id()));
+        }
+        if !signature.covers(&self.head) {
+            let problem =
+                format!("the signature of its commit, at record {}, is wrong", record.seq);
+            return broken(self.signed_through + 1, problem);
+        }
+        self.key = Some(self.next_key.take().unwrap_or(key));
+        self.anchor_key_signed |= self.anchor.public_key == Some(key);
+        self.signed_through = record.seq;
+        Ok(())
+    }
+
+    fn check_index(&mut self, record: &Record, event: &Event) -> Result<(), Broken> {
+        const REWRITTEN: &str = "its search columns do not match its event";
+        let finish = match &event.fact {
+            Fact::QueryFinished(finish) => Some(finish),
+            _ => None,
+        };
+        if let Some((start, query_id)) = self.claimed_finishes.remove(&record.seq)
+            && finish.is_none_or(|finish| finish.query_id.to_string() != query_id)
+        {
+            return broken(start, REWRITTEN);
+        }
+        let holds = match (finish, QueryIndex::of(event), &record.index) {
+            (Some(finish), _, Some(stored)) => is_finished_by(stored, finish, record.seq),
+            // Its start may lie before the first record.
+            (Some(_), _, None) => self.base != Some(Head::EMPTY),
+            (None, Some(derived), Some(stored)) => {
+                self.is_index_of_start(record.seq, stored, derived)
+            }
+            (None, derived, stored) => derived.is_none() && stored.is_none(),
+        };
+        if holds { Ok(()) } else { broken(record.seq, REWRITTEN) }
+    }
+
+    fn is_index_of_start(
+        &mut self,
+        seq: u64,
+        stored: &QueryIndex,
+        mut derived: QueryIndex,
+    ) -> bool {
+        if let Some(finish_seq) = stored.finish_seq.filter(|finish_seq| *finish_seq > seq)
+            && derived.outcome == Outcome::Running.as_str()
+        {
+            let claim = (seq, derived.query_id.clone());
+            if self.claimed_finishes.insert(finish_seq, claim).is_some() {
+                return false;
+            }
+            (derived.outcome, derived.finish_seq) = (stored.outcome.clone(), Some(finish_seq));
+        }
+        *stored == derived
+    }
+}
+
+fn is_finished_by(stored: &QueryIndex, finish: &Finish, seq: u64) -> bool {
+    stored.finish_seq == Some(seq)
+        && stored.query_id == finish.query_id.to_string()
+        && stored.outcome == finish.outcome.as_str()
+}

@@ -1,0 +1,16 @@
+//! What the proxy and its clients agree on: wire types, error codes, and the audit record format
+//! with its verifier.
+
+pub mod audit;
+pub mod error;
+pub mod limits;
+pub mod login;
+pub mod mapping;
+pub mod names;
+pub mod query;
+pub mod schema;
+pub mod text;
+pub mod whoami;
+
+pub use error::{Error, ErrorCode};
+pub use names::{IssuerName, QueryId, Revision, RoleName, SourceName, TableName};

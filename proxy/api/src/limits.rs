@@ -1,0 +1,18 @@
+//! The limits that no configuration changes.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+pub const MAX_SQL_BYTES: usize = 256 * KIB;
+pub const MAX_REQUEST_BYTES: usize = MIB;
+pub const MAX_MAPPINGS_BYTES: usize = 16 * MIB;
+pub const MAX_ROW_BYTES: usize = 16 * MIB;
+pub const MAX_REPLY_BYTES: usize = 32 * MIB;
+pub const MAX_TOKEN_BYTES: usize = 32 * KIB;
+pub const MAX_REASON_BYTES: usize = 2 * KIB;
+pub const MAX_SESSION_BYTES: usize = 256;
+
+/// The rows of a `/v1/query` reply when the request names no `max_rows`.
+pub const DEFAULT_MAX_ROWS: u64 = 1_000;
+pub const DEFAULT_AUDIT_PAGE: usize = 100;
+pub const MAX_AUDIT_PAGE: usize = 1_000;

@@ -1,0 +1,242 @@
+//! `GET` and `PUT /v1/mappings`: who gets which role.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{IssuerName, Revision, RoleName, SourceName};
+
+/// The whole set. In a `PUT`, `revision` is the one that the change was decided on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Mappings {
+    pub revision: Revision,
+    #[schema(value_type = Vec<MappingFields>)]
+    pub mappings: Vec<Mapping>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "MappingFields", into = "MappingFields")]
+pub struct Mapping {
+    pub who: Selector,
+    pub effect: Effect,
+    pub expires_at: Option<Timestamp>,
+    pub note: Option<String>,
+}
+
+impl Mapping {
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        self.expires_at.is_some_and(|end| end <= now)
+    }
+}
+
+/// The callers that a mapping or an `[access]` entry is about.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "SelectorFields", into = "SelectorFields")]
+pub struct Selector {
+    pub issuer: IssuerName,
+    pub identity: Identity,
+    pub claims: ExpectedClaims,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Identity {
+    Subject(String),
+    Email(String),
+    Group(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Effect {
+    Grant { source: SourceName, role: RoleName, priority: i32 },
+    Block,
+}
+
+/// Claims that a token must all have.
+pub type ExpectedClaims = BTreeMap<String, ExpectedClaim>;
+
+/// Compared as text, so `42` equals `"42"`. A claim that is a list matches if any item does.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a string, a whole number, a boolean or a table of claims")]
+pub enum ExpectedClaim {
+    Text(String),
+    Number(i64),
+    Flag(bool),
+    Nested(ExpectedClaims),
+}
+
+/// What one set of mappings has that another lacks. A changed mapping is in both lists.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Difference {
+    #[schema(value_type = Vec<MappingFields>)]
+    pub added: Vec<Mapping>,
+    #[schema(value_type = Vec<MappingFields>)]
+    pub removed: Vec<Mapping>,
+}
+
+impl Difference {
+    pub fn between(before: &[Mapping], after: &[Mapping]) -> Self {
+        let only_in = |these: &[Mapping], others: &[Mapping]| {
+            let others: HashSet<_> = others.iter().collect();
+            these.iter().filter(|mapping| !others.contains(mapping)).cloned().collect()
+        };
+        Self { added: only_in(after, before), removed: only_in(before, after) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.added.is_empty() && self.removed.is_empty()
+    }
+}
+
+/// A mapping as it is written: one of `subject`, `email` and `group`, and either `source` and
+/// `role` or `block`. An unknown field is refused, since a dropped condition would grant more.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Mapping)]
+pub struct MappingFields {
+    pub issuer: IssuerName,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub email: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = Object)]
+    pub claims: ExpectedClaims,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<RoleName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub block: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+/// A selector as it is written.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SelectorFields {
+    pub issuer: IssuerName,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub email: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub claims: ExpectedClaims,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidMapping {
+    #[error("give exactly one of `subject`, `email` and `group`")]
+    NotOneIdentity,
+    #[error("`{0}` is empty")]
+    Empty(&'static str),
+    #[error("`{0}` starts or ends with white space, so it would match nobody")]
+    Padded(&'static str),
+    #[error("give both `source` and `role`, or `block = true`")]
+    NoEffect,
+    #[error("a block holds for every source, so it takes no `source`, `role` or `priority`")]
+    NarrowedBlock,
+}
+
+impl TryFrom<SelectorFields> for Selector {
+    type Error = InvalidMapping;
+
+    fn try_from(fields: SelectorFields) -> Result<Self, Self::Error> {
+        let identity = match (fields.subject, fields.email, fields.group) {
+            (Some(subject), None, None) => Identity::Subject(subject),
+            (None, Some(email), None) => Identity::Email(email),
+            (None, None, Some(group)) => Identity::Group(group),
+            _ => return Err(InvalidMapping::NotOneIdentity),
+        };
+        match identity.parts() {
+            (field, "") => Err(InvalidMapping::Empty(field)),
+            (field, name) if name != name.trim() => Err(InvalidMapping::Padded(field)),
+            _ => Ok(Self { issuer: fields.issuer, identity, claims: fields.claims }),
+        }
+    }
+}
+
+impl From<Selector> for SelectorFields {
+    fn from(Selector { issuer, identity, claims }: Selector) -> Self {
+        let (subject, email, group) = match identity {
+            Identity::Subject(subject) => (Some(subject), None, None),
+            Identity::Email(email) => (None, Some(email), None),
+            Identity::Group(group) => (None, None, Some(group)),
+        };
+        Self { issuer, subject, email, group, claims }
+    }
+}
+
+impl TryFrom<MappingFields> for Mapping {
+    type Error = InvalidMapping;
+
+    fn try_from(fields: MappingFields) -> Result<Self, Self::Error> {
+        let MappingFields { issuer, subject, email, group, claims, .. } = fields;
+        let who = SelectorFields { issuer, subject, email, group, claims }.try_into()?;
+        let effect = match (fields.block, fields.source, fields.role, fields.priority) {
+            (true, None, None, None) => Effect::Block,
+            (true, ..) => return Err(InvalidMapping::NarrowedBlock),
+            (false, Some(source), Some(role), priority) => {
+                Effect::Grant { source, role, priority: priority.unwrap_or_default() }
+            }
+            (false, ..) => return Err(InvalidMapping::NoEffect),
+        };
+        Ok(Self { who, effect, expires_at: fields.expires_at, note: fields.note })
+    }
+}
+
+impl From<Mapping> for MappingFields {
+    fn from(Mapping { who, effect, expires_at, note }: Mapping) -> Self {
+        let SelectorFields { issuer, subject, email, group, claims } = who.into();
+        let block = effect == Effect::Block;
+        let (source, role, priority) = match effect {
+            Effect::Grant { source, role, priority } => {
+                (Some(source), Some(role), (priority != 0).then_some(priority))
+            }
+            Effect::Block => (None, None, None),
+        };
+        Self {
+            issuer,
+            subject,
+            email,
+            group,
+            claims,
+            source,
+            role,
+            priority,
+            block,
+            expires_at,
+            note,
+        }
+    }
+}
+
+impl Identity {
+    /// The field that holds it, and its value.
+    pub fn parts(&self) -> (&'static str, &str) {
+        match self {
+            Self::Subject(subject) => ("subject", subject),
+            Self::Email(email) => ("email", email),
+            Self::Group(group) => ("group", group),
+        }
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (field, name) = self.identity.parts();
+        write!(f, "{field} {name} at {}", self.issuer)
+    }
+}

@@ -1,0 +1,131 @@
+//! `POST /v1/query`, `/v1/export` and `/v1/explain`.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Error, QueryId, RoleName, SourceName};
+
+/// A value as the database prints it, or NULL.
+pub type Cell = Option<String>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Dialect {
+    PostgreSql,
+    Sqlite,
+    MySql,
+}
+
+impl fmt::Display for Dialect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::PostgreSql => "PostgreSQL",
+            Self::Sqlite => "SQLite",
+            Self::MySql => "MySQL",
+        })
+    }
+}
+
+/// An unknown field is refused: a misspelled `role` must not run the query as another one.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct QueryRequest {
+    pub sql: String,
+    /// Values for the engine's own placeholders: `$1` or `?`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub params: Vec<Option<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<RoleName>,
+    /// Can only lower the role's limit. A query without it gets 1,000 rows, an export all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_rows: Option<u64>,
+    /// Can only lower the role's limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<u64>,
+    /// Why the query is run, for the log.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// A label that groups queries in the log.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Column {
+    pub name: String,
+    /// The engine's name for the type, in lower case and without a length or precision.
+    #[serde(rename = "type")]
+    pub type_name: String,
+}
+
+/// What a column's text stands for. A single cell may still be something else: `NaN` is a number
+/// to PostgreSQL, and SQLite keeps any value in any column.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ValueKind {
+    Number,
+    Boolean,
+    Json,
+    Text,
+}
+
+impl Column {
+    pub fn kind(&self) -> ValueKind {
+        match self.type_name.trim_end_matches(" unsigned") {
+            "tinyint" | "smallint" | "mediumint" | "int" | "integer" | "bigint" | "oid"
+            | "numeric" | "decimal" | "real" | "float" | "double" | "double precision" => {
+                ValueKind::Number
+            }
+            "boolean" => ValueKind::Boolean,
+            "json" | "jsonb" => ValueKind::Json,
+            _ => ValueKind::Text,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct QueryReply {
+    pub query_id: QueryId,
+    pub source: SourceName,
+    pub role: RoleName,
+    pub columns: Vec<Column>,
+    pub rows: Vec<Vec<Option<String>>>,
+    /// True only if rows were left: at `max_rows`, or at the size limit of a reply.
+    pub truncated: bool,
+    pub duration_ms: u64,
+}
+
+/// The first line of an export. A line for each row follows, a JSON array of cells, and then an
+/// [`ExportEnd`]. An export without that last line is incomplete.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct ExportHead {
+    pub query_id: QueryId,
+    pub source: SourceName,
+    pub role: RoleName,
+    pub columns: Vec<Column>,
+}
+
+/// The last line of an export.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ExportEnd {
+    Done {
+        rows: u64,
+        /// True if rows were left at the request's own `max_rows`. The role's limit is an error.
+        truncated: bool,
+        duration_ms: u64,
+    },
+    Error(Error),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct ExplainReply {
+    pub query_id: QueryId,
+    pub source: SourceName,
+    pub role: RoleName,
+    /// The lines of the plan, indented. The query itself was not run.
+    pub plan: Vec<String>,
+}

@@ -1,0 +1,128 @@
+//! `GET /v1/schema`. Every name here is spelled as a query must spell it, quotes included.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::query::Dialect;
+use crate::{QueryId, RoleName, SourceName, TableName};
+
+/// The query string. `table` may be repeated.
+#[derive(Debug, Clone, Default)]
+pub struct SchemaRequest {
+    pub tables: Vec<String>,
+    pub search: Option<String>,
+    pub source: Option<SourceName>,
+    pub role: Option<RoleName>,
+    pub session: Option<String>,
+}
+
+impl SchemaRequest {
+    pub fn to_pairs(&self) -> Vec<(&'static str, &str)> {
+        let single = [
+            ("search", self.search.as_deref()),
+            ("source", self.source.as_ref().map(SourceName::as_str)),
+            ("role", self.role.as_ref().map(RoleName::as_str)),
+            ("session", self.session.as_deref()),
+        ];
+        let tables = self.tables.iter().map(|table| ("table", table.as_str()));
+        let given = single.into_iter().filter_map(|(key, value)| Some((key, value?)));
+        tables.chain(given).collect()
+    }
+
+    pub fn from_pairs(pairs: Vec<(String, String)>) -> Result<Self, String> {
+        let mut request = Self::default();
+        for (key, value) in pairs {
+            let repeated = match key.as_str() {
+                "table" => {
+                    request.tables.push(value);
+                    false
+                }
+                "search" => request.search.replace(value).is_some(),
+                "source" => request.source.replace(value.into()).is_some(),
+                "role" => request.role.replace(value.into()).is_some(),
+                "session" => request.session.replace(value).is_some(),
+                _ => return Err(format!("unknown parameter `{key}`")),
+            };
+            if repeated {
+                return Err(format!("the parameter `{key}` is given twice"));
+            }
+        }
+        Ok(request)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct SchemaReply {
+    pub query_id: QueryId,
+    pub source: SourceName,
+    pub role: RoleName,
+    pub dialect: Dialect,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    pub tables: Vec<Table>,
+}
+
+/// What the role may read of one table. Keys and indexes that touch anything else are left out.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Table {
+    /// With its schema only where a query needs that.
+    pub name: String,
+    /// The schema and name as the database keeps them.
+    pub full_name: TableName,
+    pub kind: TableKind,
+    /// An estimate, where the database has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rows: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comment: Option<String>,
+    pub columns: Vec<TableColumn>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub primary_key: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub foreign_keys: Vec<ForeignKey>,
+    /// The foreign keys that point at this table, seen from here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub referenced_by: Vec<ForeignKey>,
+    /// Without the primary key's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub indexes: Vec<Index>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TableKind {
+    Table,
+    PartitionedTable,
+    ForeignTable,
+    View,
+    MaterializedView,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct TableColumn {
+    pub name: String,
+    /// As declared, such as `character varying(40)`.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub nullable: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comment: Option<String>,
+    /// The values of an enum.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<String>,
+}
+
+/// `columns` of this table join `other_columns` of `other_table`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ForeignKey {
+    pub columns: Vec<String>,
+    pub other_table: String,
+    pub other_columns: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Index {
+    /// Column names or expressions.
+    pub columns: Vec<String>,
+    pub unique: bool,
+}

@@ -1,0 +1,198 @@
+//! `[[issuers]]`: the identity providers whose tokens dq accepts.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use dq_api::IssuerName;
+use dq_api::login::TokenKind;
+use dq_api::mapping::ExpectedClaims;
+use serde::Deserialize;
+use url::{Host, Url};
+
+use super::{Checked, Within, ensure};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Issuer {
+    pub name: IssuerName,
+    /// Compared exactly: a trailing slash is part of it.
+    pub issuer: String,
+    #[serde(default)]
+    pub aliases: Vec<String>,
+    pub jwks_url: Option<Url>,
+    pub jwks_file: Option<PathBuf>,
+    /// Makes dq itself the issuer: `dq-proxy token` signs with this key.
+    pub signing_key_file: Option<PathBuf>,
+    /// A private certificate authority, for discovery and the keys.
+    pub ca_file: Option<PathBuf>,
+    /// A header that carries the bare token, as a gateway in front of dq sets it.
+    pub token_header: Option<String>,
+    #[serde(default)]
+    pub audiences: Vec<String>,
+    #[serde(default)]
+    pub manage_audiences: Vec<String>,
+    #[serde(default = "ClaimPath::audience")]
+    pub audience_claim: ClaimPath,
+    #[serde(default = "ClaimPath::subject")]
+    pub subject_claim: ClaimPath,
+    #[serde(default = "ClaimPath::email")]
+    pub email_claim: ClaimPath,
+    /// Takes every email as verified.
+    #[serde(default)]
+    pub trust_email: bool,
+    #[serde(default = "ClaimPath::groups")]
+    pub groups_claims: Vec<ClaimPath>,
+    #[serde(default)]
+    pub required_claims: ExpectedClaims,
+    #[serde(default)]
+    pub log_claims: Vec<ClaimPath>,
+    pub login: Option<Login>,
+    pub manage_login: Option<Login>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(untagged, expecting = "a claim's name, or a list of names that leads to a nested claim")]
+pub enum ClaimPath {
+    /// One literal name, dots and all.
+    Name(String),
+    Nested(Vec<String>),
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Login {
+    pub client_id: String,
+    pub client_secret_file: Option<PathBuf>,
+    #[serde(default = "default_scopes")]
+    pub scopes: Vec<String>,
+    #[serde(default)]
+    pub token: TokenKind,
+    pub redirect_port: Option<u16>,
+    #[serde(default)]
+    pub params: BTreeMap<String, String>,
+}
+
+fn default_scopes() -> Vec<String> {
+    ["openid", "email", "offline_access"].map(String::from).into()
+}
+
+impl ClaimPath {
+    fn audience() -> Self {
+        Self::Name("aud".into())
+    }
+
+    fn subject() -> Self {
+        Self::Name("sub".into())
+    }
+
+    fn email() -> Self {
+        Self::Name("email".into())
+    }
+
+    fn groups() -> Vec<Self> {
+        vec![Self::Name("groups".into())]
+    }
+
+    pub fn steps(&self) -> &[String] {
+        match self {
+            Self::Name(name) => std::slice::from_ref(name),
+            Self::Nested(names) => names,
+        }
+    }
+}
+
+impl std::fmt::Display for ClaimPath {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.steps().join("."))
+    }
+}
+
+/// Keys that travel in the clear could be swapped on the way.
+pub fn is_safe_to_fetch(url: &Url) -> bool {
+    let loopback = match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    };
+    url.scheme() == "https" || (url.scheme() == "http" && loopback)
+}
+
+pub(super) fn resolve_all(issuers: &mut [Issuer], folder: &Path) -> Checked {
+    for at in 0..issuers.len() {
+        issuers[at].resolve(folder).within(at)?;
+        issuers[..at].iter().try_for_each(|other| issuers[at].differs_from(other)).within(at)?;
+    }
+    Ok(())
+}
+
+impl Issuer {
+    /// Every value of `iss` that means this issuer.
+    pub fn spellings(&self) -> impl Iterator<Item = &str> {
+        [&self.issuer].into_iter().chain(&self.aliases).map(String::as_str)
+    }
+
+    fn resolve(&mut self, folder: &Path) -> Checked {
+        let logins = [&mut self.login, &mut self.manage_login].into_iter().flatten();
+        let files = [&mut self.jwks_file, &mut self.signing_key_file, &mut self.ca_file];
+        for file in logins.map(|login| &mut login.client_secret_file).chain(files).flatten() {
+            *file = folder.join(&file);
+        }
+        ensure(!self.name.as_str().is_empty(), "name", "is empty")?;
+        let header = self.token_header.as_deref().map(str::parse::<hyper::header::HeaderName>);
+        ensure(!matches!(header, Some(Err(_))), "token_header", "is not the name of a header")?;
+        self.check_key_source()?;
+        self.check_audiences()
+    }
+
+    fn check_key_source(&self) -> Checked {
+        const HTTPS_ONLY: &str = "must be an https URL (plain http is allowed on loopback only)";
+        match (&self.jwks_url, &self.jwks_file, &self.signing_key_file) {
+            (None, None, None) => {
+                let safe = self.issuer.parse().is_ok_and(|url| is_safe_to_fetch(&url));
+                ensure(
+                    safe,
+                    "issuer",
+                    format!("{HTTPS_ONLY}, unless `jwks_url` or `jwks_file` is set"),
+                )
+            }
+            (Some(url), None, None) => ensure(is_safe_to_fetch(url), "jwks_url", HTTPS_ONLY),
+            (None, Some(_), None) | (None, None, Some(_)) => Ok(()),
+            _ => ensure(
+                false,
+                "jwks_file",
+                "give only one of `jwks_url`, `jwks_file` and `signing_key_file`",
+            ),
+        }
+    }
+
+    fn check_audiences(&self) -> Checked {
+        let lists = [("audiences", &self.audiences), ("manage_audiences", &self.manage_audiences)];
+        let any = lists.iter().any(|(_, list)| !list.is_empty());
+        ensure(any, "audiences", "name the audience of the tokens that are meant for dq")?;
+        for (key, list) in lists {
+            ensure(!list.contains(&String::new()), key, "an audience is empty")?;
+            ensure(
+                !list.iter().any(|audience| audience == "account"),
+                key,
+                "Keycloak gives `account` to the tokens of every client: add an Audience mapper for dq, and name that audience",
+            )?;
+        }
+        match self.audiences.iter().find(|audience| self.manage_audiences.contains(audience)) {
+            Some(both) => ensure(
+                false,
+                "manage_audiences",
+                format!(
+                    "`{both}` is also in `audiences`, so one token could both query and manage"
+                ),
+            ),
+            None => Ok(()),
+        }
+    }
+
+    fn differs_from(&self, other: &Self) -> Checked {
+        ensure(self.name != other.name, "name", format!("two issuers are named `{}`", self.name))?;
+        let shared = self.spellings().any(|mine| other.spellings().any(|theirs| mine == theirs));
+        ensure(!shared, "issuer", format!("it, or an alias, already belongs to `{}`", other.name))
+    }
+}

@@ -1,0 +1,126 @@
+//! The configuration file. A [`Config`] that was loaded has been checked, and its paths resolved.
+
+mod issuer;
+mod limits;
+mod password;
+mod problem;
+mod source;
+mod store;
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use dq_api::mapping::Selector;
+use dq_api::{IssuerName, RoleName, SourceName};
+use ipnet::IpNet;
+use serde::Deserialize;
+use url::Url;
+
+pub use self::issuer::{ClaimPath, Issuer, Login, is_safe_to_fetch};
+pub use self::limits::Limits;
+pub use self::password::Password;
+use self::problem::{Checked, Problem, Within, ensure};
+pub use self::source::{Database, Role, Source};
+pub use self::store::Store;
+
+const DEFAULT_PORT: u16 = 8470;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    #[serde(default = "default_listen")]
+    pub listen: SocketAddr,
+    pub public_url: Option<Url>,
+    /// Load balancers whose `X-Forwarded-For` is believed.
+    #[serde(default)]
+    pub trusted_proxies: Vec<IpNet>,
+    #[serde(default)]
+    pub store: Store,
+    #[serde(default)]
+    pub issuers: Vec<Issuer>,
+    #[serde(default)]
+    pub access: Access,
+    #[serde(default)]
+    pub sources: BTreeMap<SourceName, Source>,
+    #[serde(default, rename = "limits")]
+    written_limits: limits::Overrides,
+    /// For callers with no role. Each role has its own.
+    #[serde(skip)]
+    pub limits: Limits,
+    /// The file's folder, which relative paths start from.
+    #[serde(skip)]
+    pub folder: PathBuf,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Access {
+    pub admins: Vec<Selector>,
+    pub auditors: Vec<Selector>,
+}
+
+fn default_listen() -> SocketAddr {
+    (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into()
+}
+
+/// Reads a file that a person may have saved on Windows.
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    let cannot_read = || format!("cannot read {}", path.display());
+    let bytes = std::fs::read(path).with_context(cannot_read)?;
+    dq_api::text::decode(&bytes).with_context(cannot_read)
+}
+
+impl Config {
+    pub fn load(path: &Path) -> anyhow::Result<Self> {
+        anyhow::ensure!(
+            path.try_exists().unwrap_or(true),
+            "there is no configuration at {}: `dq-proxy init` writes one, and --config names another",
+            path.display()
+        );
+        Self::parse(&read_text(path)?, path)
+    }
+
+    /// Reads `text` as if it were the file at `path`.
+    pub fn parse(text: &str, path: &Path) -> anyhow::Result<Self> {
+        let mut config: Self =
+            toml::from_str(text).map_err(|error| problem::of_syntax(&error, text, path))?;
+        config.folder = std::path::absolute(path)?;
+        config.folder.pop();
+        config.resolve().map_err(|problem| problem.locate(text, path))?;
+        Ok(config)
+    }
+
+    pub fn issuer(&self, name: &IssuerName) -> Option<&Issuer> {
+        self.issuers.iter().find(|issuer| issuer.name == *name)
+    }
+
+    pub fn role(&self, source: &SourceName, role: &RoleName) -> Option<(&Source, &Role)> {
+        let source = self.sources.get(source)?;
+        Some((source, source.roles.get(role)?))
+    }
+
+    fn resolve(&mut self) -> Checked {
+        self.limits = self.written_limits.over(Limits::default()).within("limits")?;
+        self.store.resolve(&self.folder).within("store")?;
+        issuer::resolve_all(&mut self.issuers, &self.folder).within("issuers")?;
+        for (name, source) in &mut self.sources {
+            let resolved = source.resolve(&self.folder, self.limits);
+            let checked = resolved.and_then(|()| self.store.refuse_as_source(&source.database));
+            checked.within(name).within("sources")?;
+        }
+        self.check_access("admins", &self.access.admins)?;
+        self.check_access("auditors", &self.access.auditors)
+    }
+
+    fn check_access(&self, key: &str, entries: &[Selector]) -> Checked {
+        match entries.iter().position(|entry| self.issuer(&entry.issuer).is_none()) {
+            Some(at) => {
+                let message = format!("there is no issuer named `{}`", entries[at].issuer);
+                Err(Problem::new(message)).within(at).within(key).within("access")
+            }
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! What an engine is told about the work that it does.
+
+use std::time::Duration;
+
+use dq_api::query::Cell;
+use dq_api::{Error, ErrorCode, IssuerName, QueryId};
+use tokio::time::Instant;
+
+#[derive(Debug)]
+pub struct Job {
+    pub query_id: QueryId,
+    pub requester: Requester,
+    /// The whole time allowed, which ends at `deadline`.
+    pub timeout: Duration,
+    pub deadline: Instant,
+}
+
+/// The caller, as row security policies see them.
+#[derive(Debug, Clone)]
+pub struct Requester {
+    pub issuer: IssuerName,
+    pub subject: String,
+    pub verified_email: Option<String>,
+    pub groups: Vec<String>,
+}
+
+/// The caller's own text, which is sent as it is.
+#[derive(Debug, Clone, Copy)]
+pub struct Statement<'a> {
+    pub sql: &'a str,
+    pub params: &'a [Cell],
+}
+
+impl Job {
+    /// For the database's own timeout, so never zero, which would mean none.
+    pub fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now()).max(Duration::from_millis(1))
+    }
+
+    pub fn timed_out(&self) -> Error {
+        let limit = humantime::format_duration(self.timeout);
+        ErrorCode::Timeout
+            .because(format!("the query was stopped at its time limit of {limit}"))
+            .with_hint("filter or aggregate to read less; `dq explain` shows the plan")
+    }
+}

@@ -1,0 +1,3 @@
+//! Every test that runs the real programs, in one binary.
+
+mod support;
