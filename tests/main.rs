@@ -1,3 +1,4 @@
 //! Every test that runs the real programs, in one binary.
 
+mod postgres;
 mod support;
