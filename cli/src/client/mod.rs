@@ -1,1 +1,141 @@
 //! Speaks to the proxy, or to a relay in front of it.
+
+mod address;
+mod data;
+mod lines;
+mod network;
+mod reply;
+mod token;
+
+use std::time::Duration;
+
+use dq_api::{Error, ErrorCode};
+pub use reqwest::Method;
+use reqwest::header::AUTHORIZATION;
+use reqwest::{RequestBuilder, Response};
+use serde::de::DeserializeOwned;
+
+pub use self::address::Address;
+pub use self::data::Export;
+pub use self::lines::Lines;
+use self::network::Network;
+pub use self::token::Token;
+
+/// How long the service may be silent before it is asked whether it is alive, and how long it then
+/// has to say so. A query may rightly take far longer.
+const PATIENCE: Duration = Duration::from_secs(15);
+/// Far above any honest reply. It bounds what a wrong address can make a client hold.
+const MAX_BODY_BYTES: usize = 512 << 20;
+
+/// Cheap to clone, and clones share their connections.
+#[derive(Clone)]
+pub struct Client {
+    network: Network,
+    token: Option<Token>,
+}
+
+impl Client {
+    /// Connects to nothing yet. The environment names the HTTP proxy and the certificates to trust.
+    pub fn new(address: Address) -> Result<Self, Error> {
+        Ok(Self { network: Network::to(address)?, token: None })
+    }
+
+    #[must_use]
+    pub fn with_token(&self, token: impl Into<Option<Token>>) -> Self {
+        Self { network: self.network.clone(), token: token.into() }
+    }
+
+    pub fn address(&self) -> &Address {
+        &self.network.address
+    }
+
+    /// A request for a route such as `/v1/mappings`, with the token if there is one.
+    pub fn request(&self, method: Method, route: &str) -> RequestBuilder {
+        let request = self.network.request(method, route);
+        match &self.token {
+            Some(token) => request.header(AUTHORIZATION, token.header()),
+            None => request,
+        }
+    }
+
+    /// The response, whatever its status.
+    pub async fn exchange(&self, request: RequestBuilder) -> Result<Response, Error> {
+        self.while_alive(request.send()).await
+    }
+
+    /// The response if it is a success, and else the error that it holds.
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
+        let response = self.exchange(request).await?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let body = self.body(response).await.unwrap_or_default();
+        Err(reply::refusal(status, &body, &self.network))
+    }
+
+    pub async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Error> {
+        self.decode(&self.body(self.send(request).await?).await?)
+    }
+
+    /// The lines of a streamed reply.
+    pub async fn lines(&self, request: RequestBuilder) -> Result<Lines, Error> {
+        Ok(Lines::new(self.clone(), self.send(request).await?))
+    }
+
+    /// Reads a body or a line that this client received.
+    pub fn decode<T: DeserializeOwned>(&self, json: &[u8]) -> Result<T, Error> {
+        serde_json::from_slice(json).map_err(|_| reply::unreadable(&self.network))
+    }
+
+    async fn body(&self, mut response: Response) -> Result<Vec<u8>, Error> {
+        let mut body = Vec::new();
+        while self.read_more(&mut response, &mut body).await? {}
+        Ok(body)
+    }
+
+    /// Adds the next piece of the body to `buffer`. False at the end.
+    async fn read_more(
+        &self,
+        response: &mut Response,
+        buffer: &mut Vec<u8>,
+    ) -> Result<bool, Error> {
+        let Some(chunk) = self.while_alive(response.chunk()).await? else {
+            return Ok(false);
+        };
+        if buffer.len() + chunk.len() > MAX_BODY_BYTES {
+            return Err(ErrorCode::TooLarge.because("the reply is too large to hold"));
+        }
+        buffer.extend_from_slice(&chunk);
+        Ok(true)
+    }
+
+    /// Waits for a slow query, but not for a frozen service.
+    async fn while_alive<T>(
+        &self,
+        work: impl Future<Output = reqwest::Result<T>>,
+    ) -> Result<T, Error> {
+        let frozen = async {
+            loop {
+                tokio::time::sleep(PATIENCE).await;
+                let probe = self.network.request(Method::GET, "/healthz").send();
+                // Any answer will do, even a refused connection: a proxy that is shutting down
+                // still finishes its queries.
+                if tokio::time::timeout(PATIENCE, probe).await.is_err() {
+                    break;
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            result = work => result.map_err(|error| self.network.failure(error)),
+            () = frozen => Err(self.network.silent()),
+        }
+    }
+}
+
+/// An environment variable. One that is empty counts as not set.
+pub fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+    (!value.is_empty()).then_some(value)
+}

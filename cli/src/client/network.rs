@@ -1,0 +1,138 @@
+//! The way to an address: sockets, HTTP proxies and certificates, and what to say when it fails.
+
+use std::time::Duration;
+
+use dq_api::{Error, ErrorCode};
+use hyper_util::client::proxy::matcher::Matcher;
+use reqwest::{Certificate, Method, Proxy, RequestBuilder, redirect};
+use url::Url;
+
+use super::{Address, variable};
+use crate::output::cause;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Ends a request that a live service has forgotten.
+const LONGEST_SILENCE: Duration = Duration::from_secs(60 * 60);
+const SANDBOX_MARKS: [&str; 3] =
+    ["SANDBOX_RUNTIME", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_NETWORK_PROXY_ACTIVE"];
+
+#[derive(Clone)]
+pub struct Network {
+    pub address: Address,
+    http: reqwest::Client,
+    /// The origin of the HTTP proxy in use, without its credentials.
+    through: Option<String>,
+}
+
+impl Network {
+    pub fn to(address: Address) -> Result<Self, Error> {
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("dq/", env!("CARGO_PKG_VERSION")))
+            // A redirect would carry the token and the SQL to a place that nobody chose.
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(LONGEST_SILENCE);
+        let mut through = None;
+        if let Some(path) = address.socket() {
+            builder = builder.unix_socket(path).no_proxy();
+        } else if let Some((proxy, origin)) = chosen_proxy()? {
+            (builder, through) = (builder.proxy(proxy), Some(origin));
+        } else {
+            through = usual_proxy(&address);
+        }
+        let is_https = |url: &str| url.starts_with("https:");
+        let uses_tls = is_https(&address.join("")) || through.as_deref().is_some_and(is_https);
+        if !uses_tls {
+            // Loading the system's roots takes longer than a small query does.
+            builder = builder.tls_certs_only([]);
+        } else if let Some(file) = variable("SSL_CERT_FILE") {
+            // macOS would ignore the variable if it were left to the platform.
+            builder = builder.tls_certs_merge(certificates(&file)?);
+        }
+        let http = builder.build().map_err(|error| {
+            ErrorCode::BadRequest.because(format!("cannot set up TLS: {}", cause(&error)))
+        })?;
+        Ok(Self { address, http, through })
+    }
+
+    pub fn request(&self, method: Method, route: &str) -> RequestBuilder {
+        self.http.request(method, self.address.join(route))
+    }
+
+    /// The address and the HTTP proxy, for errors.
+    pub fn describe(&self) -> String {
+        match &self.through {
+            Some(proxy) => format!("{} (through the HTTP proxy {proxy})", self.address),
+            None => self.address.to_string(),
+        }
+    }
+
+    pub fn silent(&self) -> Error {
+        let message = format!("{} does not answer", self.describe());
+        ErrorCode::Unavailable.because(message).with_hint("try again later")
+    }
+
+    pub fn broken(&self, why: &str) -> Error {
+        let message = format!("the connection to {} broke: {why}", self.describe());
+        ErrorCode::Unavailable.because(message).with_hint("try again")
+    }
+
+    pub fn failure(&self, error: reqwest::Error) -> Error {
+        let error = error.without_url();
+        let why = cause(&error);
+        if error.is_connect() {
+            let message = format!("cannot reach {}: {why}", self.describe());
+            ErrorCode::Unavailable.because(message).with_hint(self.remedy(&why))
+        } else if error.is_timeout() {
+            self.silent()
+        } else if error.is_builder() {
+            ErrorCode::BadRequest.because(format!("cannot make the request: {why}"))
+        } else {
+            self.broken(&why)
+        }
+    }
+
+    fn remedy(&self, why: &str) -> &'static str {
+        let sandboxed = SANDBOX_MARKS.iter().any(|mark| variable(mark).is_some());
+        let has_proxy = variable("HTTP_PROXY").or_else(|| variable("http_proxy")).is_some();
+        if why.contains("certificate") {
+            "for a private certificate authority, set SSL_CERT_FILE to its PEM file"
+        } else if !sandboxed {
+            "check DQ_URL, and that the service is running"
+        } else if self.address.socket().is_some() {
+            "the sandbox may forbid Unix sockets: ask the user to allow it, or for an http:// DQ_URL"
+        } else if has_proxy && self.through.is_none() {
+            "NO_PROXY bypassed the sandbox's way out: set DQ_PROXY=\"$HTTP_PROXY\""
+        } else {
+            "the sandbox may block this address: ask the user to allow it"
+        }
+    }
+}
+
+/// `DQ_PROXY`, which holds whatever `NO_PROXY` says, and its origin.
+fn chosen_proxy() -> Result<Option<(Proxy, String)>, Error> {
+    let Some(text) = variable("DQ_PROXY") else {
+        return Ok(None);
+    };
+    let invalid = || ErrorCode::BadRequest.because("DQ_PROXY is not like http://HOST:PORT");
+    let text = if text.contains("://") { text } else { format!("http://{text}") };
+    let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or_else(invalid)?;
+    let origin = url.origin().ascii_serialization();
+    Ok(Some((Proxy::all(url).map_err(|_| invalid())?, origin)))
+}
+
+/// The proxy that reqwest picks by `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`.
+fn usual_proxy(address: &Address) -> Option<String> {
+    let proxy = Matcher::from_env().intercept(&address.join("/").parse().ok()?)?;
+    Some(proxy.uri().to_string().trim_end_matches('/').to_owned())
+}
+
+fn certificates(file: &str) -> Result<Vec<Certificate>, Error> {
+    let refuse = |why: &str| {
+        ErrorCode::BadRequest.because(format!("cannot use SSL_CERT_FILE ({file}): {why}"))
+    };
+    let pem = std::fs::read(file).map_err(|error| refuse(&cause(&error)))?;
+    let found = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
+    found.ok_or_else(|| refuse("it holds no PEM certificate"))
+}

@@ -1,0 +1,59 @@
+//! The caller's token. It is never parsed: a sandbox may hand over a placeholder, and swap it for
+//! the real one on the way out.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use dq_api::limits::MAX_TOKEN_BYTES;
+use dq_api::{Error, ErrorCode, text};
+use reqwest::header::HeaderValue;
+
+use super::variable;
+
+/// Room for the longest token in UTF-16, and an end to reading a file that has none.
+const MAX_FILE_BYTES: u64 = 4 * MAX_TOKEN_BYTES as u64;
+
+/// Its debug form is `Token(Sensitive)`.
+#[derive(Debug, Clone)]
+pub struct Token(HeaderValue);
+
+impl Token {
+    pub fn new(token: &str) -> Result<Self, Error> {
+        let refuse = |why: &str| ErrorCode::Unauthenticated.because(format!("the token {why}"));
+        let token = token.trim();
+        let token = token.strip_prefix("Bearer ").unwrap_or(token);
+        if token.is_empty() {
+            return Err(refuse("is empty"));
+        }
+        if token.len() > MAX_TOKEN_BYTES {
+            return Err(refuse(&format!("is longer than {MAX_TOKEN_BYTES} bytes")));
+        }
+        let mut header = HeaderValue::try_from(format!("Bearer {token}"))
+            .map_err(|_| refuse("holds a line break or a control character"))?;
+        header.set_sensitive(true);
+        Ok(Self(header))
+    }
+
+    pub fn from_file(path: &Path) -> Result<Self, Error> {
+        // The path is not shown: a token is easily put in its place by mistake.
+        let unreadable = |why: String| {
+            ErrorCode::Unauthenticated.because(format!("cannot read DQ_TOKEN_FILE: {why}"))
+        };
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes))
+            .map_err(|error| unreadable(crate::output::cause(&error)))?;
+        Self::new(&text::decode(&bytes).map_err(|error| unreadable(error.to_string()))?)
+    }
+
+    /// From `DQ_TOKEN`, or else `DQ_TOKEN_FILE`. Behind a relay there is none.
+    pub fn from_env() -> Result<Option<Self>, Error> {
+        let from_file = || variable("DQ_TOKEN_FILE").map(|path| Self::from_file(path.as_ref()));
+        variable("DQ_TOKEN").map(|token| Self::new(&token)).or_else(from_file).transpose()
+    }
+
+    pub(super) fn header(&self) -> HeaderValue {
+        self.0.clone()
+    }
+}

@@ -1,0 +1,77 @@
+//! How a command ends.
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use dq_api::text::harmless;
+use dq_api::{Error, ErrorCode};
+
+/// Why a command stopped early. `?` makes one of a [`dq_api::Error`], or of an [`io::Error`] from
+/// writing to standard output.
+#[derive(Debug)]
+pub enum Failure {
+    Error(Error),
+    /// An error whose position counts in this SQL.
+    InSql(Box<Error>, String),
+    /// The reader has all that it wants, as with `| head`.
+    ClosedPipe,
+}
+
+impl Failure {
+    #[must_use]
+    pub fn in_sql(self, sql: &str) -> Self {
+        match self {
+            Self::Error(error) => Self::InSql(Box::new(error), sql.to_owned()),
+            other => other,
+        }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            ErrorKind::BrokenPipe => Self::ClosedPipe,
+            _ => Self::Error(cannot_write("the output", &error)),
+        }
+    }
+}
+
+/// Prints the failure, if there is one, and gives the exit status. A closed pipe is a quiet success.
+pub fn finish(result: Result<(), Failure>) -> ExitCode {
+    let (error, sql) = match &result {
+        Ok(()) | Err(Failure::ClosedPipe) => return ExitCode::SUCCESS,
+        Err(Failure::Error(error)) => (error, None),
+        Err(Failure::InSql(error, sql)) => (&**error, Some(sql.as_str())),
+    };
+    // With standard error gone too, the status is all that is left to tell.
+    let _ = super::write_error(&mut io::stderr().lock(), error, sql);
+    error.code.exit_status().into()
+}
+
+/// A line on standard error. Unlike `eprintln!`, it does not panic if that is closed.
+pub fn notice(text: &str) {
+    let _ = writeln!(io::stderr().lock(), "note: {}", harmless(text));
+}
+
+pub fn cannot_write(what: &str, error: &io::Error) -> Error {
+    let message = format!("cannot write {what}: {}", cause(error));
+    match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+            ErrorCode::TooLarge.because(message).with_hint("free some space, or ask for less")
+        }
+        _ => ErrorCode::BadRequest.because(message),
+    }
+}
+
+/// The innermost cause of an error, without the system's number for it.
+pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let innermost = std::iter::successors(Some(error), |error| error.source()).last();
+    let text = innermost.unwrap_or(error).to_string();
+    text.split(" (os error").next().unwrap_or_default().to_owned()
+}

@@ -1,0 +1,63 @@
+//! Rows in aligned columns, for a person at a terminal.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use dq_api::query::Cell;
+use dq_api::text::harmless;
+use unicode_width::UnicodeWidthStr;
+
+use super::is_number;
+
+/// A wider cell sticks out, rather than have every other row padded to match it.
+const WIDEST_COLUMN: usize = 200;
+const GAP: usize = 2;
+
+#[derive(Clone, Copy)]
+struct Layout {
+    width: usize,
+    to_the_right: bool,
+}
+
+/// `None` shows as `NULL`, control codes are spelled out, and numbers line up on the right.
+pub fn write_table(
+    out: &mut impl Write,
+    header: &[impl AsRef<str>],
+    rows: &[Vec<Cell>],
+) -> io::Result<()> {
+    let names = || header.iter().map(|name| harmless(name.as_ref()));
+    let layout_of = |(index, name): (usize, Cow<'_, str>)| {
+        let cells = || rows.iter().filter_map(|row| row.get(index));
+        let widest = cells().map(|cell| shown(cell).width()).fold(name.width(), usize::max);
+        let mut values = cells().flatten().filter(|text| !text.is_empty()).peekable();
+        let to_the_right = values.peek().is_some() && values.all(|text| is_number(text));
+        Layout { width: widest.min(WIDEST_COLUMN), to_the_right }
+    };
+    let layouts: Vec<Layout> = names().enumerate().map(layout_of).collect();
+    write_line(out, &layouts, names())?;
+    write_line(out, &layouts, layouts.iter().map(|layout| "-".repeat(layout.width).into()))?;
+    rows.iter().try_for_each(|row| write_line(out, &layouts, row.iter().map(shown)))
+}
+
+fn shown(cell: &Cell) -> Cow<'_, str> {
+    harmless(cell.as_deref().unwrap_or("NULL"))
+}
+
+fn write_line<'a>(
+    out: &mut impl Write,
+    layouts: &[Layout],
+    cells: impl Iterator<Item = Cow<'a, str>>,
+) -> io::Result<()> {
+    // Spaces are owed until text follows them, so that no line ends in padding.
+    let mut owed = 0;
+    for (layout, text) in layouts.iter().zip(cells) {
+        let padding = layout.width.saturating_sub(text.width());
+        let (before, after) = if layout.to_the_right { (padding, 0) } else { (0, padding) };
+        owed += before;
+        if !text.is_empty() {
+            write!(out, "{}{text}", " ".repeat(std::mem::take(&mut owed)))?;
+        }
+        owed += after + GAP;
+    }
+    writeln!(out)
+}
