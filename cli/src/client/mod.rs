@@ -9,6 +9,7 @@ mod token;
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use dq_api::{Error, ErrorCode};
 pub use reqwest::Method;
 use reqwest::header::AUTHORIZATION;
@@ -88,6 +89,11 @@ impl Client {
         serde_json::from_slice(json).map_err(|_| reply::unreadable(&self.network))
     }
 
+    /// The next piece of a response's body, or `None` at its end.
+    pub async fn chunk(&self, response: &mut Response) -> Result<Option<Bytes>, Error> {
+        self.while_alive(response.chunk()).await
+    }
+
     async fn body(&self, mut response: Response) -> Result<Vec<u8>, Error> {
         let mut body = Vec::new();
         while self.read_more(&mut response, &mut body).await? {}
@@ -100,7 +106,7 @@ impl Client {
         response: &mut Response,
         buffer: &mut Vec<u8>,
     ) -> Result<bool, Error> {
-        let Some(chunk) = self.while_alive(response.chunk()).await? else {
+        let Some(chunk) = self.chunk(response).await? else {
             return Ok(false);
         };
         if buffer.len() + chunk.len() > MAX_BODY_BYTES {

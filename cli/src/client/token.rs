@@ -15,7 +15,7 @@ use super::variable;
 const MAX_FILE_BYTES: u64 = 4 * MAX_TOKEN_BYTES as u64;
 
 /// Its debug form is `Token(Sensitive)`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Token(HeaderValue);
 
 impl Token {
@@ -51,6 +51,13 @@ impl Token {
     pub fn from_env() -> Result<Option<Self>, Error> {
         let from_file = || variable("DQ_TOKEN_FILE").map(|path| Self::from_file(path.as_ref()));
         variable("DQ_TOKEN").map(|token| Self::new(&token)).or_else(from_file).transpose()
+    }
+
+    /// Whether `text` holds a copy. What is too short to be a secret would be found by chance.
+    pub fn occurs_in(&self, text: &[u8]) -> bool {
+        const SHORTEST_SECRET: usize = 12;
+        let token = self.0.as_bytes().strip_prefix(b"Bearer ").unwrap_or_default();
+        token.len() >= SHORTEST_SECRET && memchr::memmem::find(text, token).is_some()
     }
 
     pub(super) fn header(&self) -> HeaderValue {
