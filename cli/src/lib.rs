@@ -3,4 +3,5 @@
 pub mod agent;
 pub mod client;
 pub mod control;
+pub mod oidc;
 pub mod output;

@@ -1,0 +1,59 @@
+//! The device flow, for a machine that has no browser.
+
+use std::time::Duration;
+
+use dq_api::{Error, ErrorCode};
+use oauth2::{DeviceAuthorizationUrl, StandardDeviceAuthorizationResponse};
+
+use super::{Grant, Http, Registration, http};
+
+/// Holds even if the provider asks for an interval of zero.
+const MIN_POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub struct DeviceCode(StandardDeviceAuthorizationResponse);
+
+impl DeviceCode {
+    /// The page at which the person enters, or confirms, the [`user_code`](Self::user_code).
+    pub fn page(&self) -> &str {
+        let complete = self.0.verification_uri_complete();
+        complete.map_or(self.0.verification_uri().as_str(), |page| page.secret())
+    }
+
+    pub fn user_code(&self) -> &str {
+        self.0.user_code().secret()
+    }
+}
+
+impl Registration {
+    pub async fn start_device_sign_in(&self, http: &Http) -> Result<DeviceCode, Error> {
+        let endpoint = self.provider.device_authorization_endpoint.clone().ok_or_else(|| {
+            ErrorCode::BadRequest
+                .because("the provider does not offer the device flow")
+                .with_hint("sign in without --device")
+        })?;
+        let endpoint = DeviceAuthorizationUrl::from_url(endpoint);
+        let client = self.oauth_client().set_device_authorization_url(endpoint);
+        let mut request = client.exchange_device_code().add_scopes(self.scopes());
+        for (name, value) in &self.client.params {
+            request = request.add_extra_param(name, value);
+        }
+        request.request_async(http).await.map(DeviceCode).map_err(http::explain)
+    }
+
+    /// Waits until the person has answered, or the code has expired.
+    pub async fn finish_device_sign_in(
+        &self,
+        http: &Http,
+        code: &DeviceCode,
+    ) -> Result<Grant, Error> {
+        let client = self.oauth_client();
+        let mut request = client.exchange_device_access_token(&code.0);
+        if let Some(resource) = self.resource() {
+            request = request.add_extra_param("resource", resource);
+        }
+        let wait = |interval: Duration| tokio::time::sleep(interval.max(MIN_POLL_INTERVAL));
+        let reply = request.request_async(http, wait, None).await.map_err(http::explain)?;
+        Ok(Grant::new(reply, self.client.token))
+    }
+}
