@@ -1,1 +1,84 @@
 //! The `dqctl` command.
+
+mod files;
+mod login;
+mod relay;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use dq_api::{Error, ErrorCode};
+
+use self::login::{Purpose, SavedLogin};
+use crate::client::{Client, Token, variable};
+use crate::output::{Failure, cause, finish};
+
+const ENVIRONMENT: &str = "\
+Environment:
+  DQ_URL            the proxy, in place of the one that `login` remembered
+  DQ_TOKEN          for `relay` and `run`, in place of a saved login: a token,
+  DQ_TOKEN_FILE       or a file that holds one,
+  DQ_TOKEN_COMMAND    or a shell command that prints one
+  DQ_MANAGE_TOKEN   in place of a saved `login --manage`";
+
+/// Sign in to dq, let an agent query as you without your token, and administer dq.
+#[derive(Parser)]
+#[command(name = "dqctl", version, after_help = ENVIRONMENT)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Sign in at the proxy's identity provider
+    Login(login::Login),
+    /// Revoke and delete the saved logins for the proxy
+    Logout(login::Logout),
+    /// Print the saved login's token, refreshed if it is about to expire
+    Token(login::PrintToken),
+    /// Forward an agent's queries to the proxy, adding your token on the way
+    Relay(relay::Options),
+    /// Run a command with a relay of its own, and no token in its environment
+    ///
+    /// This is not a sandbox: the command can still read your files, the saved login among them.
+    Run(run::Run),
+}
+
+pub fn main() -> ExitCode {
+    let Arguments { command } = Arguments::parse();
+    match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => runtime.block_on(command.run()),
+        Err(error) => {
+            let message = format!("cannot start: {}", cause(&error));
+            finish(Err(ErrorCode::Unavailable.because(message).into()))
+        }
+    }
+}
+
+impl Command {
+    async fn run(self) -> ExitCode {
+        finish(match self {
+            Self::Login(login) => login.run().await,
+            Self::Logout(logout) => logout.run().await,
+            Self::Token(token) => token.run().await,
+            Self::Relay(options) => relay::serve(options).await,
+            Self::Run(run) => match run.run().await {
+                Ok(status) => return status,
+                Err(error) => Err(Failure::from(error)),
+            },
+        })
+    }
+}
+
+/// A client for the manage routes, with `DQ_MANAGE_TOKEN` or else the saved manage login. Its token
+/// does not renew itself, so a command that runs for long asks again.
+pub async fn manage_client() -> Result<Client, Error> {
+    let proxy = files::proxy_address()?;
+    let token = match variable("DQ_MANAGE_TOKEN") {
+        Some(token) => Token::new(&token)?,
+        None => Token::new(SavedLogin::at(&proxy, Purpose::Manage)?.bearer().await?.secret())?,
+    };
+    Ok(Client::new(proxy)?.with_token(token))
+}

@@ -1,0 +1,98 @@
+//! Sends the person's browser to the provider, and waits on loopback for it to come back.
+
+use std::net::Ipv4Addr;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{Query, State};
+use axum::http::StatusCode;
+use axum::routing::get;
+use dq_api::{Error, ErrorCode};
+use tokio::net::TcpListener;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
+use url::Url;
+
+use super::sign_in::say;
+use crate::client::variable;
+use crate::oidc::{Callback, Grant, Http, Registration};
+use crate::output::cause;
+
+const PATIENCE: Duration = Duration::from_secs(10 * 60);
+/// How long the last page has to reach the browser.
+const LAST_PAGE: Duration = Duration::from_secs(1);
+const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+
+/// Fixed plain text, so nothing in the request comes back in it.
+type Page = (StatusCode, &'static str);
+type Visit = (Callback, oneshot::Sender<Page>);
+
+const DONE: Page = (StatusCode::OK, "Done. You can close this page and return to dqctl.\n");
+const FAILED: Page = (StatusCode::BAD_REQUEST, "The sign-in failed. dqctl shows why.\n");
+const STRANGER: Page = (StatusCode::BAD_REQUEST, "dqctl is waiting for another sign-in.\n");
+
+pub async fn sign_in(http: &Http, registration: &Registration, open: bool) -> Result<Grant, Error> {
+    let (listener, redirect) = listen(registration.client.redirect_port.unwrap_or(0)).await?;
+    let (page, pending) = registration.start_sign_in(redirect)?;
+    let (visitors, mut visits) = mpsc::channel::<Visit>(1);
+    let (stop, stopped) = oneshot::channel::<()>();
+    let routes = Router::new().route("/callback", get(callback)).with_state(visitors);
+    let server = axum::serve(listener, routes).with_graceful_shutdown(async {
+        let _ = stopped.await;
+    });
+    let server = tokio::spawn(server.into_future());
+
+    say("Open this page in a browser on this machine, or start again with --device:");
+    say(&format!("  {page}"));
+    if open {
+        open_in_browser(&page);
+    }
+    let answer = async {
+        while let Some((callback, reply)) = visits.recv().await {
+            if pending.is_answered_by(&callback) {
+                return Some((callback, reply));
+            }
+            let _ = reply.send(STRANGER);
+        }
+        None
+    };
+    let (callback, reply) = timeout(PATIENCE, answer).await.ok().flatten().ok_or_else(|| {
+        ErrorCode::Unauthenticated.because("the browser did not come back from the provider")
+    })?;
+    let grant = registration.finish_sign_in(http, pending, callback).await;
+    let _ = reply.send(if grant.is_ok() { DONE } else { FAILED });
+    drop((stop, visits));
+    let _ = timeout(LAST_PAGE, server).await;
+    grant
+}
+
+async fn listen(port: u16) -> Result<(TcpListener, Url), Error> {
+    let bind = async {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+        let redirect = format!("http://{}/callback", listener.local_addr()?);
+        Ok((listener, redirect.parse().map_err(std::io::Error::other)?))
+    };
+    bind.await.map_err(|error: std::io::Error| {
+        ErrorCode::Unavailable
+            .because(format!("cannot wait for the browser on port {port}: {}", cause(&error)))
+            .with_hint("free that port, or sign in with --device")
+    })
+}
+
+async fn callback(
+    State(visitors): State<mpsc::Sender<Visit>>,
+    Query(callback): Query<Callback>,
+) -> Page {
+    let (reply, page) = oneshot::channel();
+    let _ = visitors.send((callback, reply)).await;
+    page.await.unwrap_or(STRANGER)
+}
+
+/// A failure is no error: the page's address has been printed.
+fn open_in_browser(page: &Url) {
+    let program = variable("BROWSER").unwrap_or_else(|| OPENER.to_owned());
+    let mut opener = Command::new(program);
+    opener.arg(page.as_str()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    let _ = opener.spawn();
+}

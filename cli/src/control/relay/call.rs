@@ -1,0 +1,92 @@
+//! A client's request, understood. What goes to the proxy is written anew from this, so no header,
+//! path or spelling of the client's reaches it.
+
+use axum::body::Body;
+use axum::http::request::Parts;
+use dq_api::limits::MAX_REQUEST_BYTES;
+use dq_api::query::QueryRequest;
+use dq_api::schema::SchemaRequest;
+use dq_api::text::shorten;
+use dq_api::{Error, ErrorCode};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use reqwest::RequestBuilder;
+
+use super::Scope;
+use crate::client::{Client, Method};
+
+const MAX_EXPLANATION_BYTES: usize = 300;
+
+pub enum Call {
+    Query(QueryRequest),
+    Export(QueryRequest),
+    Explain(QueryRequest),
+    Schema(SchemaRequest),
+    Whoami,
+}
+
+impl Call {
+    /// `route` is matched as it was sent, without decoding or tidying it.
+    pub async fn read(head: &Parts, route: &str, body: Body) -> Result<Self, Error> {
+        let query = head.uri.query().unwrap_or_default();
+        let call = match (head.method.as_str(), route) {
+            ("POST", "/v1/query") => Self::Query(read_json(body).await?),
+            ("POST", "/v1/export") => Self::Export(read_json(body).await?),
+            ("POST", "/v1/explain") => Self::Explain(read_json(body).await?),
+            ("GET", "/v1/whoami") => Self::Whoami,
+            ("GET", "/v1/schema") => {
+                let pairs = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+                return SchemaRequest::from_pairs(pairs).map(Self::Schema).map_err(malformed);
+            }
+            _ => {
+                return Err(ErrorCode::Forbidden.because("a relay does not forward this").with_hint(
+                    "it takes POST /v1/query, /v1/export and /v1/explain, and GET /v1/schema and /v1/whoami",
+                ));
+            }
+        };
+        if query.is_empty() { Ok(call) } else { Err(malformed("this route takes no query string")) }
+    }
+
+    /// Holds the call to `scope`, and labels it with `session` unless it has a label.
+    pub fn confine(&mut self, scope: &Scope, session: Option<&str>) -> Result<(), Error> {
+        if let Self::Export(_) = self {
+            scope.allow_export()?;
+        }
+        let (source, role, label) = match self {
+            Self::Query(it) | Self::Export(it) | Self::Explain(it) => {
+                (&mut it.source, &mut it.role, &mut it.session)
+            }
+            Self::Schema(it) => (&mut it.source, &mut it.role, &mut it.session),
+            Self::Whoami => return Ok(()),
+        };
+        *label = label.take().or_else(|| session.map(str::to_owned));
+        scope.enforce(source, role)
+    }
+
+    pub fn to_request(&self, proxy: &Client) -> RequestBuilder {
+        match self {
+            Self::Query(it) => proxy.request(Method::POST, "/v1/query").json(it),
+            Self::Export(it) => proxy.request(Method::POST, "/v1/export").json(it),
+            Self::Explain(it) => proxy.request(Method::POST, "/v1/explain").json(it),
+            Self::Schema(it) => proxy.request(Method::GET, "/v1/schema").query(&it.to_pairs()),
+            Self::Whoami => proxy.request(Method::GET, "/v1/whoami"),
+        }
+    }
+}
+
+async fn read_json(body: Body) -> Result<QueryRequest, Error> {
+    let body = Limited::new(body, MAX_REQUEST_BYTES).collect().await.map_err(|error| {
+        if error.is::<LengthLimitError>() {
+            let message = format!("the request is longer than {MAX_REQUEST_BYTES} bytes");
+            ErrorCode::TooLarge.because(message)
+        } else {
+            malformed("its body stops before its end")
+        }
+    })?;
+    serde_json::from_slice(&body.to_bytes()).map_err(malformed)
+}
+
+fn malformed(why: impl ToString) -> Error {
+    let why = why.to_string();
+    let why = shorten(&why, MAX_EXPLANATION_BYTES);
+    ErrorCode::BadRequest.because(format!("the request is not valid: {why}"))
+}

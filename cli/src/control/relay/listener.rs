@@ -1,0 +1,123 @@
+//! Where a relay listens: a Unix socket, or a loopback port with a key in its URL.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use dq_api::{Error, ErrorCode};
+use tokio::net::{TcpListener, UnixListener, UnixSocket};
+
+use super::door::Door;
+use crate::control::files;
+use crate::output::cause;
+
+const KEY_BYTES: usize = 16;
+const BACKLOG: u32 = 1024;
+
+pub enum Listener {
+    Socket(UnixListener, SocketFile),
+    Port(TcpListener, SocketAddr, String),
+}
+
+/// Removes the socket when the relay stops.
+pub struct SocketFile(PathBuf);
+
+impl Drop for SocketFile {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KeyLife {
+    ThisRun,
+    AcrossRestarts,
+}
+
+impl Listener {
+    pub fn on_socket(path: &Path) -> Result<Self, Error> {
+        let bind = || {
+            let path = std::path::absolute(path)?;
+            files::create_folder(path.parent().ok_or(ErrorKind::InvalidInput)?)?;
+            remove_if_abandoned(&path)?;
+            let socket = UnixSocket::new_stream()?;
+            socket.bind(&path)?;
+            let file = SocketFile(path);
+            // Nobody can connect before `listen`, so the umask opens no gap.
+            fs::set_permissions(&file.0, Permissions::from_mode(0o600))?;
+            Ok(Self::Socket(socket.listen(BACKLOG)?, file))
+        };
+        bind().map_err(|error| cannot_listen(path.display(), &error, "--socket"))
+    }
+
+    pub async fn on_port(wanted: SocketAddr, life: KeyLife) -> Result<Self, Error> {
+        if !wanted.ip().is_loopback() {
+            return Err(ErrorCode::BadRequest
+                .because(format!("{wanted} is not a loopback address, and a relay acts as you"))
+                .with_hint("use --listen 127.0.0.1:PORT, or --socket for a container"));
+        }
+        let failed = |error| cannot_listen(wanted, &error, "--listen");
+        let listener = TcpListener::bind(wanted).await.map_err(failed)?;
+        let address = listener.local_addr().map_err(failed)?;
+        let keep = life == KeyLife::AcrossRestarts && wanted.port() != 0;
+        let key = if keep { kept_key(address)? } else { new_key()? };
+        Ok(Self::Port(listener, address, key))
+    }
+
+    /// What `DQ_URL` is set to.
+    pub fn url(&self) -> String {
+        match self {
+            Self::Socket(_, SocketFile(path)) => format!("unix:{}", path.display()),
+            Self::Port(_, address, key) => format!("http://{address}/{key}"),
+        }
+    }
+
+    pub fn door(&self) -> Door {
+        match self {
+            Self::Socket(..) => Door::Socket,
+            Self::Port(_, address, key) => Door::Port { address: *address, key: key.clone() },
+        }
+    }
+}
+
+/// Clears away the socket of a relay that was killed, and nothing else.
+fn remove_if_abandoned(path: &Path) -> io::Result<()> {
+    let Ok(found) = fs::symlink_metadata(path) else {
+        return Ok(());
+    };
+    if !found.file_type().is_socket() {
+        return Err(io::Error::other("something that is not a socket has that name"));
+    }
+    match std::os::unix::net::UnixStream::connect(path) {
+        Ok(_) => Err(io::Error::other("another program is listening there")),
+        Err(error) if error.kind() == ErrorKind::ConnectionRefused => fs::remove_file(path),
+        Err(error) => Err(error),
+    }
+}
+
+/// One key for each port, so that the URL of a narrow relay does not open a wider one.
+fn kept_key(address: SocketAddr) -> Result<String, Error> {
+    let path = files::state_folder()?.join("relays").join(format!("{address}.key"));
+    let kept = files::read(&path)?.and_then(|text| hex::decode(text.trim_ascii()).ok());
+    if let Some(key) = kept.filter(|key| key.len() == KEY_BYTES) {
+        return Ok(hex::encode(key));
+    }
+    let key = new_key()?;
+    files::save(&path, key.as_bytes())?;
+    Ok(key)
+}
+
+pub fn new_key() -> Result<String, Error> {
+    let mut key = [0; KEY_BYTES];
+    aws_lc_rs::rand::fill(&mut key)
+        .map_err(|_| ErrorCode::Unavailable.because("the system gives no random numbers"))?;
+    Ok(hex::encode(key))
+}
+
+fn cannot_listen(place: impl std::fmt::Display, error: &io::Error, option: &str) -> Error {
+    ErrorCode::BadRequest
+        .because(format!("cannot listen on {place}: {}", cause(error)))
+        .with_hint(format!("name another place with {option}"))
+}

@@ -1,0 +1,175 @@
+//! `dqctl relay`: adds the person's token to an agent's requests, outside the agent's sandbox.
+
+mod call;
+mod door;
+mod forward;
+mod listener;
+mod scope;
+mod tokens;
+
+use std::convert::Infallible;
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::serve::ListenerExt;
+use clap::Args;
+use dq_api::{Error, ErrorCode};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+
+use self::forward::Forwarder;
+use self::listener::Listener;
+pub use self::listener::{KeyLife, new_key};
+pub use self::scope::Scope;
+use self::tokens::Tokens;
+use super::files;
+use crate::client::{Address, Client, Token, variable};
+use crate::output::{Failure, notice};
+
+/// Further connections wait their turn, which bounds the memory that a sandbox can take up.
+const MAX_CONNECTIONS: usize = 128;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+const FIRST_CALL_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Args)]
+pub struct Options {
+    /// Listen on this Unix socket, rather than on one that dqctl names
+    #[arg(long, value_name = "PATH")]
+    socket: Option<PathBuf>,
+    /// Listen on loopback TCP, such as 127.0.0.1:8471, with a secret key in the URL
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "socket")]
+    listen: Option<SocketAddr>,
+    #[command(flatten)]
+    pub scope: Scope,
+}
+
+pub struct Relay {
+    listener: Listener,
+    forwarder: Arc<Forwarder>,
+}
+
+pub async fn serve(options: Options) -> Result<(), Failure> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let socket = || Ok(files::runtime_folder()?.join("relay.sock"));
+    let relay = Relay::bind(options, socket, KeyLife::AcrossRestarts, variable("DQ_SESSION"));
+    let relay = relay.await?;
+    if let Some(name) = relay.try_token().await? {
+        notice(&format!("relaying to {} as {name}", relay.forwarder.proxy.address()));
+    }
+    writeln!(io::stdout(), "DQ_URL={}", relay.url())?;
+    let stop = async {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    };
+    relay.serve_until(stop).await;
+    Ok(())
+}
+
+impl Relay {
+    pub async fn bind(
+        options: Options,
+        default_socket: impl FnOnce() -> Result<PathBuf, Error>,
+        key_life: KeyLife,
+        session: Option<String>,
+    ) -> Result<Self, Error> {
+        hide_from_other_processes();
+        let Options { socket, listen, scope } = options;
+        let proxy = files::proxy_address()?;
+        let tokens = Tokens::from_env(&proxy)?;
+        let listener = match listen {
+            Some(address) => Listener::on_port(address, key_life).await?,
+            None => Listener::on_socket(&socket.map_or_else(default_socket, Ok)?)?,
+        };
+        if listener.url().parse::<Address>().is_ok_and(|own| own == proxy) {
+            return Err(ErrorCode::BadRequest
+                .because("DQ_URL names this relay itself")
+                .with_hint("for dqctl, unset it or set it to the proxy's URL"));
+        }
+        let (proxy, door) = (Client::new(proxy)?, listener.door());
+        let forwarder = Arc::new(Forwarder { proxy, tokens, door, scope, session });
+        Ok(Self { listener, forwarder })
+    }
+
+    /// Whom the proxy takes the token for. A token that may not query, such as a manage token, is
+    /// an error. Other trouble is only reported, since it can be mended while the relay runs.
+    pub async fn try_token(&self) -> Result<Option<String>, Error> {
+        match tokio::time::timeout(FIRST_CALL_TIMEOUT, self.forwarder.whoami()).await {
+            Ok(Ok(caller)) => return Ok(Some(caller.email.unwrap_or(caller.subject))),
+            Ok(Err(error)) if error.code == ErrorCode::Forbidden => return Err(error),
+            Ok(Err(Error { message, hint, .. })) => {
+                let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
+                notice(&format!("queries will fail for now: {message}{hint}"));
+            }
+            Err(_) => notice("the token could not be tried in time"),
+        }
+        Ok(None)
+    }
+
+    pub fn url(&self) -> String {
+        self.listener.url()
+    }
+
+    /// The token, if there is one to be had.
+    pub async fn token(&self) -> Option<Token> {
+        let token = tokio::time::timeout(FIRST_CALL_TIMEOUT, self.forwarder.tokens.get(None));
+        token.await.ok()?.ok()
+    }
+
+    /// When `stop` ends, every connection is cut, which cancels the queries that are running.
+    pub async fn serve_until<T>(self, stop: impl Future<Output = T>) -> T {
+        let accepting = async {
+            match self.listener {
+                Listener::Socket(listener, _file) => accept(listener, &self.forwarder).await,
+                Listener::Port(listener, ..) => {
+                    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+                    accept(listener, &self.forwarder).await
+                }
+            }
+        };
+        let outcome = tokio::select! {
+            outcome = stop => outcome,
+            never = accepting => match never {},
+        };
+        self.forwarder.tokens.settle().await;
+        outcome
+    }
+}
+
+async fn accept(
+    mut listener: impl axum::serve::Listener,
+    forwarder: &Arc<Forwarder>,
+) -> Infallible {
+    let mut connections = JoinSet::new();
+    loop {
+        while connections.len() >= MAX_CONNECTIONS {
+            connections.join_next().await;
+        }
+        let (stream, _) = listener.accept().await;
+        let forwarder = Arc::clone(forwarder);
+        connections.spawn(async move {
+            let service = service_fn(|request: hyper::Request<_>| async {
+                Ok::<_, Infallible>(forwarder.answer(request.map(Body::new)).await)
+            });
+            let mut http = http1::Builder::new();
+            http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
+            // A broken connection is the client's to report.
+            let _ = http.serve_connection(TokioIo::new(stream), service).await;
+        });
+    }
+}
+
+/// Stops other processes of this user from reading the relay's memory and environment.
+fn hide_from_other_processes() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
+}

@@ -1,0 +1,120 @@
+//! Where a relay's token comes from. No source here is a manage login.
+
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dq_api::limits::MAX_TOKEN_BYTES;
+use dq_api::{Error, ErrorCode};
+use tokio::io::AsyncReadExt;
+use tokio::process::Command;
+use tokio::sync::Mutex;
+
+use crate::client::{Address, Token, variable};
+use crate::control::login::{Purpose, SavedLogin};
+use crate::oidc::Bearer;
+use crate::output::cause;
+
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+/// Enough to tell that a token is too long.
+const MAX_OUTPUT_BYTES: u64 = 2 * MAX_TOKEN_BYTES as u64;
+
+pub struct Tokens {
+    source: Arc<Mutex<Source>>,
+    /// What a person must do when there is no good token.
+    pub remedy: &'static str,
+}
+
+enum Source {
+    Fixed(Token),
+    File(PathBuf),
+    Command { script: String, last: Option<Bearer> },
+    Login(SavedLogin),
+}
+
+impl Tokens {
+    pub fn from_env(proxy: &Address) -> Result<Self, Error> {
+        let (source, remedy) = if let Some(token) = variable("DQ_TOKEN") {
+            let remedy = "a person must sign in again, and restart the relay with a new DQ_TOKEN";
+            (Source::Fixed(Token::new(&token)?), remedy)
+        } else if let Some(path) = variable("DQ_TOKEN_FILE") {
+            let remedy = "a person must sign in again, or check the relay's DQ_TOKEN_FILE";
+            (Source::File(path.into()), remedy)
+        } else if let Some(script) = variable("DQ_TOKEN_COMMAND") {
+            let remedy = "a person must sign in again, or check the relay's DQ_TOKEN_COMMAND";
+            (Source::Command { script, last: None }, remedy)
+        } else {
+            (Source::Login(SavedLogin::at(proxy, Purpose::Query)?), Purpose::Query.sign_in_hint())
+        };
+        Ok(Self { source: Arc::new(Mutex::new(source)), remedy })
+    }
+
+    /// The token to send. Given one that the proxy `refused`, it tries to get another.
+    pub async fn get(&self, refused: Option<Token>) -> Result<Token, Error> {
+        let mut source = Arc::clone(&self.source).lock_owned().await;
+        // In a task, because a client that hangs up must not cut a refresh short.
+        let token = tokio::spawn(async move { source.get(refused).await }).await;
+        let mut token =
+            token.map_err(|_| ErrorCode::Unavailable.because("the relay is stopping"))?;
+        if let Err(error) = &mut token {
+            error.hint.get_or_insert_with(|| self.remedy.to_owned());
+        }
+        token
+    }
+
+    /// Waits for a refresh that is under way to be saved.
+    pub async fn settle(&self) {
+        drop(self.source.lock().await);
+    }
+}
+
+impl Source {
+    async fn get(&mut self, refused: Option<Token>) -> Result<Token, Error> {
+        let is_refused = |bearer: &Bearer| {
+            Token::new(bearer.secret()).is_ok_and(|token| Some(&token) == refused.as_ref())
+        };
+        let bearer = match self {
+            Self::Fixed(token) => return Ok(token.clone()),
+            Self::File(path) => return Token::from_file(path),
+            Self::Login(saved) if refused.is_some() => saved.refresh_if(is_refused).await?,
+            Self::Login(saved) => saved.bearer().await?,
+            Self::Command { script, last } => {
+                let bearer = match last.take().filter(|last| !is_refused(last)) {
+                    Some(good) if !good.is_due() => good,
+                    Some(mut due) if !due.is_expired() => run(script).await.unwrap_or_else(|_| {
+                        due.postpone_renewal();
+                        due
+                    }),
+                    _ => run(script).await?,
+                };
+                last.insert(bearer).clone()
+            }
+        };
+        Token::new(bearer.secret())
+    }
+}
+
+/// Errors reach the sandbox, so they quote neither the command nor what it printed.
+async fn run(script: &str) -> Result<Bearer, Error> {
+    let failed = |why: &str| ErrorCode::Unauthenticated.because(format!("DQ_TOKEN_COMMAND {why}"));
+    let work = async {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", script]).stdin(Stdio::null()).stdout(Stdio::piped());
+        let mut child = shell.kill_on_drop(true).spawn()?;
+        let mut output = String::new();
+        if let Some(stdout) = child.stdout.take() {
+            stdout.take(MAX_OUTPUT_BYTES).read_to_string(&mut output).await?;
+        }
+        std::io::Result::Ok((child.wait().await?, output))
+    };
+    let (status, output) = tokio::time::timeout(COMMAND_TIMEOUT, work)
+        .await
+        .map_err(|_| failed(&format!("took more than {} seconds", COMMAND_TIMEOUT.as_secs())))?
+        .map_err(|error| failed(&format!("failed: {}", cause(&error))))?;
+    if !status.success() {
+        return Err(failed(&format!("failed ({status})")));
+    }
+    Token::new(&output).map_err(|error| failed(&format!("gave no token: {}", error.message)))?;
+    Ok(Bearer::new(output.trim(), None))
+}

@@ -1,0 +1,131 @@
+//! `dqctl run`: a command with a relay of its own.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, ErrorKind};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{ExitCode, ExitStatus};
+
+use clap::Args;
+use dq_api::text::prefix;
+use dq_api::{Error, ErrorCode};
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithOrigin;
+use tokio::process::{Child, Command};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use super::relay::{self, KeyLife, Relay, new_key};
+use crate::client::{Token, variable};
+use crate::output::{cannot_write, cause, finish};
+
+/// Variables whose names start so hold a token, or the means to get one. `DQ_CONFIG` leads to the
+/// key of a `local` issuer.
+const WITHHELD: [&str; 4] =
+    ["DQ_TOKEN", "DQ_MANAGE_TOKEN", "DQ_CONFIG", "ACTIONS_ID_TOKEN_REQUEST_"];
+const PASSED_ON: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+// A shell's statuses.
+const CANNOT_RUN: u8 = 126;
+const NO_SUCH_COMMAND: u8 = 127;
+const KILLED_BY_SIGNAL: i32 = 128;
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    relay: relay::Options,
+    /// The command, usually the one that starts the agent's sandbox
+    #[arg(value_name = "COMMAND")]
+    program: OsString,
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<OsString>,
+}
+
+impl Run {
+    pub async fn run(self) -> Result<ExitCode, Error> {
+        let session = variable("DQ_SESSION").map_or_else(|| new_session(&self.program), Ok)?;
+        let mut command = Command::new(&self.program);
+        command.args(&self.arguments).env("DQ_SESSION", &session);
+        command.envs(self.relay.scope.source.iter().map(|source| ("DQ_SOURCE", source.as_str())));
+        command.envs(self.relay.scope.role.iter().map(|role| ("DQ_ROLE", role.as_str())));
+
+        let mut folder = None;
+        let socket = || {
+            let made = tempfile::Builder::new().prefix("dq-").tempdir();
+            let made = made.map_err(|error| cannot_write("a temporary folder", &error))?;
+            Ok(folder.insert(made).path().join("relay.sock"))
+        };
+        let relay = Relay::bind(self.relay, socket, KeyLife::ThisRun, Some(session)).await?;
+        relay.try_token().await?;
+        withhold_secrets(&mut command, relay.token().await);
+        // `DQ_PROXY` was the way to the proxy, which is now the relay's business.
+        command.env("DQ_URL", relay.url()).env_remove("DQ_PROXY");
+
+        let status = relay.serve_until(async {
+            let signals = catch_signals()?;
+            wait(command.spawn()?, signals).await
+        });
+        Ok(match status.await {
+            Ok(status) => exit_code(status),
+            Err(error) => {
+                let message = format!("cannot run {}: {}", self.program.display(), cause(&error));
+                finish(Err(ErrorCode::BadRequest.because(message).into()));
+                if error.kind() == ErrorKind::NotFound { NO_SUCH_COMMAND } else { CANNOT_RUN }
+                    .into()
+            }
+        })
+    }
+}
+
+/// Such as `claude-3f9a1c07`.
+fn new_session(program: &OsStr) -> Result<String, Error> {
+    let name = Path::new(program).file_name().unwrap_or(program).to_string_lossy();
+    Ok(format!("{}-{}", prefix(&name, 32), prefix(&new_key()?, 8)))
+}
+
+/// Removes the variables that are known to hold secrets, and any other that holds a copy of a token.
+fn withhold_secrets(command: &mut Command, relayed: Option<Token>) {
+    let given = ["DQ_TOKEN", "DQ_MANAGE_TOKEN"].into_iter().filter_map(variable);
+    let tokens: Vec<_> = given.filter_map(|token| Token::new(&token).ok()).chain(relayed).collect();
+    for (name, value) in std::env::vars_os() {
+        let known =
+            WITHHELD.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()));
+        if known || tokens.iter().any(|token| token.occurs_in(value.as_encoded_bytes())) {
+            command.env_remove(name);
+        }
+    }
+}
+
+/// The signals that the command has not had already.
+fn catch_signals() -> io::Result<UnboundedReceiver<Signal>> {
+    let mut signals = SignalsInfo::<WithOrigin>::new(PASSED_ON)?;
+    let (sender, receiver) = unbounded_channel();
+    std::thread::Builder::new().spawn(move || {
+        // A terminal sends Ctrl-C to the command too, and to many agents a second one means "quit".
+        let caught = signals.forever().filter(|origin| {
+            origin.process.is_some() || !matches!(origin.signal, SIGINT | SIGQUIT)
+        });
+        let mut caught = caught.filter_map(|origin| Signal::from_named_raw(origin.signal));
+        caught.try_for_each(|signal| sender.send(signal))
+    })?;
+    Ok(receiver)
+}
+
+async fn wait(mut child: Child, mut signals: UnboundedReceiver<Signal>) -> io::Result<ExitStatus> {
+    loop {
+        tokio::select! {
+            status = child.wait() => return status,
+            Some(signal) = signals.recv() => {
+                // A child that has not been waited for keeps its id, so this reaches no stranger.
+                if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+                    let _ = kill_process(pid, signal);
+                }
+            }
+        }
+    }
+}
+
+fn exit_code(status: ExitStatus) -> ExitCode {
+    let code = status.code().or_else(|| status.signal().map(|signal| KILLED_BY_SIGNAL + signal));
+    code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
+}
