@@ -1,1 +1,62 @@
-//! The `dq` command.
+//! The `dq` command. Its reader is a model that pays for every byte.
+
+mod args;
+mod budget;
+mod destination;
+mod explain;
+mod export;
+mod format;
+mod json;
+mod query;
+mod schema;
+mod sql;
+mod stdout;
+mod usage;
+mod whoami;
+
+use std::process::ExitCode;
+
+use dq_api::{Error, ErrorCode};
+
+use self::args::Command;
+use crate::client::{Address, Client, Token};
+use crate::output::{Failure, finish};
+
+pub fn main() -> ExitCode {
+    match usage::parse(std::env::args_os().collect()) {
+        Ok(command) => finish(run(command)),
+        Err(status) => status,
+    }
+}
+
+fn run(command: Command) -> Result<(), Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime
+        .map_err(|error| ErrorCode::Unavailable.because(format!("cannot start: {error}")))?;
+    let result = runtime.block_on(async {
+        match command {
+            Command::Query(args) => query::run(args).await,
+            Command::Schema(args) => schema::run(args).await,
+            Command::Explain(args) => explain::run(args).await,
+            Command::Whoami(args) => whoami::run(args).await,
+        }
+    });
+    // Dropping it would wait for a name lookup that has already timed out.
+    runtime.shutdown_background();
+    result
+}
+
+fn client() -> Result<Client, Error> {
+    let address = Address::from_env()?.ok_or_else(|| {
+        ErrorCode::BadRequest
+            .because("DQ_URL is not set")
+            .with_hint("ask the user for dq's address: https://…, http://… or unix:PATH")
+    })?;
+    Ok(Client::new(address)?.with_token(Token::from_env()?))
+}
+
+/// `1 row`, `2 rows`.
+fn counted(count: impl TryInto<u8> + std::fmt::Display + Copy, noun: &str) -> String {
+    let plural = if matches!(count.try_into(), Ok(1)) { "" } else { "s" };
+    format!("{count} {noun}{plural}")
+}

@@ -1,0 +1,142 @@
+//! The command line. The text around each command's options is in `help/`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, ValueEnum};
+use dq_api::{RoleName, SourceName};
+
+use super::format::Format;
+use crate::client::variable;
+
+#[derive(Parser)]
+#[command(name = "dq", bin_name = "dq", version, term_width = 0)]
+#[command(override_help = include_str!("help/dq.txt"))]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    #[command(help_template = include_str!("help/query.txt"))]
+    Query(QueryArgs),
+    #[command(help_template = include_str!("help/schema.txt"))]
+    Schema(SchemaArgs),
+    #[command(help_template = include_str!("help/explain.txt"))]
+    Explain(ExplainArgs),
+    #[command(help_template = include_str!("help/whoami.txt"))]
+    Whoami(WhoamiArgs),
+}
+
+#[derive(Args)]
+pub struct QueryArgs {
+    /// csv, table, json, jsonl or spreadsheet
+    #[arg(long, hide_possible_values = true, ignore_case = true)]
+    pub format: Option<Format>,
+    /// Give at most N rows; above 100, the 16 KiB grow in step
+    #[arg(long, value_name = "N", value_parser = row_limit, allow_negative_numbers = true)]
+    pub limit: Option<u64>,
+    /// Lift the 16 KiB cap, so that no cell is shortened
+    #[arg(long)]
+    pub full: bool,
+    /// Write every row to FILE, in its extension's format; - is stdout
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub statement: Statement,
+}
+
+#[derive(Args)]
+pub struct ExplainArgs {
+    /// Lift the 16 KiB cap
+    #[arg(long)]
+    pub full: bool,
+    #[command(flatten)]
+    pub statement: Statement,
+}
+
+#[derive(Args)]
+pub struct SchemaArgs {
+    /// Show these in detail; in any letter case, with or without a schema
+    #[arg(value_name = "TABLE")]
+    pub tables: Vec<String>,
+    /// Only tables with WORD in their name, a column or a comment
+    #[arg(long, value_name = "WORD")]
+    pub search: Option<String>,
+    /// text or json
+    #[arg(long, hide_possible_values = true, ignore_case = true)]
+    pub format: Option<Style>,
+    /// Lift the 16 KiB cap
+    #[arg(long)]
+    pub full: bool,
+    #[command(flatten)]
+    pub choice: Choice,
+}
+
+#[derive(Args)]
+pub struct WhoamiArgs {
+    /// text or json
+    #[arg(long, hide_possible_values = true, ignore_case = true)]
+    pub format: Option<Style>,
+    #[command(flatten)]
+    pub choice: Choice,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Style {
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+pub struct Statement {
+    /// Several words mean forgotten quotes, which `sql` explains better than clap would.
+    #[arg(value_name = "SQL", hide = true)]
+    pub words: Vec<String>,
+    /// Read the SQL from FILE
+    #[arg(long, short)]
+    pub file: Option<PathBuf>,
+    /// The next placeholder's value: $1, $2 in PostgreSQL, ? in others
+    #[arg(long = "param", value_name = "VALUE", allow_hyphen_values = true)]
+    pub params: Vec<String>,
+    /// Why you ask, for the log; some roles require it
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub reason: Option<String>,
+    /// Stop sooner than the role's limit, such as 10s
+    #[arg(long, value_name = "TIME", value_parser = time_limit)]
+    pub timeout: Option<Duration>,
+    #[command(flatten)]
+    pub choice: Choice,
+}
+
+#[derive(Args)]
+pub struct Choice {
+    /// Which database, if you have several
+    #[arg(long, value_name = "NAME")]
+    source: Option<String>,
+    /// Which role, if you have several
+    #[arg(long, value_name = "NAME")]
+    role: Option<String>,
+}
+
+impl Choice {
+    pub fn source(&self) -> Option<SourceName> {
+        self.source.clone().or_else(|| variable("DQ_SOURCE")).map(Into::into)
+    }
+
+    pub fn role(&self) -> Option<RoleName> {
+        self.role.clone().or_else(|| variable("DQ_ROLE")).map(Into::into)
+    }
+}
+
+fn row_limit(text: &str) -> Result<u64, &'static str> {
+    let limit = text.parse().ok().filter(|limit| *limit > 0);
+    limit.ok_or("give a number from 1 up, or use --out FILE for every row")
+}
+
+/// A bare number is seconds.
+fn time_limit(text: &str) -> Result<Duration, &'static str> {
+    let parsed = humantime::parse_duration(text).or(humantime::parse_duration(&format!("{text}s")));
+    parsed.ok().filter(|limit| limit.as_millis() > 0).ok_or("give a time such as 500ms, 10s or 2m")
+}

@@ -1,0 +1,83 @@
+//! Where `--out` goes.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use super::stdout;
+
+/// What a shell's `>` asks for. The umask narrows it.
+const NEW_FILE_MODE: u32 = 0o666;
+const MOST_LINKS: usize = 40;
+
+pub enum Destination {
+    Stdout,
+    /// A device or a named pipe, which must not be replaced.
+    Special(File),
+    /// A hidden file beside `target`. It is removed when dropped, unless it has taken that name.
+    Draft {
+        draft: NamedTempFile,
+        target: PathBuf,
+    },
+}
+
+impl Destination {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        if path == Path::new("-") || path == Path::new("/dev/stdout") {
+            return Ok(Self::Stdout);
+        }
+        let existing = match fs::metadata(path) {
+            Ok(found) if !found.is_file() => {
+                return File::options().write(true).open(path).map(Self::Special);
+            }
+            Ok(found) if found.permissions().readonly() => {
+                return Err(io::Error::other("the file is read-only"));
+            }
+            Ok(found) => Some(found.permissions()),
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            Err(error) => return Err(error),
+        };
+        let target = behind_links(path);
+        let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let folder = folder.unwrap_or(Path::new("."));
+        if !folder.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            return Err(io::Error::other("its folder does not exist"));
+        }
+        let permissions = existing.clone().unwrap_or(Permissions::from_mode(NEW_FILE_MODE));
+        let mut builder = tempfile::Builder::new();
+        let draft = builder.prefix(".dq-").suffix(".part").permissions(permissions);
+        // Only the kind is kept, since tempfile's text names the draft.
+        let draft = draft.tempfile_in(folder).map_err(|error| error.kind())?;
+        if let Some(permissions) = existing {
+            draft.as_file().set_permissions(permissions)?;
+        }
+        Ok(Self::Draft { draft, target })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match self {
+            Self::Stdout => stdout::print(bytes),
+            Self::Special(file) => file.write_all(bytes),
+            Self::Draft { draft, .. } => draft.as_file_mut().write_all(bytes),
+        }
+    }
+
+    pub fn complete(self) -> io::Result<()> {
+        if let Self::Draft { draft, target } = self {
+            // Some file systems report a full disk only now.
+            draft.as_file().sync_data()?;
+            draft.persist(target)?;
+        }
+        Ok(())
+    }
+}
+
+/// The file that a write to `path` would reach, whether or not it exists yet.
+fn behind_links(path: &Path) -> PathBuf {
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    let chain = std::iter::successors(Some(path.to_owned()), follow);
+    chain.take(MOST_LINKS).last().unwrap_or_default()
+}

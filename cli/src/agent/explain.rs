@@ -1,0 +1,21 @@
+//! `dq explain`.
+
+use dq_api::text::harmless;
+
+use super::args::ExplainArgs;
+use super::budget::Budget;
+use super::{client, sql, stdout};
+use crate::output::{Failure, notice};
+
+pub async fn run(args: ExplainArgs) -> Result<(), Failure> {
+    let request = sql::request(args.statement)?;
+    let reply = client()?.explain(&request).await.map_err(|error| sql::blame(error, &request))?;
+    let plan: String = reply.plan.iter().map(|line| harmless(line) + "\n").collect();
+    let budget = Budget::new(args.full);
+    let is_whole = budget.holds(&plan);
+    stdout::print(budget.at_most(plan).as_bytes())?;
+    if !is_whole {
+        notice(&format!("the plan is cut at {budget}; explain a part of the query, or use --full"));
+    }
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! `dq query --out`: the whole result, in constant memory.
+
+use std::io::{self, ErrorKind, IsTerminal};
+use std::path::Path;
+use std::time::Duration;
+
+use dq_api::ErrorCode;
+use dq_api::query::QueryRequest;
+use dq_api::text::{harmless, shorten};
+use indicatif::{HumanBytes, ProgressBar, ProgressFinish};
+use rustix::process::Signal;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::destination::Destination;
+use super::format::{Encoder, Format, Streamed};
+use super::{client, counted, stdout};
+use crate::client::Export;
+use crate::output::{Failure, cannot_write, notice};
+
+const WRITE_BYTES: usize = 64 << 10;
+const RECEIPT_COLUMN_BYTES: usize = 2000;
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+
+pub async fn run(
+    request: &QueryRequest,
+    path: &Path,
+    format: Option<Format>,
+) -> Result<(), Failure> {
+    let format = format.map_or_else(|| Format::of_file(path), Ok)?.streamed().ok_or_else(|| {
+        ErrorCode::BadRequest
+            .because("--out cannot write a table")
+            .with_hint("use --format csv, json, jsonl or spreadsheet")
+    })?;
+    // Opened first, so that a wrong path costs the database nothing.
+    let destination = Destination::open(path).map_err(|error| unwritable(path, &error))?;
+    let has_draft = matches!(destination, Destination::Draft { .. });
+    let work = write(request, format, path, destination);
+    if has_draft { until_interrupted(work).await } else { work.await }
+}
+
+async fn write(
+    request: &QueryRequest,
+    format: Streamed,
+    path: &Path,
+    mut destination: Destination,
+) -> Result<(), Failure> {
+    let to_stdout = matches!(destination, Destination::Stdout);
+    // Through a pipe, rows may reach the same terminal, and the line would be mixed into them.
+    let progress = if to_stdout { ProgressBar::hidden() } else { progress_line() };
+    let mut export = client()?.export(request).await?;
+    let (mut buffer, mut bytes) = (Vec::new(), 0);
+    let mut flush = |buffer: &mut Vec<u8>, rows: u64| {
+        destination.write(buffer).map_err(|error| unwritable(path, &error))?;
+        bytes += buffer.len() as u64;
+        buffer.clear();
+        progress.set_message(format!("{}, {}", counted(rows, "row"), HumanBytes(bytes)));
+        Ok::<_, Failure>(())
+    };
+    let mut encoder = Encoder::start(format, &export.head.columns, &mut buffer)?;
+    while let Some(row) = export.next().await? {
+        encoder.row(row, &mut buffer)?;
+        if buffer.len() >= WRITE_BYTES {
+            flush(&mut buffer, export.rows())?;
+        }
+    }
+    encoder.end(&mut buffer);
+    flush(&mut buffer, export.rows())?;
+    destination.complete().map_err(|error| unwritable(path, &error))?;
+    progress.finish_and_clear();
+    if !to_stdout {
+        stdout::print(receipt(path, &export, bytes).as_bytes())?;
+    }
+    if export.truncated() {
+        notice(&format!(
+            "cut at {}, more exist; drop --limit for all",
+            counted(export.rows(), "row")
+        ));
+    }
+    Ok(())
+}
+
+fn receipt(path: &Path, export: &Export, bytes: u64) -> String {
+    let names: Vec<_> = export.head.columns.iter().map(|column| column.name.as_str()).collect();
+    let line = format!(
+        "wrote {}: {}, {}, {}: {}",
+        path.display(),
+        counted(export.rows(), "row"),
+        counted(bytes, "byte"),
+        counted(names.len(), "column"),
+        shorten(&names.join(","), RECEIPT_COLUMN_BYTES),
+    );
+    format!("{}\n", harmless(&line))
+}
+
+fn progress_line() -> ProgressBar {
+    if !io::stderr().is_terminal() {
+        return ProgressBar::hidden();
+    }
+    let line = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    line.set_message("waiting for rows");
+    line.enable_steady_tick(PROGRESS_INTERVAL);
+    line
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> Failure {
+    match error.kind() {
+        ErrorKind::BrokenPipe => Failure::ClosedPipe,
+        _ => cannot_write(&path.display().to_string(), error).into(),
+    }
+}
+
+/// Drops `work`, and so its draft, before a signal ends the process.
+async fn until_interrupted(work: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+    let listen = |which: Signal| signal(SignalKind::from_raw(which.as_raw()));
+    let (mut interrupt, mut terminate) = (listen(Signal::INT)?, listen(Signal::TERM)?);
+    // With a handler, a limit on file size fails the write rather than kill the process.
+    let _too_large = listen(Signal::XFSZ)?;
+    let received = tokio::select! {
+        result = work => return result,
+        _ = interrupt.recv() => Signal::INT,
+        _ = terminate.recv() => Signal::TERM,
+    };
+    std::process::exit(128 + received.as_raw())
+}

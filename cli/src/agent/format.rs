@@ -1,0 +1,115 @@
+//! The formats of a result.
+
+use std::io;
+use std::path::Path;
+
+use clap::ValueEnum;
+use dq_api::query::{Cell, Column};
+use dq_api::{Error, ErrorCode};
+
+use super::json::Objects;
+use crate::output::{SPREADSHEET_START, write_csv_row, write_spreadsheet_row, write_table};
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Csv,
+    Table,
+    Json,
+    #[value(alias = "ndjson")]
+    Jsonl,
+    Spreadsheet,
+}
+
+/// A format that can be written a row at a time. A table cannot: it needs its widths first.
+#[derive(Clone, Copy)]
+pub enum Streamed {
+    Csv,
+    Json,
+    Jsonl,
+    Spreadsheet,
+}
+
+impl Format {
+    /// By the extension. CSV, unless the name promises something that dq does not write.
+    pub fn of_file(path: &Path) -> Result<Self, Error> {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let hint = match extension.as_str() {
+            "json" => return Ok(Self::Json),
+            "jsonl" | "ndjson" => return Ok(Self::Jsonl),
+            "xlsx" | "xls" | "ods" => "for Excel, use --out NAME.csv --format spreadsheet",
+            "tsv" | "parquet" | "arrow" | "xml" | "gz" | "zst" | "zip" | "db" | "sqlite" => {
+                "use .csv, .json or .jsonl, or pipe `--out -` to a converter"
+            }
+            _ => return Ok(Self::Csv),
+        };
+        Err(ErrorCode::BadRequest
+            .because(format!("dq writes no .{extension} files"))
+            .with_hint(hint))
+    }
+
+    pub fn streamed(self) -> Option<Streamed> {
+        match self {
+            Self::Csv => Some(Streamed::Csv),
+            Self::Json => Some(Streamed::Json),
+            Self::Jsonl => Some(Streamed::Jsonl),
+            Self::Spreadsheet => Some(Streamed::Spreadsheet),
+            Self::Table => None,
+        }
+    }
+
+    pub fn render(self, columns: &[Column], rows: &[Vec<Cell>]) -> io::Result<Vec<u8>> {
+        let mut out = Vec::new();
+        if let Some(format) = self.streamed() {
+            let mut encoder = Encoder::start(format, columns, &mut out)?;
+            rows.iter().try_for_each(|row| encoder.row(row, &mut out))?;
+            encoder.end(&mut out);
+        } else {
+            let header: Vec<_> = columns.iter().map(|column| &column.name).collect();
+            write_table(&mut out, &header, rows)?;
+        }
+        Ok(out)
+    }
+}
+
+pub struct Encoder {
+    format: Streamed,
+    objects: Objects,
+    has_rows: bool,
+}
+
+impl Encoder {
+    pub fn start(format: Streamed, columns: &[Column], out: &mut Vec<u8>) -> io::Result<Self> {
+        let header = columns.iter().map(|column| Some(column.name.as_str()));
+        match format {
+            Streamed::Csv => write_csv_row(out, header)?,
+            Streamed::Json => out.push(b'['),
+            Streamed::Jsonl => {}
+            Streamed::Spreadsheet => {
+                out.extend(SPREADSHEET_START.as_bytes());
+                write_spreadsheet_row(out, header)?;
+            }
+        }
+        Ok(Self { format, objects: Objects::new(columns), has_rows: false })
+    }
+
+    pub fn row(&mut self, row: &[Cell], out: &mut Vec<u8>) -> io::Result<()> {
+        let cells = row.iter().map(Option::as_deref);
+        match self.format {
+            Streamed::Csv => write_csv_row(out, cells),
+            Streamed::Spreadsheet => write_spreadsheet_row(out, cells),
+            Streamed::Jsonl => self.objects.write(out, row).map(|()| out.push(b'\n')),
+            Streamed::Json => {
+                if std::mem::replace(&mut self.has_rows, true) {
+                    out.extend(b",\n");
+                }
+                self.objects.write(out, row)
+            }
+        }
+    }
+
+    pub fn end(self, out: &mut Vec<u8>) {
+        if let Streamed::Json = self.format {
+            out.extend(b"]\n");
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! `dq schema`: the fullest view that fits the budget.
+
+mod lines;
+mod overview;
+mod types;
+
+use dq_api::ErrorCode;
+use dq_api::schema::{SchemaReply, SchemaRequest};
+use dq_api::text::harmless;
+
+use super::args::{SchemaArgs, Style};
+use super::budget::Budget;
+use super::{client, counted, stdout};
+use crate::client::variable;
+use crate::output::{Failure, notice};
+
+const NARROW: &str = "narrow it with `dq schema TABLE...` or --search WORD";
+
+pub async fn run(args: SchemaArgs) -> Result<(), Failure> {
+    let request = SchemaRequest {
+        tables: args.tables,
+        search: args.search,
+        source: args.choice.source(),
+        role: args.choice.role(),
+        session: variable("DQ_SESSION"),
+    };
+    let reply = client()?.schema(&request).await?;
+    let budget = Budget::new(args.full);
+    let (output, remark) = match args.format {
+        Some(Style::Json) => (stdout::json_line(&reply)?, None),
+        Some(Style::Text) | None => describe(&reply, &request, budget),
+    };
+    if !budget.holds(&output) {
+        let message = format!("the schema is over {budget}, and JSON is never cut unasked");
+        let hint = format!("{NARROW}, or send --full to a file");
+        return Err(ErrorCode::TooLarge.because(message).with_hint(hint).into());
+    }
+    stdout::print(output.as_bytes())?;
+    remark.inspect(|remark| notice(remark));
+    Ok(())
+}
+
+/// The text, and what to say about anything that it lacks.
+fn describe(
+    reply: &SchemaReply,
+    request: &SchemaRequest,
+    budget: Budget,
+) -> (String, Option<String>) {
+    let (tables, search) = (&reply.tables, request.search.as_deref());
+    let page = |body: Vec<String>| -> String {
+        let lines = std::iter::once(heading(reply, request)).chain(body);
+        lines.map(|line| format!("{}\n", harmless(&line))).collect()
+    };
+    let listing = || page(tables.iter().map(|table| lines::summary(table, search)).collect());
+    if tables.is_empty() {
+        let remark = match search {
+            Some(_) => "nothing matches; try a shorter word, or `dq schema` for every table",
+            None => "this role may read no table",
+        };
+        return (budget.at_most(listing()), Some(remark.into()));
+    }
+    let count = counted(tables.len(), "table");
+    if !request.tables.is_empty() {
+        let details = page(tables.iter().flat_map(lines::details).collect());
+        if budget.holds(&details) {
+            return (details, None);
+        }
+        let remark =
+            format!("the details of {count} are cut to fit {budget}; name fewer, or use --full");
+        return (budget.beside_notice().at_most(listing()), Some(remark));
+    }
+    let listing = listing();
+    if budget.holds(&listing) {
+        return (listing, None);
+    }
+    let names = page(vec![overview::names(tables)]);
+    if budget.beside_notice().holds(&names) {
+        return (names, Some(format!("{count}, so only names fit {budget}; {NARROW}")));
+    }
+    let counts = budget.at_most(page(overview::counts(tables)));
+    (counts, Some(format!("{count}, so only counts fit {budget}; {NARROW}")))
+}
+
+/// Whoever names or searches tables has seen the source's description already.
+fn heading(reply: &SchemaReply, request: &SchemaRequest) -> String {
+    let is_whole = request.tables.is_empty() && request.search.is_none();
+    match &reply.description {
+        Some(description) if is_whole => format!("{} -- {description}", reply.dialect),
+        _ => reply.dialect.to_string(),
+    }
+}

@@ -1,0 +1,54 @@
+//! More tables than can be listed: their names, or counts that suggest what to search for.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use dq_api::schema::Table;
+
+use crate::agent::counted;
+
+const MOST_SCHEMAS: usize = 40;
+/// The name prefixes shown, among all the schemas.
+const MOST_PREFIXES: usize = 60;
+
+pub fn names(tables: &[Table]) -> String {
+    tables.iter().map(|table| table.name.as_str()).collect::<Vec<_>>().join(" ")
+}
+
+/// `public: 5000 tables (sales* 3000, hr* 1500, …)`
+pub fn counts(tables: &[Table]) -> Vec<String> {
+    let schemas = largest_first(tables, |table| table.full_name.schema.as_deref().unwrap_or("all"));
+    let share = MOST_PREFIXES / schemas.len().clamp(1, MOST_SCHEMAS);
+    let line = |(schema, tables): &(&str, Vec<&Table>)| {
+        let groups = largest_first(tables.iter().copied(), first_word);
+        let shown =
+            groups.iter().take(share).map(|(word, group)| format!("{word}* {}", group.len()));
+        let prefixes: Vec<_> = shown.chain((groups.len() > share).then(|| "…".into())).collect();
+        format!("{schema}: {} ({})", counted(tables.len(), "table"), prefixes.join(", "))
+    };
+    let mut lines: Vec<_> = schemas.iter().take(MOST_SCHEMAS).map(line).collect();
+    if let Some(rest @ [_, ..]) = schemas.get(MOST_SCHEMAS..) {
+        let tables: usize = rest.iter().map(|(_, tables)| tables.len()).sum();
+        lines.push(format!("{}: {}", counted(rest.len(), "more schema"), counted(tables, "table")));
+    }
+    lines
+}
+
+fn first_word(table: &Table) -> &str {
+    let name = table.full_name.name.as_str();
+    let end = name.char_indices().skip(1).find(|(_, character)| !character.is_alphabetic());
+    end.map_or(name, |(end, _)| &name[..end])
+}
+
+fn largest_first<'a>(
+    tables: impl IntoIterator<Item = &'a Table>,
+    key: impl Fn(&'a Table) -> &'a str,
+) -> Vec<(&'a str, Vec<&'a Table>)> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for table in tables {
+        groups.entry(key(table)).or_default().push(table);
+    }
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_key(|(_, tables)| Reverse(tables.len()));
+    groups
+}

@@ -1,0 +1,145 @@
+//! Finds the SQL, wherever and however it was given, and makes the request.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use dq_api::limits::MAX_SQL_BYTES;
+use dq_api::query::QueryRequest;
+use dq_api::{Error, ErrorCode, text};
+
+use super::args::Statement;
+use crate::client::variable;
+use crate::output::{Failure, cause};
+
+/// How long standard input gets when nothing said to read it. Agents' shells often leave it open.
+const UNASKED_INPUT_WAIT: Duration = Duration::from_secs(2);
+/// More than the longest SQL takes in UTF-16.
+const MAX_INPUT_BYTES: usize = 3 * MAX_SQL_BYTES;
+
+pub fn request(statement: Statement) -> Result<QueryRequest, Error> {
+    let given = read(&statement)?;
+    let sql = unfenced(given.trim_start_matches('\u{FEFF}'));
+    if sql.trim().is_empty() {
+        return Err(no_sql());
+    }
+    Ok(QueryRequest {
+        sql: sql.to_owned(),
+        params: statement.params.into_iter().map(Some).collect(),
+        source: statement.choice.source(),
+        role: statement.choice.role(),
+        max_rows: None,
+        timeout_ms: statement.timeout.map(|time| time.as_millis().try_into().unwrap_or(u64::MAX)),
+        reason: statement.reason,
+        session: variable("DQ_SESSION"),
+    })
+}
+
+/// Ties a failure to the request's SQL, and adds what only the command line can explain.
+pub fn blame(failure: impl Into<Failure>, request: &QueryRequest) -> Failure {
+    let lost_placeholder = !request.params.is_empty() && !request.sql.contains(['$', '?']);
+    match failure.into() {
+        Failure::Error(error) if lost_placeholder && error.code == ErrorCode::SyntaxError => {
+            error.with_hint("the shell removes $1 inside \"…\": put the SQL in '…'").into()
+        }
+        other => other,
+    }
+    .in_sql(&request.sql)
+}
+
+fn read(statement: &Statement) -> Result<String, Error> {
+    let wrong = |message: &str, hint: &str| ErrorCode::BadRequest.because(message).with_hint(hint);
+    match (statement.words.as_slice(), &statement.file) {
+        ([], Some(path)) if path.as_os_str() == "-" => read_input(),
+        ([], Some(path)) => decode(&path.display().to_string(), File::open(path)),
+        ([], None) => read_unasked_input(),
+        ([dash], None) if dash == "-" => read_input(),
+        ([sql], None) => Ok(sql.clone()),
+        (_, None) => Err(wrong(
+            "the SQL came as several arguments",
+            "put it in one pair of quotes, or send it on standard input with `-`",
+        )),
+        (_, Some(_)) => Err(wrong("both SQL and --file were given", "give one of them")),
+    }
+}
+
+fn read_input() -> Result<String, Error> {
+    decode("standard input", Ok(io::stdin()))
+}
+
+fn read_unasked_input() -> Result<String, Error> {
+    if io::stdin().is_terminal() {
+        return Err(no_sql());
+    }
+    let (sender, input) = mpsc::channel();
+    let reader = std::thread::Builder::new().spawn(move || sender.send(read_input()).is_ok());
+    reader.ok().and_then(|_| input.recv_timeout(UNASKED_INPUT_WAIT).ok()).ok_or_else(no_sql)?
+}
+
+fn decode(name: &str, input: io::Result<impl Read>) -> Result<String, Error> {
+    let unreadable = |why| ErrorCode::BadRequest.because(format!("cannot read {name}: {why}"));
+    let mut bytes = Vec::new();
+    input
+        .and_then(|input| input.take(MAX_INPUT_BYTES as u64).read_to_end(&mut bytes))
+        .map_err(|error| unreadable(cause(&error)))?;
+    if bytes.len() == MAX_INPUT_BYTES {
+        let message = format!("{name} is over the limit of {MAX_SQL_BYTES} bytes of SQL");
+        return Err(ErrorCode::TooLarge.because(message).with_hint("split the query"));
+    }
+    text::decode(&bytes).map_err(|error| unreadable(error.to_string()))
+}
+
+fn no_sql() -> Error {
+    ErrorCode::BadRequest
+        .because("no SQL was given")
+        .with_hint("give it in quotes, or with --file FILE, or `-` to wait for standard input")
+}
+
+/// What a Markdown code fence or code span holds. No statement starts with either mark.
+fn unfenced(text: &str) -> &str {
+    const LANGUAGES: [&str; 3] = ["sql", "postgres", "mariadb"];
+    let trimmed = text.trim();
+    let Some(mark) = trimmed.chars().next().filter(|mark| matches!(mark, '`' | '~')) else {
+        return text;
+    };
+    let opened = trimmed.trim_start_matches(mark);
+    let fence = &trimmed[..trimmed.len() - opened.len()];
+    let inside = opened.strip_suffix(fence).unwrap_or(opened).trim_start();
+    match inside.split_once(char::is_whitespace) {
+        Some((word, rest))
+            if word.chars().all(char::is_alphanumeric)
+                && LANGUAGES.iter().any(|name| word.to_lowercase().contains(name)) =>
+        {
+            rest.trim()
+        }
+        _ => inside.trim(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_of_fence_comes_off() {
+        for fenced in [
+            "```sql\nSELECT `a`\n```\n",
+            "\r\n``` PostgreSQL\r\nSELECT `a`\r\n```\r\n",
+            "```\nSELECT `a`\n```",
+            "````sqlite\nSELECT `a`\n````",
+            "~~~mysql\nSELECT `a`\n~~~",
+            "```sql SELECT `a````",
+            "```sql\nSELECT `a`",
+            "``SELECT `a` ``",
+        ] {
+            assert_eq!(unfenced(fenced), "SELECT `a`", "{fenced:?}");
+        }
+    }
+
+    #[test]
+    fn other_sql_is_left_as_it_is() {
+        let sql = "\nSELECT '\r\n```\r\n' AS `a`";
+        assert_eq!(unfenced(sql), sql);
+    }
+}

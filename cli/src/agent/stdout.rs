@@ -1,0 +1,22 @@
+//! Standard output, which is exact for a program and harmless for a terminal.
+
+use std::io::{self, IsTerminal, Write};
+
+use dq_api::text::harmless;
+
+/// `bytes` holds whole characters.
+pub fn print(bytes: &[u8]) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    if out.is_terminal() {
+        let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
+        let lines: Vec<_> = text.split('\n').map(harmless).collect();
+        out.write_all(lines.join("\n").as_bytes())?;
+    } else {
+        out.write_all(bytes)?;
+    }
+    out.flush()
+}
+
+pub fn json_line(value: &impl serde::Serialize) -> io::Result<String> {
+    Ok(serde_json::to_string(value)? + "\n")
+}

@@ -1,0 +1,99 @@
+//! Reads the command line with some slack, and answers a mistake in it as any other error.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::error::{ContextKind, ErrorKind};
+use clap::{CommandFactory, Parser};
+use dq_api::text::shorten;
+use dq_api::{Error, ErrorCode};
+
+use super::args::{Cli, Command};
+use crate::output::{Failure, finish};
+
+const COMMANDS: [&str; 4] = ["query", "schema", "explain", "whoami"];
+/// How much of a wrong argument is repeated. It may be a whole statement.
+const QUOTED_BYTES: usize = 40;
+
+/// The command, or the exit status once help or an error has been printed.
+pub fn parse(mut args: Vec<OsString>) -> Result<Command, ExitCode> {
+    bring_command_forward(&mut args);
+    mark_commented_sql(&mut args);
+    let error = match Cli::try_parse_from(&args) {
+        Ok(cli) => return Ok(cli.command),
+        Err(error) => error,
+    };
+    Err(match error.kind() {
+        ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => {
+            finish(write!(std::io::stdout(), "{}", error.render()).map_err(Failure::from))
+        }
+        _ => finish(Err(mistake(&error, &args).into())),
+    })
+}
+
+/// `dq --source shop query …` means `dq query --source shop …`.
+fn bring_command_forward(args: &mut [OsString]) {
+    let mut at = 1;
+    while let Some(arg) = args.get(at).and_then(|arg| arg.to_str()) {
+        match arg.split_once('=') {
+            None if matches!(arg, "--source" | "--role") => at += 2,
+            Some(("--source" | "--role", _)) => at += 1,
+            None if COMMANDS.contains(&arg) => return args[1..=at].rotate_right(1),
+            _ => return,
+        }
+    }
+}
+
+/// SQL that opens with a `--` comment looks like an option, so it moves behind a `--` of its own.
+fn mark_commented_sql(args: &mut Vec<OsString>) {
+    let is_sql = |pair: &[OsString]| {
+        let [before, arg] = pair else { return false };
+        let Some(rest) = arg.to_str().and_then(|arg| arg.strip_prefix("--")) else { return false };
+        rest.contains(char::is_whitespace)
+            && before != "--param"
+            && before != "--reason"
+            && !rest.split_once('=').is_some_and(|(name, _)| is_option(name))
+    };
+    if !args.iter().any(|arg| arg == "--")
+        && let Some(before) = args.windows(2).position(is_sql)
+    {
+        let sql = args.remove(before + 1);
+        args.extend(["--".into(), sql]);
+    }
+}
+
+fn is_option(name: &str) -> bool {
+    let cli = Cli::command();
+    let mut options = cli.get_subcommands().flat_map(clap::Command::get_arguments);
+    options.any(|option| option.get_long() == Some(name))
+}
+
+fn mistake(error: &clap::Error, args: &[OsString]) -> Error {
+    let context = |kind| error.get(kind).map(ToString::to_string).filter(|text| !text.is_empty());
+    let quoted = |kind| shorten(&context(kind).unwrap_or_default(), QUOTED_BYTES).into_owned();
+    let command = COMMANDS.iter().find(|name| args.get(1).is_some_and(|arg| arg == **name));
+    let help =
+        format!("see `dq {}--help`", command.map_or(String::new(), |name| format!("{name} ")));
+    let commands = "the commands are schema, query \"SQL\", explain and whoami; see `dq --help`";
+    let (message, hint) = match error.kind() {
+        ErrorKind::MissingSubcommand | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+            ("no command was given".into(), commands.into())
+        }
+        ErrorKind::InvalidSubcommand => (
+            format!("`{}` is not a command", quoted(ContextKind::InvalidSubcommand)),
+            commands.into(),
+        ),
+        ErrorKind::UnknownArgument => (
+            format!("unexpected argument `{}`", quoted(ContextKind::InvalidArg)),
+            context(ContextKind::SuggestedArg).map_or(help, |name| format!("did you mean {name}?")),
+        ),
+        _ => {
+            let rendered = error.render().to_string();
+            let first = rendered.lines().next().unwrap_or_default().trim_start_matches("error: ");
+            let choices = context(ContextKind::ValidValue);
+            (first.into(), choices.map_or(help, |choices| format!("use one of {choices}")))
+        }
+    };
+    ErrorCode::BadRequest.because(message).with_hint(hint)
+}

@@ -1,0 +1,68 @@
+//! `dq whoami`.
+
+use std::time::Duration;
+
+use dq_api::text::{harmless, shorten};
+use dq_api::whoami::{UsableRole, Whoami};
+
+use super::args::{Style, WhoamiArgs};
+use super::{client, counted, stdout};
+use crate::output::{Failure, notice};
+
+/// A token can list hundreds of groups. JSON has them all.
+const GROUP_BYTES: usize = 300;
+
+pub async fn run(args: WhoamiArgs) -> Result<(), Failure> {
+    let mut caller = client()?.whoami().await?;
+    let (source, role) = (args.choice.source(), args.choice.role());
+    let is_chosen = |usable: &UsableRole| {
+        source.as_ref().is_none_or(|source| *source == usable.source)
+            && role.as_ref().is_none_or(|role| *role == usable.role)
+    };
+    if caller.roles.iter().any(is_chosen) {
+        caller.roles.retain(is_chosen);
+    } else {
+        notice(
+            "the chosen source or role (--source, --role, DQ_SOURCE, DQ_ROLE) is not among yours",
+        );
+    }
+    let output = match args.format {
+        Some(Style::Json) => stdout::json_line(&caller)?,
+        Some(Style::Text) | None => describe(&caller),
+    };
+    Ok(stdout::print(output.as_bytes())?)
+}
+
+fn describe(caller: &Whoami) -> String {
+    let mut identity =
+        vec![format!("subject {}", caller.subject), format!("issuer {}", caller.issuer)];
+    if let Some(email) = &caller.email {
+        let doubt = if caller.email_verified { "" } else { " (unverified)" };
+        identity.push(format!("email {email}{doubt}"));
+    }
+    if !caller.groups.is_empty() {
+        identity.push(format!("groups {}", shorten(&caller.groups.join(","), GROUP_BYTES)));
+    }
+    identity.push(format!("token expires {:.0}", caller.expires_at));
+    let roles = caller.roles.iter().map(|role| describe_role(role, &caller.roles));
+    let lines = std::iter::once(identity.join("; ")).chain(roles);
+    lines.map(|line| format!("{}\n", harmless(&line))).collect()
+}
+
+fn describe_role(usable: &UsableRole, all: &[UsableRole]) -> String {
+    let UsableRole { source, role, dialect, .. } = usable;
+    let has_rival = all.iter().any(|other| other.source == *source && other.role != *role);
+    let default = if usable.default && has_rival { " (default)" } else { "" };
+    let timeout = humantime::format_duration(Duration::from_millis(usable.timeout_ms));
+    let rows = counted(usable.max_rows, "row");
+    let export = match usable.max_export_rows {
+        0 => "no --out".into(),
+        rows => format!("{rows} with --out"),
+    };
+    let reason = if usable.require_reason { "; needs --reason" } else { "" };
+    let about = usable.description.as_ref().map_or(String::new(), |text| format!(" -- {text}"));
+    format!(
+        "source {source}, role {role}{default}: {dialect}; up to {timeout} and {rows}, \
+         {export}{reason}{about}"
+    )
+}
