@@ -1,30 +1,64 @@
 //! Helps an agent find its way: hints for errors, and the part of the schema that it asked for.
+//!
+//! A hint is made only of the caller's own SQL and of what the role may read. Nothing here decides
+//! what runs: every statement that it sees has already failed.
 
-use dq_api::Error;
+mod commands;
+mod functions;
+mod habits;
+mod missing;
+mod names;
+mod tables;
+mod tokens;
+
 use dq_api::query::Dialect;
-use dq_api::schema::{SchemaRequest, Table};
+use dq_api::schema::Table;
+use dq_api::{Error, ErrorCode};
+
+use self::missing::Missing;
+pub use self::tables::select_tables;
+use self::tokens::Tokens;
+use crate::guard::ReadQuery;
 
 /// Improves an error, from the guard or the database, by what its SQL alone shows.
-pub fn from_text(error: Error, dialect: Dialect, sql: &str) -> Error {
-    error
+pub fn from_text(mut error: Error, dialect: Dialect, sql: &str) -> Error {
+    use ErrorCode::{NotReadOnly, QueryError, SyntaxError};
+    if !matches!(error.code, SyntaxError | QueryError | NotReadOnly) {
+        return error;
+    }
+    let tokens = Tokens::of(sql, dialect);
+    if let Some(better) = commands::instead_of_select(&error, &tokens) {
+        return better;
+    }
+    if let Some(missing) = Missing::of(&error, &tokens) {
+        // PostgreSQL's own hint is never kept: it suggests columns that the role cannot read.
+        let usual = "`dq schema` lists the tables and their columns";
+        error.hint = Some(missing.hint_from_text(&tokens).unwrap_or_else(|| usual.into()));
+    }
+    let hint = functions::local_form(&error, dialect, &tokens);
+    match hint.or_else(|| habits::local_form(&error, dialect, &tokens)) {
+        Some(hint) => error.with_hint(hint),
+        None => error,
+    }
 }
 
 /// Whether the database's error is about a name, so that the schema is worth reading for a hint.
 pub fn needs_schema(error: &Error, dialect: Dialect) -> bool {
-    false
+    error.code == ErrorCode::PermissionDenied || missing::kind(error, dialect).is_some()
 }
 
 /// Suggests the nearest of the names in `visible`, which is all that the role may read.
-pub fn from_schema(
-    error: Error,
-    dialect: Dialect,
-    query: &crate::guard::ReadQuery,
-    visible: &[Table],
-) -> Error {
-    error
-}
-
-/// The tables of `visible` that `request` asks for, with `referenced_by` filled in.
-pub fn select_tables(visible: Vec<Table>, request: &SchemaRequest) -> Result<Vec<Table>, Error> {
-    Ok(visible)
+pub fn from_schema(error: Error, dialect: Dialect, query: &ReadQuery, visible: &[Table]) -> Error {
+    let tokens = Tokens::of(query.sql(), dialect);
+    let scope = names::Scope::new(visible, query.tables());
+    let hint = match Missing::of(&error, &tokens) {
+        Some(_) if habits::local_form(&error, dialect, &tokens).is_some() => None,
+        Some(missing) => scope.suggest(&missing, &tokens),
+        None if error.code == ErrorCode::PermissionDenied => scope.readable(&error.message),
+        None => None,
+    };
+    match hint {
+        Some(hint) => error.with_hint(hint),
+        None => error,
+    }
 }

@@ -1,0 +1,60 @@
+//! Functions from another dialect.
+
+use dq_api::Error;
+use dq_api::query::Dialect::{self, MySql, PostgreSql, Sqlite};
+
+use super::tokens::Tokens;
+
+/// The names that an agent may try, and what to write in PostgreSQL, SQLite and MySQL.
+#[rustfmt::skip]
+const FUNCTIONS: &[(&[&str], [&str; 3])] = &[
+    (&["ifnull", "isnull", "nvl"], ["coalesce(x, y)"; 3]),
+    (&["if", "iif", "iff", "decode"], ["CASE WHEN c THEN x ELSE y END"; 3]),
+    (&["len"], ["length(x)", "length(x)", "char_length(x)"]),
+    (&["now", "getdate", "curdate", "today"], ["CURRENT_TIMESTAMP or CURRENT_DATE"; 3]),
+    (
+        &["year", "month", "day", "datepart", "date_part"],
+        ["extract(year FROM x)", "strftime('%Y', x), or %m or %d", "extract(year FROM x)"],
+    ),
+    (
+        &["strftime", "date_format", "to_char", "format_date"],
+        ["to_char(x, 'YYYY-MM-DD')", "strftime('%Y-%m-%d', x)", "date_format(x, '%Y-%m-%d')"],
+    ),
+    (
+        &["date_trunc", "datetrunc"],
+        ["date_trunc('month', x)", "date(x, 'start of month')", "date_format(x, '%Y-%m-01')"],
+    ),
+    (
+        &["datediff", "date_diff", "timestampdiff", "julianday", "age"],
+        ["a::date - b::date for days", "julianday(a) - julianday(b)", "datediff(a, b)"],
+    ),
+    (
+        &["dateadd", "date_add", "date_sub"],
+        ["x + INTERVAL '7 days'", "date(x, '+7 days')", "x + INTERVAL 7 DAY"],
+    ),
+    (
+        &["group_concat", "string_agg", "listagg", "array_agg"],
+        ["string_agg(x::text, ', ')", "group_concat(x, ', ')", "group_concat(x SEPARATOR ', ')"],
+    ),
+    (&["instr", "strpos", "charindex", "locate"], ["strpos(x, part)", "instr(x, part)", "instr(x, part)"]),
+    (&["json_extract", "json_value"], ["x->>'key'", "x->>'key'", "json_value(x, '$.key')"]),
+    (&["greatest", "least"], ["", "max(x, y) or min(x, y)", ""]),
+    (&["median"], ["percentile_cont(0.5) WITHIN GROUP (ORDER BY x)", "", ""]),
+    (&["round"], ["round(x::numeric, 2)", "", ""]),
+];
+
+/// What to write instead of the function that the database did not find.
+pub fn local_form(error: &Error, dialect: Dialect, tokens: &Tokens<'_>) -> Option<String> {
+    let message = error.message.to_lowercase();
+    let name = match dialect {
+        PostgreSql => message.strip_prefix("function ")?.split_once('(')?.0,
+        Sqlite => message.strip_prefix("no such function: ")?,
+        MySql => message.strip_prefix("function ")?.split_once(" does not exist")?.0,
+    };
+    let name = name.rsplit('.').next()?;
+    let (_, forms) = FUNCTIONS.iter().find(|(names, _)| names.contains(&name))?;
+    let form = match (dialect, forms) {
+        (PostgreSql, [form, ..]) | (Sqlite, [_, form, _]) | (MySql, [.., form]) => form,
+    };
+    (!form.is_empty() && tokens.has(name)).then(|| format!("in {dialect}, write {form}"))
+}
