@@ -24,12 +24,14 @@ const MAX_EXPLANATION_BYTES: usize = 500;
 pub struct Http(reqwest::Client);
 
 impl Http {
-    pub fn new() -> Result<Self, Error> {
-        Self::from_builder(reqwest::Client::builder())
+    pub fn to(issuer: &str) -> Result<Self, Error> {
+        Self::from_builder(issuer, reqwest::Client::builder())
     }
 
     /// For a provider that needs more, such as a private certificate authority.
-    pub fn from_builder(builder: ClientBuilder) -> Result<Self, Error> {
+    pub fn from_builder(issuer: &str, builder: ClientBuilder) -> Result<Self, Error> {
+        // Plain HTTP is for loopback, and must not leave the machine through an HTTP proxy.
+        let builder = if issuer.starts_with("http:") { builder.no_proxy() } else { builder };
         // A redirect would carry a code or a refresh token to wherever it points.
         let builder = builder.redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
         let builder = builder.user_agent(concat!("dq/", env!("CARGO_PKG_VERSION")));

@@ -93,9 +93,9 @@ impl Logout {
 }
 
 /// Only a refresh token is worth revoking: dq accepts a signed token until it expires, regardless.
-async fn revoke(tokens: &Tokens) -> Result<bool, Error> {
-    match &tokens.refresh_token {
-        Some(token) => tokens.registration.revoke(&Http::new()?, token.secret()).await,
-        None => Ok(false),
-    }
+async fn revoke(Tokens { registration, refresh_token, .. }: &Tokens) -> Result<bool, Error> {
+    let Some(token) = refresh_token else {
+        return Ok(false);
+    };
+    registration.revoke(&Http::to(&registration.provider.issuer)?, token.secret()).await
 }

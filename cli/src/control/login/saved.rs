@@ -73,7 +73,8 @@ impl SavedLogin {
         let Some(refresh_token) = &tokens.refresh_token else {
             return Err(self.sign_in(run_out));
         };
-        match tokens.registration.refresh(&Http::new()?, refresh_token).await {
+        let http = Http::to(&tokens.registration.provider.issuer)?;
+        match tokens.registration.refresh(&http, refresh_token).await {
             Ok(grant) => {
                 tokens.refresh_token = grant.refresh_token.or(tokens.refresh_token.take());
                 tokens.bearer = grant.bearer.map_err(run_out_because)?;

@@ -52,7 +52,7 @@ impl Login {
             login.scopes.join(" ")
         ));
 
-        let http = Http::new()?;
+        let http = Http::to(&issuer.issuer)?;
         let registration = Registration::discover(&http, &issuer.issuer, login.clone()).await?;
         let Grant { bearer, refresh_token } = self.sign_in(&http, &registration).await?;
         let bearer = bearer?;
