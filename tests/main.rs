@@ -1,4 +1,5 @@
 //! Every test that runs the real programs, in one binary.
 
 mod postgres;
+mod relay;
 mod support;

@@ -1,0 +1,131 @@
+//! A real OpenID provider (tests/oidc/idp.mjs), and a person who clicks through its pages.
+//!
+//! Its people are `alice` and `bob` (analysts), `ada` (dq-admins), `audrey` (dq-auditors) and `nobody`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Stdio;
+
+use reqwest::header::{COOKIE, LOCATION, SET_COOKIE};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+use url::Url;
+
+const MOST_PAGES: usize = 20;
+
+pub struct Idp {
+    pub issuer: String,
+    /// It exits when its standard input closes, even if the tests are killed.
+    process: Child,
+    http: reqwest::Client,
+}
+
+impl Idp {
+    pub async fn start() -> Self {
+        Self::with_env(&[]).await
+    }
+
+    /// `IDP_OPAQUE` makes its access tokens opaque, and `IDP_TOKEN_TTL` sets their life in seconds.
+    pub async fn with_env(env: &[(&str, &str)]) -> Self {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/oidc");
+        assert!(folder.join("node_modules").exists(), "run `npm ci` in tests/oidc");
+        let mut node = Command::new("node");
+        node.arg(folder.join("idp.mjs")).envs(env.iter().copied()).kill_on_drop(true);
+        node.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut process = node.spawn().expect("Node.js is installed");
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
+        let issuer = loop {
+            let line = lines.next_line().await.unwrap().expect("`node tests/oidc/idp.mjs` starts");
+            if let Some(issuer) = line.strip_prefix("ready ") {
+                break issuer.to_owned();
+            }
+        };
+        // It prints notices as it goes, and would die of a closed pipe.
+        tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
+        let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        Self { issuer, process, http: http.no_proxy().tls_certs_only([]).build().unwrap() }
+    }
+
+    /// The block of the proxy's configuration that trusts this provider.
+    pub fn issuer_block(&self, name: &str) -> String {
+        format!(
+            r#"
+            [[issuers]]
+            name = "{name}"
+            issuer = "{}"
+            audiences = ["dq"]
+            manage_audiences = ["dq-manage"]
+            login = {{ client_id = "dq-cli" }}
+            manage_login = {{ client_id = "dq-manage" }}
+            "#,
+            self.issuer
+        )
+    }
+
+    /// Signs in as `person` from `page` on. Gives the URL that the provider then sends the browser
+    /// to, or `None` where it sends it nowhere, as in the device flow.
+    pub async fn sign_in(&self, page: &str, person: &str) -> Option<Url> {
+        let mut url: Url = page.parse().unwrap();
+        let mut form: Option<Vec<(String, String)>> = None;
+        let mut cookies = BTreeMap::new();
+        for _ in 0..MOST_PAGES {
+            if url.origin().ascii_serialization() != self.issuer {
+                return Some(url);
+            }
+            let request = match form.take() {
+                Some(form) => self.http.post(url.clone()).form(&form),
+                None => self.http.get(url.clone()),
+            };
+            let jar: Vec<_> =
+                cookies.iter().map(|(name, value)| format!("{name}={value}")).collect();
+            let reply = request.header(COOKIE, jar.join("; ")).send().await.unwrap();
+            for cookie in reply.headers().get_all(SET_COOKIE) {
+                let pair = cookie.to_str().unwrap().split(';').next().unwrap();
+                let (name, value) = pair.split_once('=').unwrap();
+                cookies.insert(name.to_owned(), value.to_owned());
+            }
+            if let Some(next) = reply.headers().get(LOCATION) {
+                url = url.join(next.to_str().unwrap()).unwrap();
+                continue;
+            }
+            let html = reply.text().await.unwrap();
+            if html.contains("Sign-in Success") {
+                return None;
+            }
+            let action = tags(&html, "<form").find_map(|tag| attribute(tag, "action"));
+            url =
+                url.join(&action.unwrap_or_else(|| panic!("a page with no form: {html}"))).unwrap();
+            let filled = tags(&html, "<input").filter_map(|tag| {
+                let name = attribute(tag, "name")?;
+                let typed =
+                    matches!(name.as_str(), "login" | "password").then(|| person.to_owned());
+                Some((name, typed.or_else(|| attribute(tag, "value"))?))
+            });
+            form = Some(filled.collect());
+        }
+        panic!("the provider's pages do not end");
+    }
+
+    /// The text of a page, as the person's browser would get it.
+    pub async fn visit(&self, page: impl reqwest::IntoUrl) -> String {
+        self.http.get(page).send().await.unwrap().text().await.unwrap()
+    }
+
+    /// How many refreshes it has been asked for.
+    pub async fn refreshes(&self) -> u32 {
+        self.visit(format!("{}/test/refreshes", self.issuer)).await.parse().unwrap()
+    }
+
+    pub async fn stop(mut self) {
+        self.process.kill().await.unwrap();
+    }
+}
+
+fn tags<'a>(html: &'a str, start: &'a str) -> impl Iterator<Item = &'a str> {
+    html.split(start).skip(1).filter_map(|rest| rest.split('>').next())
+}
+
+fn attribute(tag: &str, name: &str) -> Option<String> {
+    let (_, rest) = tag.split_once(&format!(" {name}=\""))?;
+    rest.split('"').next().map(str::to_owned)
+}
