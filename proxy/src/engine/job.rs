@@ -31,6 +31,19 @@ pub struct Statement<'a> {
     pub params: &'a [Cell],
 }
 
+impl Statement<'_> {
+    /// For the engines whose placeholder is `?`.
+    pub fn expect_params(&self, placeholders: usize) -> Result<(), Error> {
+        let given = self.params.len();
+        if given == placeholders {
+            return Ok(());
+        }
+        let plural = if placeholders == 1 { "" } else { "s" };
+        let message = format!("the query takes {placeholders} parameter{plural}, and got {given}");
+        Err(ErrorCode::BadRequest.because(message).with_hint("give one --param for each `?`"))
+    }
+}
+
 impl Job {
     /// For the database's own timeout, so never zero, which would mean none.
     pub fn time_left(&self) -> Duration {

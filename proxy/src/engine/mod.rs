@@ -67,7 +67,7 @@ impl Engine {
     pub async fn run(&self, job: &Job, statement: Statement<'_>) -> Result<Rows, Error> {
         Ok(match self {
             Self::Postgres(engine) => Rows::Postgres(engine.run(job, statement).await?),
-            Self::Sqlite(engine) => Rows::Sqlite(engine.run(job, statement).await?),
+            Self::Sqlite(engine) => Rows::Sqlite(engine.run(job, statement).await?.into()),
         })
     }
 
@@ -99,7 +99,7 @@ impl Engine {
 /// A running query.
 pub enum Rows {
     Postgres(postgres::Rows),
-    Sqlite(sqlite::Rows),
+    Sqlite(Box<sqlite::Rows>),
 }
 
 impl Rows {

@@ -7,6 +7,7 @@ use dq_api::query::Cell;
 use dq_api::{Error, QueryId};
 use tokio::time::Instant;
 
+pub use super::sqlite::use_program as use_sqlite_worker;
 use super::{Engine, Job, Requester, Statement};
 use crate::config::{Config, Limits};
 

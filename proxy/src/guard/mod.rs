@@ -4,6 +4,7 @@
 
 pub mod postgres;
 pub mod sqlite;
+pub mod syntax;
 
 use std::collections::BTreeSet;
 

@@ -1,0 +1,62 @@
+//! `sqlite_master` for a role that may not read everything. The real one holds every definition,
+//! and only a CTE can take its name, so this is the one case in which dq adds to the caller's text.
+
+use rusqlite::{Connection, params};
+
+use super::catalog::{Catalog, Kind, quoted};
+use super::rehearsal::Names;
+use crate::guard::sqlite::lexemes;
+
+const TABLE: &str = "temp.\"dq: schema\"";
+
+pub fn is_wanted(names: &Names) -> bool {
+    names.has("sqlite_master") || names.has("sqlite_schema")
+}
+
+/// `sql`, with both names of the schema table standing for the role's own listing.
+pub fn cover(sql: &str, names: &Names) -> String {
+    if !is_wanted(names) {
+        return sql.to_owned();
+    }
+    let ctes =
+        ["sqlite_master", "sqlite_schema"].map(|name| format!("{name} AS (SELECT * FROM {TABLE})"));
+    let ctes = ctes.join(", ");
+    // SQLite does not need the word RECURSIVE.
+    let with = match &*lexemes(sql) {
+        [with, recursive, ..] if with.is("WITH") && recursive.is("RECURSIVE") => {
+            Some(recursive.end())
+        }
+        [with, ..] if with.is("WITH") => Some(with.end()),
+        _ => None,
+    };
+    match with.and_then(|end| sql.get(end..)) {
+        Some(rest) => format!("WITH {ctes}, {rest}"),
+        None => format!("WITH {ctes} {sql}"),
+    }
+}
+
+pub fn create(database: &Connection) -> rusqlite::Result<()> {
+    let columns = "type text, name text, tbl_name text, rootpage int, sql text";
+    database.execute_batch(&format!("CREATE TABLE {TABLE} ({columns})"))
+}
+
+/// Lists the role's tables with their visible columns, and its views without a definition.
+pub fn fill(database: &Connection, catalog: &Catalog) -> rusqlite::Result<()> {
+    create(database)?;
+    let mut insert =
+        database.prepare(&format!("INSERT INTO {TABLE} VALUES (?1, ?2, ?2, 0, ?3)"))?;
+    for relation in catalog.listed() {
+        if relation.kind == Kind::View {
+            insert.execute(params!["view", relation.name, None::<String>])?;
+            continue;
+        }
+        let columns = relation.columns(database).unwrap_or_default();
+        let shown = columns.iter().filter(|column| relation.shows(&column.name));
+        let shown: Vec<_> = shown
+            .map(|column| format!("{} {}", quoted(&column.name), column.declared_type))
+            .collect();
+        let definition = format!("CREATE TABLE {} ({})", quoted(&relation.name), shown.join(", "));
+        insert.execute(params!["table", relation.name, definition])?;
+    }
+    Ok(())
+}

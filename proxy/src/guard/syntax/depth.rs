@@ -1,0 +1,75 @@
+//! Bounds the height of the tree before there is one. sqlparser builds `a + b + …` and a chain of
+//! UNIONs in a loop, but whatever walks or drops them recurses once for each link.
+
+use dq_api::ErrorCode;
+
+use super::{Kind, Lexeme, Objection};
+
+pub const MAX_NESTING: usize = 600;
+const MAX_HEIGHT: usize = 6_000;
+/// sqlparser reads a run of `(` again from each of them, and asks its dialect nothing meanwhile.
+const MAX_REREAD_PARENTHESES: usize = 600_000;
+
+const SET_OPERATORS: &[&str] = &["UNION", "INTERSECT", "EXCEPT"];
+/// Every word that the grammars let join an expression to the one before it, or a table.
+#[rustfmt::skip]
+const LINKS: &[&str] = &[
+    "AND", "BETWEEN", "COLLATE", "DIV", "GLOB", "IN", "IS", "ISNULL", "LIKE", "MATCH", "MEMBER",
+    "MOD", "NOT", "NOTNULL", "OR", "REGEXP", "RLIKE", "XOR", "JOIN", "STRAIGHT_JOIN",
+];
+
+/// What is known of the text between one pair of parentheses.
+#[derive(Default)]
+struct Group {
+    set_operators: usize,
+    /// Of the list item being read: its operators, and the highest group in it.
+    links: usize,
+    inner: usize,
+    highest_item: usize,
+}
+
+impl Group {
+    fn end_item(&mut self) {
+        self.highest_item = self.highest_item.max(self.links + self.inner);
+        (self.links, self.inner) = (0, 0);
+    }
+
+    fn height(&self) -> usize {
+        1 + self.set_operators + self.highest_item.max(self.links + self.inner)
+    }
+}
+
+pub fn check(lexemes: &[Lexeme]) -> Result<(), Objection> {
+    let (mut group, mut outer) = (Group::default(), Vec::new());
+    let (mut run, mut reread) = (0, 0);
+    for lexeme in lexemes {
+        run = if lexeme.is("(") { run + 1 } else { 0 };
+        reread += run;
+        if lexeme.is("(") {
+            outer.push(std::mem::take(&mut group));
+        } else if lexeme.is(")") {
+            let closed = std::mem::replace(&mut group, outer.pop().unwrap_or_default());
+            group.inner = group.inner.max(closed.height());
+        } else if lexeme.is(",") {
+            group.end_item();
+        } else if lexeme.is_any(SET_OPERATORS) {
+            group.end_item();
+            group.set_operators += 1;
+        } else if (lexeme.kind == Kind::Symbol && !lexeme.is(".")) || lexeme.is_any(LINKS) {
+            group.links += 1;
+        }
+        if outer.len() > MAX_NESTING
+            || group.height() > MAX_HEIGHT
+            || reread > MAX_REREAD_PARENTHESES
+        {
+            return Err(too_complex(lexeme.at));
+        }
+    }
+    Ok(())
+}
+
+pub fn too_complex(at: usize) -> Objection {
+    let message = "the query is nested too deeply, or chains too many terms";
+    let hint = "use an IN list for many values, or split the query";
+    Objection::new(ErrorCode::TooLarge, at, message, hint)
+}

@@ -1,0 +1,80 @@
+//! What the SQLite and MySQL guards share: the way from a dialect's lexemes to a judged tree.
+//!
+//! sqlparser's own tokenizer disagrees with the servers about comments, quotes and numbers, and a
+//! call can hide in any such gap. So each dialect splits the text as its server does, and sqlparser
+//! only parses.
+
+mod depth;
+mod joins;
+mod lexeme;
+mod mentions;
+mod parse;
+mod shape;
+mod tree;
+
+use dq_api::{Error, ErrorCode};
+use sqlparser::dialect::Dialect;
+use sqlparser::tokenizer::TokenWithSpan;
+
+pub use self::lexeme::{Cursor, Flaw, Kind, Lexeme, after_group, begins, is_name_byte, split};
+pub use self::parse::token;
+pub use self::tree::{CteScope, Reading};
+use super::{ReadQuery, Refusal};
+
+/// What differs between the dialects.
+pub trait Grammar {
+    const PARSER: &'static dyn Dialect;
+    const CTE_SCOPE: CteScope;
+
+    /// Takes one lexeme from the text, or white space or a comment, which has no kind.
+    fn scan(cursor: &mut Cursor, previous: Option<&Lexeme>) -> Option<Kind>;
+
+    /// The statement in the forms that sqlparser knows. No table or subquery may be left out.
+    fn tokens(lexemes: &[Lexeme]) -> Vec<TokenWithSpan>;
+
+    /// The dialect's own rules, for a statement that is one query.
+    fn check(&self, lexemes: &[Lexeme], reading: &Reading) -> Result<(), Objection>;
+}
+
+/// An error, and the byte of the SQL that it is about.
+#[derive(Debug)]
+pub struct Objection {
+    error: Error,
+    at: usize,
+}
+
+impl Objection {
+    pub fn new(code: ErrorCode, at: usize, message: impl Into<String>, hint: &str) -> Self {
+        Self { error: code.because(message).with_hint(hint), at }
+    }
+
+    pub fn unsafe_at(at: usize, message: impl Into<String>, hint: &str) -> Self {
+        Self::new(ErrorCode::NotReadOnly, at, message, hint)
+    }
+
+    fn syntax_at(at: usize, message: impl Into<String>) -> Self {
+        Self { error: ErrorCode::SyntaxError.because(message), at }
+    }
+}
+
+pub fn vet<G: Grammar>(grammar: &G, sql: &str) -> Result<ReadQuery, Refusal> {
+    let lexemes = split(sql, G::scan);
+    let refuse =
+        |Objection { error, at }, tables| Refusal { error: Error::at(error, sql, at), tables };
+    let reading =
+        read::<G>(&lexemes).map_err(|objection| refuse(objection, mentions::tables(&lexemes)))?;
+    let verdict = grammar.check(&lexemes, &reading);
+    let tables = reading.tables.into_iter().map(|(table, _)| table).collect();
+    match verdict {
+        Ok(()) => Ok(ReadQuery::accept(sql, tables)),
+        Err(objection) => Err(refuse(objection, tables)),
+    }
+}
+
+fn read<G: Grammar>(lexemes: &[Lexeme]) -> Result<Reading, Objection> {
+    let statement = shape::one_query(lexemes)?;
+    depth::check(statement)?;
+    let tokens = G::tokens(&joins::without_nested_commas(statement));
+    let query = parse::query(G::PARSER, tokens, statement)?;
+    tree::read(&query, G::CTE_SCOPE)
+}
