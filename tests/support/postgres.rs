@@ -19,25 +19,27 @@ const SHOP: &str = include_str!("../cases/schema.postgres.sql");
 pub const ANALYST: (&str, &str) = ("analyst", "analyst-pw");
 pub const HR_READER: (&str, &str) = ("hr_reader", "hr_reader-pw");
 
-/// The server that the whole run shares, and what ends it with the run.
-static SHARED: LazyLock<Result<(Server, Option<Box<dyn Send + Sync>>), String>> =
-    LazyLock::new(|| {
-        if let Ok(url) = std::env::var("DQ_TEST_POSTGRES_URL") {
-            return Ok((Server::at(&url)?, None));
-        }
-        if cluster::programs().is_some() {
-            let cluster = Cluster::start();
-            return Ok((cluster.server().clone(), Some(Box::new(cluster))));
-        }
-        let (server, watchdog) = container::start().map_err(|cause| {
-            format!(
-                "the tests need PostgreSQL. Install its server (`apt install postgresql`, `brew \
+/// What ends a server with the run.
+type Keeper = Box<dyn Send + Sync>;
+
+/// The server that the whole run shares.
+static SHARED: LazyLock<Result<(Server, Option<Keeper>), String>> = LazyLock::new(|| {
+    if let Ok(url) = std::env::var("DQ_TEST_POSTGRES_URL") {
+        return Ok((Server::at(&url)?, None));
+    }
+    if cluster::programs().is_some() {
+        let cluster = Cluster::start();
+        return Ok((cluster.server().clone(), Some(Box::new(cluster))));
+    }
+    let (server, watchdog) = container::start().map_err(|cause| {
+        format!(
+            "the tests need PostgreSQL. Install its server (`apt install postgresql`, `brew \
                  install postgresql`), or set DQ_TEST_POSTGRES_URL to a superuser's URL, or start \
                  Docker ({cause})"
-            )
-        })?;
-        Ok((server, Some(Box::new(watchdog))))
-    });
+        )
+    })?;
+    Ok((server, Some(Box::new(watchdog))))
+});
 
 /// Where a server listens, and its superuser.
 #[derive(Debug, Clone)]

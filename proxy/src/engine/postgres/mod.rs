@@ -1,42 +1,167 @@
+//! PostgreSQL as a source. dq logs in as the role, and runs each statement in a read-only
+//! transaction that it always rolls back.
+//!
+//! The client is dq's own, on `postgres-protocol`: the drivers ask for binary values and take in a
+//! message of any size, so with them one caller could exhaust the proxy's memory.
+
+mod address;
+mod catalog;
+mod certificate;
+mod check;
+mod connection;
+mod connector;
+mod failure;
+mod login;
+mod mark;
+mod plan;
+mod pool;
+mod request;
+mod rows;
+mod tables;
+mod tls;
+mod transport;
+mod wire;
+
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
-use dq_api::Error;
-use dq_api::query::Column;
 use dq_api::schema::Table;
+use dq_api::{Error, ErrorCode};
+use tokio::time::Instant;
 
+use self::address::Address;
+use self::catalog::Catalog;
+use self::connection::Field;
+use self::connector::Connector;
+use self::failure::Failure;
+use self::plan::CompactPlan;
+use self::pool::{Lease, Pool};
+use self::request::{MAX_PARAMETERS, Request};
+pub use self::rows::Rows;
 use super::{Finding, Job, Row, Statement};
 use crate::config::{Role, Source};
-use crate::guard::{ReadQuery, Refusal};
+use crate::guard::postgres::Functions;
+use crate::guard::{self, ReadQuery, Refusal};
 
-pub struct Engine;
-pub struct Rows;
+/// A connection that breaks this soon, without a word, was dead before the query was sent.
+const DEAD_ON_ARRIVAL: Duration = Duration::from_millis(250);
+/// The wait for a connection ends this long before the deadline, so that the caller learns the
+/// real cause instead of being told to write a cheaper query.
+const LAST_CALL: Duration = Duration::from_millis(50);
+/// A caller who allows less than this has simply run out of time.
+const FAIR_CHANCE: Duration = Duration::from_secs(1);
+
+pub struct Engine {
+    pool: Arc<Pool>,
+    catalog: Catalog,
+    row_security: bool,
+    max_cost: Option<f64>,
+}
 
 impl Engine {
     pub fn new(url: &str, source: &Source, role: &Role, folder: &Path) -> anyhow::Result<Self> {
-        Ok(Self)
+        let connector = Connector::new(Address::parse(url, folder)?, role);
+        Ok(Self {
+            pool: Pool::new(connector, role.limits.pool_size),
+            catalog: Catalog::new(&source.allow_functions),
+            row_security: source.row_security,
+            max_cost: role.limits.max_cost,
+        })
     }
-    pub async fn vet(&self, sql: &str) -> Result<ReadQuery, Refusal> {
-        todo!()
-    }
-    pub async fn run(&self, job: &Job, statement: Statement<'_>) -> Result<Rows, Error> {
-        todo!()
-    }
-    pub async fn explain(&self, job: &Job, statement: Statement<'_>) -> Result<Vec<String>, Error> {
-        todo!()
-    }
-    pub async fn tables(&self, job: &Job) -> Result<Vec<Table>, Error> {
-        todo!()
-    }
-    pub async fn check(&self) -> Vec<Finding> {
-        todo!()
-    }
-}
 
-impl Rows {
-    pub fn columns(&self) -> &[Column] {
-        todo!()
+    pub async fn vet(&self, sql: &str) -> Result<ReadQuery, Refusal> {
+        let reading = guard::postgres::read(sql).await?;
+        if !reading.may_call_functions() {
+            return reading.judge(sql, &Functions::default());
+        }
+        match self.catalog.functions(&self.pool, &reading).await {
+            Ok(functions) => reading.judge(sql, &functions),
+            Err(error) => Err(reading.refuse(error)),
+        }
     }
-    pub async fn next(&mut self) -> Result<Option<&Row>, Error> {
-        todo!()
+
+    pub async fn run(&self, job: &Job, statement: Statement<'_>) -> Result<Rows, Error> {
+        if let Some(max_cost) = self.max_cost {
+            let mut json = String::new();
+            let keep = |row: &Row| json.extend(row.cells().flatten());
+            self.for_each_row(job, plan::AS_JSON, statement, keep).await?;
+            plan::check_cost(&json, max_cost)?;
+        }
+        let (lease, fields) = self.start(job, "", statement).await?;
+        Rows::begin(lease, self.catalog.columns(&self.pool, fields).await, job).await
+    }
+
+    pub async fn explain(&self, job: &Job, statement: Statement<'_>) -> Result<Vec<String>, Error> {
+        let mut plan = CompactPlan::default();
+        let keep = |row: &Row| row.cells().flatten().for_each(|line| plan.push(line));
+        self.for_each_row(job, plan::AS_TEXT, statement, keep).await?;
+        Ok(plan.into_lines())
+    }
+
+    pub async fn tables(&self, job: &Job) -> Result<Vec<Table>, Error> {
+        tables::read(self, job).await
+    }
+
+    pub async fn check(&self) -> Vec<Finding> {
+        check::findings(&self.pool.connector, self.row_security).await
+    }
+
+    async fn for_each_row(
+        &self,
+        job: &Job,
+        verb: &str,
+        statement: Statement<'_>,
+        mut take: impl FnMut(&Row),
+    ) -> Result<(), Error> {
+        let (lease, _) = self.start(job, verb, statement).await?;
+        let mut rows = Rows::begin(lease, Vec::new(), job).await?;
+        while let Some(row) = rows.next().await? {
+            take(row);
+        }
+        Ok(())
+    }
+
+    /// Sends `statement`, behind the mark and `verb`.
+    async fn start(
+        &self,
+        job: &Job,
+        verb: &str,
+        Statement { sql, params }: Statement<'_>,
+    ) -> Result<(Lease, Vec<Field>), Error> {
+        if params.len() > MAX_PARAMETERS {
+            let error =
+                ErrorCode::TooLarge.because(format!("the limit is {MAX_PARAMETERS} parameters"));
+            return Err(error.with_hint("pass a list as one array: `= ANY($1)`"));
+        }
+        let prefix = mark::mark(job, self.row_security) + verb;
+        let give_up = if job.timeout < FAIR_CHANCE {
+            job.deadline + FAIR_CHANCE
+        } else {
+            job.deadline - LAST_CALL
+        };
+        let mut may_retry = true;
+        loop {
+            let mut lease = self.pool.lease(give_up).await?;
+            let (began, received) = (Instant::now(), lease.bytes_received());
+            let started = async {
+                self.catalog.prepare_types(&mut lease).await?;
+                lease
+                    .start(Request { prefix: &prefix, sql, params, timeout: job.time_left() })
+                    .await
+            };
+            match started.await {
+                Ok(fields) => return Ok((lease, fields)),
+                Err(Failure::Link(_))
+                    if may_retry
+                        && lease.bytes_received() == received
+                        && began.elapsed() < DEAD_ON_ARRIVAL =>
+                {
+                    self.pool.forget_idle();
+                    may_retry = false;
+                }
+                Err(failure) => return Err(failure.for_caller(job)),
+            }
+        }
     }
 }

@@ -1,0 +1,167 @@
+//! Finds a server among the URL's hosts, logs in, and decides whether callers may use the session.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use dq_api::{Error, ErrorCode};
+use tokio::time::timeout;
+
+use super::address::{Address, Host, Wanted};
+use super::connection::Connection;
+use super::failure::{Failure, unavailable};
+use super::login::Login;
+use super::request::Request;
+use super::tls::SslMode;
+use super::transport::{Route, TlsFailed};
+use crate::config::{Password, Role};
+
+/// The pool asks this again every few seconds, so it must stay cheap.
+const STANDING: &str = "SELECT pg_catalog.pg_is_in_recovery(),
+    EXISTS (SELECT FROM pg_catalog.pg_roles WHERE rolsuper AND rolname IN (current_user, session_user)),
+    EXISTS (SELECT FROM pg_catalog.pg_class WHERE relname = 'dq_audit_events' AND relpersistence <> 't')";
+
+pub const SUPERUSER_REMEDY: &str = "log in as a role that can only read (deploy/postgres/create-role.sql \
+    makes one), or set `allow_superuser = true` for this role";
+
+pub struct Connector {
+    pub address: Address,
+    pub user: String,
+    password: Option<Password>,
+    pub allow_superuser: bool,
+    /// Starting there spares each new connection the wait for a host that is down.
+    last_good_host: AtomicUsize,
+}
+
+/// What a session turned out to be.
+#[derive(Default)]
+pub struct Standing {
+    standby: bool,
+    pub superuser: bool,
+    pub holds_store: bool,
+}
+
+impl Standing {
+    pub async fn of(connection: &mut Connection, timeout: Duration) -> Result<Self, Failure> {
+        // Anything but a plain "no" counts as a yes.
+        let mut answers = [true; 3];
+        let request = Request::fixed(STANDING, timeout);
+        let read = connection.for_each_row(request, |row| {
+            answers.iter_mut().zip(row.cells()).for_each(|(it, cell)| *it = cell != Some("f"));
+        });
+        read.await?;
+        let [standby, superuser, holds_store] = answers;
+        Ok(Self { standby, superuser, holds_store })
+    }
+}
+
+impl Connector {
+    pub fn new(address: Address, role: &Role) -> Self {
+        Self {
+            address,
+            user: role.user.clone(),
+            password: role.password.clone(),
+            allow_superuser: role.allow_superuser,
+            last_good_host: AtomicUsize::new(0),
+        }
+    }
+
+    /// A session that callers may use. The caller is not told the address or the server's words.
+    pub async fn connect(&self) -> Result<Connection, Error> {
+        let (connection, standing) = self.reach().await.map_err(|cause| {
+            tracing::warn!(
+                user = self.user,
+                cause = format!("{cause:#}"),
+                "cannot connect to a source"
+            );
+            unavailable(match cause.downcast_ref() {
+                Some(Failure::Server(_)) => "the database turned dq's login away",
+                _ => "dq cannot connect to the database",
+            })
+        })?;
+        self.admit(&standing).map(|()| connection)
+    }
+
+    pub fn admit(&self, standing: &Standing) -> Result<(), Error> {
+        if standing.holds_store {
+            let error = ErrorCode::Forbidden.because("this database holds dq's own store");
+            return Err(error.with_hint("dq's operator must give the store a database of its own"));
+        }
+        if standing.superuser && !self.allow_superuser {
+            let error = ErrorCode::Forbidden.because("dq does not run queries as a superuser");
+            return Err(error.with_hint(format!("dq's operator must {SUPERUSER_REMEDY}")));
+        }
+        Ok(())
+    }
+
+    /// Whether a server in this state is one that the URL asks for, if only as a last resort.
+    pub fn suits(&self, standing: &Standing) -> bool {
+        match self.address.wanted {
+            Wanted::Any | Wanted::PreferStandby => true,
+            Wanted::Primary => !standing.standby,
+            Wanted::Standby => standing.standby,
+        }
+    }
+
+    /// Logs in, with an error for the operator.
+    pub async fn reach(&self) -> anyhow::Result<(Connection, Standing)> {
+        let password = match &self.password {
+            Some(password) => Some(password.read().await?),
+            None => None,
+        };
+        let login = Login { address: &self.address, user: &self.user, password: password.as_ref() };
+        let (hosts, patience) = (&self.address.hosts, self.address.connect_timeout);
+        let in_turn = hosts.iter().enumerate().cycle().skip(self.last_good_host.load(Relaxed));
+        let mut outcome = Err(anyhow!("the URL names no host"));
+        for (index, host) in in_turn.take(hosts.len()) {
+            let attempt = timeout(patience, self.try_host(&login, host)).await;
+            let attempt = attempt.unwrap_or_else(|_| Err(anyhow!("no answer within {patience:?}")));
+            match attempt.with_context(|| host.to_string()) {
+                Ok(found) if found.1.standby || self.address.wanted != Wanted::PreferStandby => {
+                    self.last_good_host.store(index, Relaxed);
+                    return Ok(found);
+                }
+                attempt if outcome.is_err() => outcome = attempt,
+                _ => {}
+            }
+        }
+        outcome
+    }
+
+    async fn try_host(
+        &self,
+        login: &Login<'_>,
+        host: &Host,
+    ) -> anyhow::Result<(Connection, Standing)> {
+        let mut connection = self.log_in(login, host).await?;
+        let standing = Standing::of(&mut connection, self.address.connect_timeout).await?;
+        ensure!(self.suits(&standing), "it is not the kind that `target_session_attrs` asks for");
+        Ok((connection, standing))
+    }
+
+    async fn log_in(&self, login: &Login<'_>, host: &Host) -> anyhow::Result<Connection> {
+        let by = async |encrypted: bool| {
+            let tls = encrypted.then(|| self.address.tls.connector()).transpose()?;
+            login.by(Route { host: host.clone(), tls }).await
+        };
+        let (encrypted, may_switch) = match (host, self.address.tls.mode()) {
+            (Host::Socket(_), _) | (_, SslMode::Disable) => (false, false),
+            (_, SslMode::Allow) => (false, true),
+            (_, SslMode::Prefer) => (true, true),
+            (_, SslMode::Require | SslMode::VerifyCa | SslMode::VerifyFull) => (true, false),
+        };
+        match by(encrypted).await {
+            Err(first) if may_switch && first.is::<TlsFailed>() => by(false).await,
+            // Of two refusals, the one that got as far as the server's rules says more.
+            Err(first) if may_switch && no_rule_for_it(&first) => by(!encrypted)
+                .await
+                .map_err(|second| if second.is::<TlsFailed>() { first } else { second }),
+            outcome => outcome,
+        }
+    }
+}
+
+/// `pg_hba.conf` can treat connections with and without TLS differently, and so can PgBouncer.
+fn no_rule_for_it(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Failure::Server(it)) if it.sqlstate == "28000" || it.sqlstate == "08P01")
+}

@@ -1,0 +1,141 @@
+//! Proves to a server who dq is: by SCRAM, MD5, a password, or what the transport already showed.
+
+use anyhow::{Context, bail, ensure};
+use bytes::{Buf, BytesMut};
+use postgres_protocol::authentication::md5_hash;
+use postgres_protocol::authentication::sasl::{
+    self, SCRAM_SHA_256, SCRAM_SHA_256_PLUS, ScramSha256,
+};
+use postgres_protocol::message::frontend;
+use secrecy::{ExposeSecret, SecretString};
+
+use super::address::{Address, ChannelBinding};
+use super::connection::Connection;
+use super::failure::Failure;
+use super::transport::Route;
+use super::wire::{Wire, malformed, tag};
+
+/// What the server can ask for.
+const OK: u32 = 0;
+const PASSWORD: u32 = 3;
+const MD5: u32 = 5;
+const SASL: u32 = 10;
+const SASL_CONTINUE: u32 = 11;
+const SASL_FINAL: u32 = 12;
+
+const UNBOUND: &str =
+    "`channel_binding=require`, but the server offers no SCRAM login bound to TLS";
+
+pub struct Login<'a> {
+    pub address: &'a Address,
+    pub user: &'a str,
+    pub password: Option<&'a SecretString>,
+}
+
+impl Login<'_> {
+    pub async fn by(&self, route: Route) -> anyhow::Result<Connection> {
+        let opened = route.open().await?;
+        let mut wire = Wire::new(opened.stream);
+        wire.send(&self.greeting()?).await?;
+        self.authenticate(&mut wire, opened.end_point).await?;
+        let mut cancel_key = None;
+        loop {
+            let mut message = wire.receive().await?;
+            match message.tag {
+                tag::BACKEND_KEY => {
+                    cancel_key = Some((message.body.try_get_i32()?, message.body.try_get_i32()?));
+                }
+                tag::READY => return Ok(Connection::new(wire, route, cancel_key)),
+                tag::ERROR => bail!(Failure::from_server(&message.body, 0)),
+                _ => bail!(malformed()),
+            }
+        }
+    }
+
+    /// PgBouncer refuses most other settings here, so each transaction sets its own.
+    fn greeting(&self) -> std::io::Result<BytesMut> {
+        let settings = [
+            ("user", Some(self.user)),
+            ("database", self.address.database.as_deref()),
+            ("application_name", Some(&self.address.application_name)),
+            ("client_encoding", Some("UTF8")),
+            ("options", self.address.options.as_deref()),
+        ];
+        let mut greeting = BytesMut::new();
+        let given = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        frontend::startup_message(given, &mut greeting)?;
+        Ok(greeting)
+    }
+
+    async fn authenticate(
+        &self,
+        wire: &mut Wire,
+        end_point: Option<Vec<u8>>,
+    ) -> anyhow::Result<()> {
+        let (method, mut data) = request(wire).await?;
+        ensure!(method == SASL || self.address.channel_binding != ChannelBinding::Require, UNBOUND);
+        let mut answer = BytesMut::new();
+        match method {
+            OK => return Ok(()),
+            PASSWORD => frontend::password_message(self.password()?, &mut answer)?,
+            MD5 => {
+                let salt = data.try_get_u32()?.to_be_bytes();
+                let hash = md5_hash(self.user.as_bytes(), self.password()?, salt);
+                frontend::password_message(hash.as_bytes(), &mut answer)?;
+            }
+            SASL => self.scram(wire, &data, end_point).await?,
+            _ => bail!("the server asks for a kind of login that dq lacks, such as GSSAPI"),
+        }
+        wire.send(&answer).await?;
+        expect(wire, OK).await.map(drop)
+    }
+
+    async fn scram(
+        &self,
+        wire: &mut Wire,
+        offered: &[u8],
+        end_point: Option<Vec<u8>>,
+    ) -> anyhow::Result<()> {
+        let offers = |name: &str| offered.split(|byte| *byte == 0).any(|it| it == name.as_bytes());
+        let wish = self.address.channel_binding;
+        let (mechanism, binding) = match end_point.filter(|_| wish != ChannelBinding::Disable) {
+            Some(hash) if offers(SCRAM_SHA_256_PLUS) => {
+                (SCRAM_SHA_256_PLUS, sasl::ChannelBinding::tls_server_end_point(hash))
+            }
+            _ if wish == ChannelBinding::Require => bail!(UNBOUND),
+            _ if !offers(SCRAM_SHA_256) => bail!("the server offers no SCRAM login"),
+            // Saying that dq could have bound it lets the server notice an offer that was removed.
+            Some(_) => (SCRAM_SHA_256, sasl::ChannelBinding::unrequested()),
+            None => (SCRAM_SHA_256, sasl::ChannelBinding::unsupported()),
+        };
+        let mut scram = ScramSha256::new(self.password()?, binding);
+        let mut answer = BytesMut::new();
+        frontend::sasl_initial_response(mechanism, scram.message(), &mut answer)?;
+        wire.send(&answer.split()).await?;
+        scram.update(&expect(wire, SASL_CONTINUE).await?)?;
+        frontend::sasl_response(scram.message(), &mut answer)?;
+        wire.send(&answer).await?;
+        Ok(scram.finish(&expect(wire, SASL_FINAL).await?)?)
+    }
+
+    fn password(&self) -> anyhow::Result<&[u8]> {
+        let missing = "the server asks for a password, and the role has no `password_env`, \
+                       `password_file` or `password_command`";
+        Ok(self.password.context(missing)?.expose_secret().as_bytes())
+    }
+}
+
+async fn request(wire: &mut Wire) -> Result<(u32, BytesMut), Failure> {
+    let mut message = wire.receive().await?;
+    match message.tag {
+        tag::AUTHENTICATION => Ok((message.body.try_get_u32()?, message.body)),
+        tag::ERROR => Err(Failure::from_server(&message.body, 0)),
+        _ => Err(malformed().into()),
+    }
+}
+
+async fn expect(wire: &mut Wire, step: u32) -> anyhow::Result<BytesMut> {
+    let (found, data) = request(wire).await?;
+    ensure!(found == step, "the server skipped a step of the login");
+    Ok(data)
+}

@@ -1,0 +1,71 @@
+//! One statement inside its read-only transaction, as the bytes of a single write.
+
+use std::io;
+use std::time::Duration;
+
+use bytes::{BufMut, BytesMut};
+use dq_api::query::Cell;
+use postgres_protocol::IsNull;
+use postgres_protocol::message::frontend::{self, BindError};
+
+/// Set in every transaction, whatever the role's defaults are and whichever session a pooler lends.
+/// The guard read the SQL on the strength of the first two settings.
+const SET_UP: [&str; 5] = [
+    "BEGIN READ ONLY",
+    "SET LOCAL client_encoding = 'UTF8'",
+    "SET LOCAL standard_conforming_strings = on",
+    "SET LOCAL DateStyle = ISO",
+    "SET LOCAL bytea_output = hex",
+];
+const CLEAN_UP: [&str; 2] = ["ROLLBACK", "DISCARD ALL"];
+/// The server says that it is ready after the Sync, and after each statement that cleans up.
+pub const READY_MESSAGES: usize = 1 + CLEAN_UP.len();
+/// As many as the protocol can count, in every version.
+pub const MAX_PARAMETERS: usize = i16::MAX as usize;
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// dq's own text, in ASCII, which goes before `sql`.
+    pub prefix: &'a str,
+    pub sql: &'a str,
+    pub params: &'a [Cell],
+    pub timeout: Duration,
+}
+
+impl<'a> Request<'a> {
+    /// One of dq's own statements.
+    pub fn fixed(sql: &'a str, timeout: Duration) -> Self {
+        Self { prefix: "", sql, params: &[], timeout }
+    }
+
+    pub fn encode(&self) -> io::Result<BytesMut> {
+        let mut out = BytesMut::with_capacity(1024 + self.prefix.len() + self.sql.len());
+        let timeout = format!("SET LOCAL statement_timeout = {}", self.timeout.as_millis() + 1);
+        // With no Sync among these, the server skips the statement if any step before it fails.
+        for step in SET_UP.into_iter().chain([timeout.as_str()]) {
+            frontend::parse("", step, [], &mut out)?;
+            execute(&[], &mut out)?;
+        }
+        frontend::parse("", &[self.prefix, self.sql].concat(), [], &mut out)?;
+        frontend::describe(b'S', "", &mut out)?;
+        execute(self.params, &mut out)?;
+        frontend::sync(&mut out);
+        CLEAN_UP.iter().try_for_each(|step| frontend::query(step, &mut out))?;
+        Ok(out)
+    }
+}
+
+/// With text in and out, and no row limit, which would turn parallel plans off.
+fn execute(params: &[Cell], out: &mut BytesMut) -> io::Result<()> {
+    let write = |param: &Cell, out: &mut BytesMut| {
+        Ok(param.as_ref().map_or(IsNull::Yes, |text| {
+            out.put_slice(text.as_bytes());
+            IsNull::No
+        }))
+    };
+    frontend::bind("", "", [], params, write, [], out).map_err(|error| match error {
+        BindError::Conversion(error) => io::Error::other(error),
+        BindError::Serialization(error) => error,
+    })?;
+    frontend::execute("", 0, out)
+}
