@@ -1,5 +1,6 @@
 //! Every test that runs the real programs, in one binary.
 
+mod agent;
 mod postgres;
 mod relay;
 mod support;

@@ -34,14 +34,14 @@ pub struct QueryArgs {
     /// csv, table, json, jsonl or spreadsheet
     #[arg(long, hide_possible_values = true, ignore_case = true)]
     pub format: Option<Format>,
-    /// Give at most N rows; above 100, the 16 KiB grow in step
+    /// Give at most N rows; each 100 get 16 KiB
     #[arg(long, value_name = "N", value_parser = row_limit, allow_negative_numbers = true)]
     pub limit: Option<u64>,
     /// Lift the 16 KiB cap, so that no cell is shortened
     #[arg(long)]
     pub full: bool,
     /// Write every row to FILE, in its extension's format; - is stdout
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, short, alias = "output", value_name = "FILE")]
     pub out: Option<PathBuf>,
     #[command(flatten)]
     pub statement: Statement,
@@ -58,8 +58,7 @@ pub struct ExplainArgs {
 
 #[derive(Args)]
 pub struct SchemaArgs {
-    /// Show these in detail; in any letter case, with or without a schema
-    #[arg(value_name = "TABLE")]
+    #[arg(value_name = "TABLE", hide = true)]
     pub tables: Vec<String>,
     /// Only tables with WORD in their name, a column or a comment
     #[arg(long, value_name = "WORD")]

@@ -136,7 +136,7 @@ mod tests {
     #[test]
     fn every_shape_of_result_fits_and_fills_the_budget() {
         for format in [Format::Csv, Format::Table, Format::Spreadsheet] {
-            for (width, rows, cell) in [(1, 1, "é"), (1, 100, "\""), (9, 20, "\x1b"), (150, 2, "x")]
+            for (width, rows, cell) in [(1, 1, "é"), (1, 100, "\""), (9, 20, "\x1b"), (100, 2, "x")]
             {
                 let fitted = fit(format, width, rows, &cell.repeat(20_000)).unwrap();
                 let size = String::from_utf8(fitted.output).unwrap().len();

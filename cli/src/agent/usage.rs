@@ -5,12 +5,13 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ErrorKind};
-use clap::{CommandFactory, Parser};
-use dq_api::text::shorten;
+use clap::{CommandFactory, Parser, ValueEnum};
+use dq_api::text::{nearest, shorten};
 use dq_api::{Error, ErrorCode};
 
 use super::args::{Cli, Command};
-use crate::output::{Failure, finish};
+use super::format::Format;
+use crate::output::{Failure, cause, finish};
 
 const COMMANDS: [&str; 4] = ["query", "schema", "explain", "whoami"];
 /// How much of a wrong argument is repeated. It may be a whole statement.
@@ -69,10 +70,20 @@ fn is_option(name: &str) -> bool {
     options.any(|option| option.get_long() == Some(name))
 }
 
+/// clap's own guess is too bold: it takes `--json` for `--reason`.
+fn nearest_option(given: &str, command: Option<&str>) -> Option<String> {
+    let (name, cli) = (given.strip_prefix("--")?, Cli::command());
+    if Format::from_str(name, true).is_ok() && command == Some("query") || name == "json" {
+        return Some(format!("--format {name}"));
+    }
+    let options = cli.find_subcommand(command?)?.get_arguments().filter_map(clap::Arg::get_long);
+    nearest(name, options).first().map(|option| format!("--{option}"))
+}
+
 fn mistake(error: &clap::Error, args: &[OsString]) -> Error {
     let context = |kind| error.get(kind).map(ToString::to_string).filter(|text| !text.is_empty());
     let quoted = |kind| shorten(&context(kind).unwrap_or_default(), QUOTED_BYTES).into_owned();
-    let command = COMMANDS.iter().find(|name| args.get(1).is_some_and(|arg| arg == **name));
+    let command = COMMANDS.into_iter().find(|name| args.get(1).is_some_and(|arg| arg == *name));
     let help =
         format!("see `dq {}--help`", command.map_or(String::new(), |name| format!("{name} ")));
     let commands = "the commands are schema, query \"SQL\", explain and whoami; see `dq --help`";
@@ -84,10 +95,17 @@ fn mistake(error: &clap::Error, args: &[OsString]) -> Error {
             format!("`{}` is not a command", quoted(ContextKind::InvalidSubcommand)),
             commands.into(),
         ),
-        ErrorKind::UnknownArgument => (
-            format!("unexpected argument `{}`", quoted(ContextKind::InvalidArg)),
-            context(ContextKind::SuggestedArg).map_or(help, |name| format!("did you mean {name}?")),
-        ),
+        ErrorKind::UnknownArgument => {
+            let given = quoted(ContextKind::InvalidArg);
+            let hint =
+                nearest_option(&given, command).map(|meant| format!("did you mean {meant}?"));
+            (format!("unexpected argument `{given}`"), hint.unwrap_or(help))
+        }
+        ErrorKind::ValueValidation => {
+            let (option, value) =
+                (quoted(ContextKind::InvalidArg), quoted(ContextKind::InvalidValue));
+            (format!("invalid value '{value}' for '{option}'"), cause(error))
+        }
         _ => {
             let rendered = error.render().to_string();
             let first = rendered.lines().next().unwrap_or_default().trim_start_matches("error: ");

@@ -121,21 +121,10 @@ impl Client {
         &self,
         work: impl Future<Output = reqwest::Result<T>>,
     ) -> Result<T, Error> {
-        let frozen = async {
-            loop {
-                tokio::time::sleep(PATIENCE).await;
-                let probe = self.network.request(Method::GET, "/healthz").send();
-                // Any answer will do, even a refused connection: a proxy that is shutting down
-                // still finishes its queries.
-                if tokio::time::timeout(PATIENCE, probe).await.is_err() {
-                    break;
-                }
-            }
-        };
         tokio::select! {
             biased;
             result = work => result.map_err(|error| self.network.failure(error)),
-            () = frozen => Err(self.network.silent()),
+            () = self.network.frozen(PATIENCE) => Err(self.network.silent()),
         }
     }
 }

@@ -59,6 +59,19 @@ impl Network {
         self.http.request(method, self.address.join(route))
     }
 
+    /// Ends only when the service has left a probe unanswered for `patience`.
+    pub async fn frozen(&self, patience: Duration) {
+        loop {
+            tokio::time::sleep(patience).await;
+            let probe = self.request(Method::GET, "/healthz").send();
+            // Any answer will do, even a refused connection: a proxy that is shutting down still
+            // finishes its queries.
+            if tokio::time::timeout(patience, probe).await.is_err() {
+                return;
+            }
+        }
+    }
+
     /// The address and the HTTP proxy, for errors.
     pub fn describe(&self) -> String {
         match &self.through {
@@ -135,4 +148,19 @@ fn certificates(file: &str) -> Result<Vec<Certificate>, Error> {
     let pem = std::fs::read(file).map_err(|error| refuse(&cause(&error)))?;
     let found = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
     found.ok_or_else(|| refuse("it holds no PEM certificate"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_service_that_answers_nothing_is_frozen() {
+        let folder = tempfile::tempdir().unwrap();
+        let socket = folder.path().join("dq.sock");
+        let _never_accepts = tokio::net::UnixListener::bind(&socket).unwrap();
+        let network = Network::to(format!("unix:{}", socket.display()).parse().unwrap()).unwrap();
+        let frozen = network.frozen(Duration::from_millis(10));
+        assert!(tokio::time::timeout(Duration::from_secs(60), frozen).await.is_ok());
+    }
 }

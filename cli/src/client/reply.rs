@@ -14,7 +14,8 @@ pub fn refusal(status: StatusCode, body: &[u8], network: &Network) -> Error {
     let code = nearest_code(status);
     of_later_release(body, code).unwrap_or_else(|| {
         // The body is not shown. Error pages quote the path, and so a relay's key.
-        let message = format!("{} answered HTTP {status}, which is not dq's", network.describe());
+        let message =
+            format!("HTTP {status} from {}, and the reply is not dq's", network.describe());
         code.because(message).with_hint(match code {
             _ if status.is_redirection() => {
                 "dq follows no redirect: set DQ_URL to the final address"
