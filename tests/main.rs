@@ -1,6 +1,7 @@
 //! Every test that runs the real programs, in one binary.
 
 mod agent;
+mod demo;
 mod postgres;
 mod relay;
 mod support;

@@ -1,10 +1,18 @@
 //! The dq service. Its modules are the stages of a request, and `pipeline` tells the whole story.
-#![allow(dead_code, unused)]
 
 mod advice;
+mod audit;
+mod auth;
+mod command;
 mod config;
 mod engine;
 mod guard;
+mod http;
+mod key_file;
+mod pipeline;
+mod policy;
+mod store;
 
+pub use command::main;
 #[cfg(feature = "past-the-guard")]
 pub use engine::past_the_guard;

@@ -1,6 +1,10 @@
 //! What the tests stand on.
 
+pub mod actor;
+pub mod app;
 pub mod idp;
 pub mod link;
 pub mod person;
 pub mod postgres;
+pub mod process;
+pub mod signer;

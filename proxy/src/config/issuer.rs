@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use dq_api::IssuerName;
-use dq_api::login::TokenKind;
+use dq_api::login::{LoginClient, LoginIssuer, TokenKind};
 use dq_api::mapping::ExpectedClaims;
 use serde::Deserialize;
 use url::{Host, Url};
@@ -72,6 +73,22 @@ pub struct Login {
     pub params: BTreeMap<String, String>,
 }
 
+impl Login {
+    fn client(&self) -> anyhow::Result<LoginClient> {
+        let secret = self.client_secret_file.as_deref().map(super::read_text).transpose();
+        Ok(LoginClient {
+            client_id: self.client_id.clone(),
+            client_secret: secret
+                .context("client_secret_file")?
+                .map(|secret| secret.trim().to_owned()),
+            scopes: self.scopes.clone(),
+            token: self.token,
+            redirect_port: self.redirect_port,
+            params: self.params.clone(),
+        })
+    }
+}
+
 fn default_scopes() -> Vec<String> {
     ["openid", "email", "offline_access"].map(String::from).into()
 }
@@ -130,6 +147,16 @@ impl Issuer {
     /// Every value of `iss` that means this issuer.
     pub fn spellings(&self) -> impl Iterator<Item = &str> {
         [&self.issuer].into_iter().chain(&self.aliases).map(String::as_str)
+    }
+
+    /// What a client needs to sign in here. It reads the clients' secrets.
+    pub fn offer(&self) -> anyhow::Result<LoginIssuer> {
+        Ok(LoginIssuer {
+            name: self.name.clone(),
+            issuer: self.issuer.clone(),
+            login: self.login.as_ref().map(Login::client).transpose()?,
+            manage_login: self.manage_login.as_ref().map(Login::client).transpose()?,
+        })
     }
 
     fn resolve(&mut self, folder: &Path) -> Checked {

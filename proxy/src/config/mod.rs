@@ -18,14 +18,14 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use url::Url;
 
-pub use self::issuer::{ClaimPath, Issuer, Login, is_safe_to_fetch};
+pub use self::issuer::{ClaimPath, Issuer, is_safe_to_fetch};
 pub use self::limits::Limits;
 pub use self::password::Password;
 use self::problem::{Checked, Problem, Within, ensure};
 pub use self::source::{Database, Role, Source};
 pub use self::store::Store;
 
-const DEFAULT_PORT: u16 = 8470;
+pub const DEFAULT_PORT: u16 = 8470;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -59,6 +59,21 @@ pub struct Config {
 pub struct Access {
     pub admins: Vec<Selector>,
     pub auditors: Vec<Selector>,
+}
+
+#[derive(Clone, Copy)]
+pub struct NamedRole<'a> {
+    pub source_name: &'a SourceName,
+    pub source: &'a Source,
+    pub name: &'a RoleName,
+    pub role: &'a Role,
+}
+
+/// Its key in the file.
+impl std::fmt::Display for NamedRole<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "sources.{}.roles.{}", self.source_name, self.name)
+    }
 }
 
 fn default_listen() -> SocketAddr {
@@ -99,6 +114,18 @@ impl Config {
     pub fn role(&self, source: &SourceName, role: &RoleName) -> Option<(&Source, &Role)> {
         let source = self.sources.get(source)?;
         Some((source, source.roles.get(role)?))
+    }
+
+    /// Every role of every source.
+    pub fn roles(&self) -> impl Iterator<Item = NamedRole<'_>> {
+        self.sources.iter().flat_map(|(source_name, source)| {
+            source.roles.iter().map(move |(name, role)| NamedRole {
+                source_name,
+                source,
+                name,
+                role,
+            })
+        })
     }
 
     fn resolve(&mut self) -> Checked {

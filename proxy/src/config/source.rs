@@ -99,6 +99,15 @@ impl Database {
     }
 }
 
+impl std::fmt::Display for Database {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Postgres(url) => url.fmt(f),
+            Self::Sqlite(file) => file.display().fmt(f),
+        }
+    }
+}
+
 impl Source {
     pub(super) fn resolve(&mut self, folder: &Path, limits: Limits) -> Checked {
         self.database.resolve(folder);

@@ -24,6 +24,7 @@ pub use self::finding::{Finding, Severity};
 pub use self::job::{Job, Requester, Statement};
 pub use self::row::Row;
 pub use self::sqlite::run_worker as run_sqlite_worker;
+use crate::audit::Ticket;
 use crate::config::{Database, Role, Source};
 use crate::guard::{self, ReadQuery, Refusal};
 
@@ -64,7 +65,11 @@ impl Engine {
     }
 
     /// Starts the query. The caller stops reading at its own row cap.
-    pub async fn run(&self, job: &Job, statement: Statement<'_>) -> Result<Rows, Error> {
+    pub async fn run(&self, ticket: &Ticket<ReadQuery>) -> Result<Rows, Error> {
+        self.start(ticket.job(), ticket.statement()).await
+    }
+
+    async fn start(&self, job: &Job, statement: Statement<'_>) -> Result<Rows, Error> {
         Ok(match self {
             Self::Postgres(engine) => Rows::Postgres(engine.run(job, statement).await?),
             Self::Sqlite(engine) => Rows::Sqlite(engine.run(job, statement).await?.into()),
@@ -72,7 +77,8 @@ impl Engine {
     }
 
     /// The lines of a compact plan. The query is not run.
-    pub async fn explain(&self, job: &Job, statement: Statement<'_>) -> Result<Vec<String>, Error> {
+    pub async fn explain(&self, ticket: &Ticket<ReadQuery>) -> Result<Vec<String>, Error> {
+        let (job, statement) = (ticket.job(), ticket.statement());
         match self {
             Self::Postgres(engine) => engine.explain(job, statement).await,
             Self::Sqlite(engine) => engine.explain(job, statement).await,
@@ -80,7 +86,8 @@ impl Engine {
     }
 
     /// All that the role may read, in order of name, with `referenced_by` left empty.
-    pub async fn tables(&self, job: &Job) -> Result<Vec<Table>, Error> {
+    pub async fn tables<S>(&self, ticket: &Ticket<S>) -> Result<Vec<Table>, Error> {
+        let job = ticket.job();
         match self {
             Self::Postgres(engine) => engine.tables(job).await,
             Self::Sqlite(engine) => engine.tables(job).await,

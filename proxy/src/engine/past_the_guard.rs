@@ -35,7 +35,7 @@ impl Unguarded {
             timeout: self.limits.timeout,
             deadline: Instant::now() + self.limits.timeout,
         };
-        let mut rows = self.engine.run(&job, Statement { sql, params: &[] }).await?;
+        let mut rows = self.engine.start(&job, Statement { sql, params: &[] }).await?;
         let mut all = Vec::new();
         while let Some(row) = rows.next().await? {
             all.push(row.cells().map(|cell| cell.map(String::from)).collect());

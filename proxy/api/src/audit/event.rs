@@ -156,6 +156,8 @@ pub struct Original {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finish {
     pub query_id: QueryId,
+    /// The record of its `query_started`.
+    pub start_seq: u64,
     pub outcome: Outcome,
     pub error_code: Option<ErrorCode>,
     pub sqlstate: Option<String>,

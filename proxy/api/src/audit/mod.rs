@@ -12,5 +12,5 @@ pub use event::{
     Submission,
 };
 pub use index::{QueryIndex, search_key};
-pub use query::{LoggedQuery, QueryFilter, QueryPage};
+pub use query::{LoggedQuery, QueryFilter, QueryPage, parse_time};
 pub use verify::{Anchor, Broken, Verified, Verifier};

@@ -1,6 +1,8 @@
 //! `GET /v1/audit/queries`: each query's events, read as one entry.
 
 use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -91,6 +93,20 @@ pub struct QueryFilter {
 }
 
 impl QueryFilter {
+    /// Reads the conditions of a query string. A time may also be a date, or an age such as `7d`.
+    pub fn from_pairs(pairs: impl IntoIterator<Item = (String, String)>) -> Result<Self, String> {
+        let mut fields = serde_json::Map::new();
+        for (key, mut value) in pairs {
+            if key == "since" || key == "until" {
+                value = parse_time(&value).map_err(|cause| format!("{key}: {cause}"))?.to_string();
+            }
+            if fields.insert(key.clone(), value.into()).is_some() {
+                return Err(format!("`{key}` is given twice"));
+            }
+        }
+        serde_json::from_value(fields.into()).map_err(|cause| cause.to_string())
+    }
+
     pub fn matches(&self, logged: &LoggedQuery) -> bool {
         fn equal<T: PartialEq>(wanted: Option<&T>, found: Option<&T>) -> bool {
             wanted.is_none() || wanted == found
@@ -114,4 +130,13 @@ impl QueryFilter {
             && self.table.as_ref().is_none_or(names)
             && lower(&self.search).is_none_or(mentions)
     }
+}
+
+/// A timestamp, a date (with or without a time) in UTC, or an age such as `1h` or `7d`.
+pub fn parse_time(text: &str) -> Result<Timestamp, String> {
+    let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
+    let ago = || Timestamp::now().checked_sub(humantime::parse_duration(text).ok()?).ok();
+    text.parse().ok().or_else(in_utc).or_else(ago).ok_or_else(|| {
+        "give an age (1h, 7d), a date (2026-03-01) or a timestamp (2026-03-01T09:00:00Z)".into()
+    })
 }

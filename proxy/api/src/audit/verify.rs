@@ -170,8 +170,7 @@ impl Verifier {
         }
         let holds = match (finish, QueryIndex::of(event), &record.index) {
             (Some(finish), _, Some(stored)) => is_finished_by(stored, finish, record.seq),
-            // Its start may lie before the first record.
-            (Some(_), _, None) => self.base != Some(Head::EMPTY),
+            (Some(finish), _, None) => self.base.is_some_and(|base| finish.start_seq <= base.seq),
             (None, Some(derived), Some(stored)) => {
                 self.is_index_of_start(record.seq, stored, derived)
             }

@@ -1,0 +1,181 @@
+//! Writes the log. A [`Ticket`] shows that a query's record is durable, and no engine runs without one.
+
+mod chain;
+mod flood;
+mod reader;
+mod submission;
+mod ticket;
+mod writer;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use dq_api::audit::{Fact, Hash, Submission};
+use dq_api::mapping::{Difference, Mappings};
+use dq_api::{Error, ErrorCode, Revision};
+use jiff::Timestamp;
+use tokio::sync::{mpsc, oneshot};
+
+use self::chain::{Chain, Entry};
+use self::flood::Flood;
+pub use self::reader::{LogReader, LogReaders};
+pub use self::submission::Asked;
+pub use self::ticket::{Delivered, Listing, Subject, Ticket};
+use self::writer::Order;
+use crate::auth::Caller;
+use crate::config;
+use crate::key_file::PrivateKey;
+use crate::policy::{Admin, Grant, Manager};
+use crate::store::{self, Store};
+
+/// Time for an outcome to be written after the query's own deadline.
+const OUTCOME_GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Audit {
+    orders: mpsc::UnboundedSender<Order>,
+    flood: Arc<Flood>,
+}
+
+/// Why an event was not written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unlogged {
+    /// It was decided on a revision of the mappings that has since moved.
+    Stale,
+    StoreFailed,
+}
+
+impl From<Unlogged> for Error {
+    fn from(why: Unlogged) -> Self {
+        let message = match why {
+            Unlogged::Stale => "the mappings keep changing, so nothing was run",
+            Unlogged::StoreFailed => "dq cannot write its audit log, so nothing was run",
+        };
+        ErrorCode::Unavailable.because(message).with_hint("try again later")
+    }
+}
+
+/// Writes the first event of a new store.
+pub async fn begin_log(store: &Store, key: PrivateKey) -> anyhow::Result<()> {
+    Chain::new(store.clone(), key).begin_log().await
+}
+
+/// Checks that there is a store and a key, and that the key is the one that signed the store's log.
+pub async fn open_chain(settings: &config::Store) -> anyhow::Result<(Store, PrivateKey)> {
+    let store = Store::new(settings);
+    let exists = store::bounded(store.exists()).await;
+    ensure!(
+        exists.with_context(|| format!("cannot open the store {store}"))?,
+        "there is no store at {store}: restore it, or run `dq-proxy init` to begin a new one"
+    );
+    let key = PrivateKey::load(&settings.signing_key_file)
+        .context("store.signing_key_file: the log cannot be extended without its signing key")?;
+    let tip = store::bounded(async { store.connect().await?.tip().await }).await?;
+    chain::check_signed(&tip, &key)?;
+    Ok((store, key))
+}
+
+impl Audit {
+    /// Starts this process's one writer.
+    pub fn start(store: Store, key: PrivateKey) -> Self {
+        let (orders, inbox) = mpsc::unbounded_channel();
+        let flood = Arc::new(Flood::new());
+        tokio::spawn(writer::run(Chain::new(store, key), inbox, Arc::clone(&flood)));
+        Self { orders, flood }
+    }
+
+    /// Makes the start of a query durable.
+    pub async fn start_query<S: Subject>(
+        &self,
+        asked: &Asked,
+        grant: &Grant,
+        subject: S,
+        timeout: Duration,
+    ) -> Result<Ticket<S>, Unlogged> {
+        let query = Box::new(asked.submission(Some(grant), subject.tables()));
+        let deadline =
+            Timestamp::now().checked_add(timeout + OUTCOME_GRACE).unwrap_or(Timestamp::MAX);
+        let entry = Entry::new(Fact::QueryStarted { query, deadline }).decided_on(grant.revision());
+        let seq = self.append(entry).await?;
+        Ok(Ticket::new(self.orders.clone(), seq, asked, subject, timeout))
+    }
+
+    /// Logs a refused query, and says whether it has a record of its own or was only counted.
+    pub async fn refuse_query(
+        &self,
+        mut query: Submission,
+        error_code: ErrorCode,
+        decided_on: Revision,
+    ) -> Result<bool, Unlogged> {
+        if error_code == ErrorCode::Busy && !self.flood.admits(error_code) {
+            return Ok(false);
+        }
+        submission::abridge(&mut query);
+        query.revision = Some(decided_on);
+        let fact = Fact::QueryRefused { query: Box::new(query), error_code };
+        self.append(Entry::new(fact).decided_on(decided_on)).await.map(|_| true)
+    }
+
+    pub async fn reject_token(&self, client_ip: Option<std::net::IpAddr>, error: &Error) {
+        let (error_code, reason) = (error.code, error.message.clone());
+        self.note_refusal(error_code, Fact::TokenRejected { client_ip, error_code, reason }).await;
+    }
+
+    /// Logs that a valid token was refused something other than a query.
+    pub async fn refuse_access(&self, caller: &Caller, action: &str, error_code: ErrorCode) {
+        let (actor, action) = (caller.actor().clone(), action.to_owned());
+        self.note_refusal(error_code, Fact::AccessRefused { actor, action, error_code }).await;
+    }
+
+    /// The refusal stands whether or not the store takes it. If not, it is counted.
+    async fn note_refusal(&self, error_code: ErrorCode, fact: Fact) {
+        if self.flood.admits(error_code) && self.record(fact).await.is_err() {
+            self.flood.count(error_code);
+        }
+    }
+
+    /// Stores `proposed` as the next revision, in one transaction with its event.
+    pub async fn change_mappings(
+        &self,
+        admin: &Manager<Admin>,
+        proposed: &Mappings,
+        difference: Difference,
+    ) -> Result<(), Unlogged> {
+        let text = serde_json::to_string(&proposed.mappings).map_err(|_| Unlogged::StoreFailed)?;
+        let revision = Revision(proposed.revision.0.saturating_add(1));
+        let (actor, sha256) = (admin.caller().actor().clone(), Hash::of(&[text.as_bytes()]));
+        let entry = Entry::new(Fact::MappingsChanged { actor, revision, sha256, difference });
+        self.append(entry.decided_on(proposed.revision).with_mappings(text)).await.map(drop)
+    }
+
+    /// Makes `fact` durable, and gives the number of its record.
+    pub async fn record(&self, fact: Fact) -> Result<u64, Unlogged> {
+        self.append(Entry::new(fact)).await
+    }
+
+    /// Whether the log can be extended now. It writes every outcome that waits, and nothing else.
+    pub async fn is_writable(&self) -> bool {
+        self.ask(Order::Flush).await.is_ok()
+    }
+
+    /// Writes what waits, counts included, and logs the head for the last time.
+    pub async fn close(&self) -> bool {
+        self.ask(Order::Close).await.is_ok()
+    }
+
+    async fn append(&self, entry: Entry) -> Result<u64, Unlogged> {
+        self.ask(|reply| Order::Append(Box::new(entry), reply)).await
+    }
+
+    async fn ask(&self, order: impl FnOnce(writer::Reply) -> Order) -> Result<u64, Unlogged> {
+        let (reply, mut answer) = oneshot::channel();
+        self.orders.send(order(reply)).map_err(|_| Unlogged::StoreFailed)?;
+        if let Ok(answered) = tokio::time::timeout(store::PATIENCE, &mut answer).await {
+            return answered.unwrap_or(Err(Unlogged::StoreFailed));
+        }
+        // Closed first, so that either the answer is here or the writer learns that nobody took it.
+        answer.close();
+        answer.try_recv().unwrap_or(Err(Unlogged::StoreFailed))
+    }
+}

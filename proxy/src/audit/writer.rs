@@ -1,0 +1,118 @@
+//! The one task that writes. It commits whatever is waiting in one transaction, so that the cost
+//! of reaching the disk is shared.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use dq_api::audit::Fact;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
+
+use super::Unlogged;
+use super::chain::{Chain, Entry};
+use super::flood::Flood;
+
+/// How long an outcome waits for another commit to ride on.
+const LINGER: Duration = Duration::from_millis(50);
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+const COUNT_INTERVAL: Duration = Duration::from_secs(10);
+const HEAD_INTERVAL: Duration = Duration::from_mins(1);
+const MOST_ORDERS: usize = 512;
+
+/// Gets the number of the record, or of the head for an order that adds none.
+pub type Reply = oneshot::Sender<Result<u64, Unlogged>>;
+
+pub enum Order {
+    Append(Box<Entry>, Reply),
+    /// Nobody waits for it, and it is kept until it is written.
+    Later(Box<Fact>),
+    Flush(Reply),
+    Close(Reply),
+}
+
+pub async fn run(mut chain: Chain, mut inbox: mpsc::UnboundedReceiver<Order>, flood: Arc<Flood>) {
+    let every = |period| {
+        let mut ticks = interval_at(Instant::now() + period, period);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        ticks
+    };
+    let (mut counts, mut heads) = (every(COUNT_INTERVAL), every(HEAD_INTERVAL));
+    let mut due: Option<Instant> = None;
+    loop {
+        let mut orders = Vec::new();
+        tokio::select! {
+            count = inbox.recv_many(&mut orders, MOST_ORDERS) => if count == 0 { return },
+            () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
+            _ = counts.tick() => chain.defer(flood.take_counts()),
+            _ = heads.tick() => chain.log_head(),
+        }
+        let batch = Batch::sort(orders, &mut chain, &flood);
+        if batch.is_awaited() || due.is_some_and(|due| due <= Instant::now()) {
+            let committed = batch.commit(&mut chain).await;
+            due = (!committed && chain.has_deferred()).then(|| Instant::now() + RETRY_INTERVAL);
+        }
+        if chain.has_deferred() {
+            due.get_or_insert_with(|| Instant::now() + LINGER);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Batch {
+    entries: Vec<Entry>,
+    /// One for each of `entries`.
+    replies: Vec<Reply>,
+    flushes: Vec<Reply>,
+    closing: bool,
+}
+
+impl Batch {
+    fn sort(orders: Vec<Order>, chain: &mut Chain, flood: &Flood) -> Self {
+        let mut batch = Self::default();
+        for order in orders {
+            match order {
+                // Its caller was already told that nothing was done.
+                Order::Append(_, reply) if reply.is_closed() => {}
+                Order::Append(entry, reply) => {
+                    batch.entries.push(*entry);
+                    batch.replies.push(reply);
+                }
+                Order::Later(fact) => chain.defer([*fact]),
+                Order::Flush(reply) => batch.flushes.push(reply),
+                Order::Close(reply) => {
+                    chain.defer(flood.take_counts());
+                    batch.flushes.push(reply);
+                    batch.closing = true;
+                }
+            }
+        }
+        batch
+    }
+
+    fn is_awaited(&self) -> bool {
+        !self.replies.is_empty() || !self.flushes.is_empty()
+    }
+
+    /// On failure every reply is dropped, which its caller reads as a failed store.
+    async fn commit(self, chain: &mut Chain) -> bool {
+        let (head, placed) = match chain.extend(self.entries).await {
+            Ok(committed) => committed,
+            Err(cause) => {
+                tracing::error!(cause = format!("{cause:#}"), "cannot write the audit log");
+                return false;
+            }
+        };
+        for (reply, placed) in self.replies.into_iter().zip(placed) {
+            if reply.send(placed.as_ref().map(|it| it.seq).ok_or(Unlogged::Stale)).is_err() {
+                chain.defer(placed.and_then(|it| it.never_ran()));
+            }
+        }
+        if self.closing {
+            chain.log_head();
+        }
+        for reply in self.flushes {
+            let _ = reply.send(Ok(head.seq));
+        }
+        true
+    }
+}

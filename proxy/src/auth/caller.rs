@@ -1,0 +1,176 @@
+//! Who a token says the caller is, once every check of its claims has passed.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use dq_api::audit::Actor;
+use dq_api::mapping::ExpectedClaims;
+use dq_api::{Error, IssuerName};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::claims::{Claims, quoted};
+use super::refuse;
+use crate::config::Issuer;
+
+/// How far the provider's clock may be ahead of ours. An expiry gets no such grace.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(60);
+const LONGEST_SUBJECT: usize = 2048;
+/// Where RFC 9068, OpenID Connect, Okta and Entra's v1 tokens name the client.
+const CLIENT_ID_CLAIMS: [&str; 4] = ["client_id", "azp", "cid", "appid"];
+
+/// What a token is for. No token is for both.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Query,
+    Manage,
+}
+
+#[derive(Debug, Clone)]
+pub struct Caller {
+    actor: Actor,
+    purpose: Purpose,
+    groups: BTreeSet<String>,
+    expires_at: Timestamp,
+    claims: Claims,
+}
+
+impl Caller {
+    pub(super) fn new(
+        issuer: &Issuer,
+        claims: Claims,
+        client_ip: Option<IpAddr>,
+        now: Timestamp,
+    ) -> Result<Self, Error> {
+        let expires_at = check_lifetime(&claims, now)?;
+        let purpose = check_audience(issuer, &claims)?;
+        if let Some(name) = claims.first_unmet(&issuer.required_claims) {
+            return Err(refuse(format!(
+                "the token lacks the required value of the claim `{name}`"
+            ))
+            .with_hint("sign in with an account that the issuer's `required_claims` allow"));
+        }
+        let text = |value: Option<&Value>| {
+            value.and_then(Value::as_str).filter(|text| !text.is_empty()).map(String::from)
+        };
+        let email = text(claims.at(&issuer.email_claim));
+        let logged = issuer.log_claims.iter().map(|path| (path.to_string(), claims.at(path)));
+        let actor = Actor {
+            issuer: issuer.name.clone(),
+            subject: check_subject(issuer, &claims)?,
+            email_verified: email.is_some() && is_email_verified(issuer, &claims, email.as_deref()),
+            email,
+            client_id: CLIENT_ID_CLAIMS.iter().find_map(|name| text(claims.named(name))),
+            client_ip,
+            claims: logged
+                .chain([("act".to_owned(), claims.named("act"))])
+                .filter_map(|(name, value)| Some((name, value?.clone())))
+                .collect(),
+        };
+        let groups = issuer.groups_claims.iter().flat_map(|path| claims.texts(path));
+        let groups = groups.map(String::from).collect();
+        Ok(Self { actor, purpose, groups, expires_at, claims })
+    }
+
+    /// The caller as the log keeps them.
+    pub fn actor(&self) -> &Actor {
+        &self.actor
+    }
+
+    pub fn issuer(&self) -> &IssuerName {
+        &self.actor.issuer
+    }
+
+    pub fn subject(&self) -> &str {
+        &self.actor.subject
+    }
+
+    pub fn verified_email(&self) -> Option<&str> {
+        self.actor.email.as_deref().filter(|_| self.actor.email_verified)
+    }
+
+    pub fn groups(&self) -> &BTreeSet<String> {
+        &self.groups
+    }
+
+    /// Entra says so when a person is in too many groups to list.
+    pub fn groups_were_left_out(&self) -> bool {
+        let elsewhere = self.claims.named("_claim_names").and_then(|names| names.get("groups"));
+        elsewhere.is_some() || self.claims.affirms("hasgroups")
+    }
+
+    pub fn purpose(&self) -> Purpose {
+        self.purpose
+    }
+
+    pub fn expires_at(&self) -> Timestamp {
+        self.expires_at
+    }
+
+    pub fn has_claims(&self, expected: &ExpectedClaims) -> bool {
+        self.claims.first_unmet(expected).is_none()
+    }
+}
+
+/// `email_verified` speaks of `email`. It says nothing of another address in another claim.
+fn is_email_verified(issuer: &Issuer, claims: &Claims, email: Option<&str>) -> bool {
+    let vouched_for = claims.named("email").and_then(Value::as_str);
+    issuer.trust_email
+        || (claims.affirms("email_verified") && vouched_for.is_none_or(|it| Some(it) == email))
+}
+
+fn check_lifetime(claims: &Claims, now: Timestamp) -> Result<Timestamp, Error> {
+    let time = |name: &str| {
+        let read = |value: &Value| Timestamp::from_second(value.as_f64()? as i64).ok();
+        let unreadable = || refuse(format!("the token's `{name}` is not a time"));
+        claims.named(name).map(|value| read(value).ok_or_else(unreadable)).transpose()
+    };
+    let expires_at = time("exp")?.ok_or_else(|| refuse("the token has no expiry (`exp`)"))?;
+    if expires_at <= now {
+        let expired = refuse(format!("the token expired at {expires_at}"));
+        return Err(expired.with_hint("a person must sign in again"));
+    }
+    for name in ["nbf", "iat"] {
+        if let Some(start) = time(name)?.filter(|start| start.duration_since(now) > CLOCK_SKEW) {
+            return Err(refuse(format!("the token is not valid yet: its `{name}` is {start}"))
+                .with_hint("the operator should compare the clocks of dq and the provider"));
+        }
+    }
+    Ok(expires_at)
+}
+
+fn check_audience(issuer: &Issuer, claims: &Claims) -> Result<Purpose, Error> {
+    let claim = &issuer.audience_claim;
+    let found: Vec<&str> = claims.texts(claim).collect();
+    let any_of = |wanted: &[String]| wanted.iter().any(|it| found.contains(&it.as_str()));
+    match (any_of(&issuer.audiences), any_of(&issuer.manage_audiences)) {
+        (true, false) => Ok(Purpose::Query),
+        (false, true) => Ok(Purpose::Manage),
+        (true, true) => Err(refuse("the token has both a query audience and a manage audience")
+            .with_hint("have the provider issue a separate token for each")),
+        (false, false) => {
+            let seen = match found.as_slice() {
+                [] => format!("the token has no audience (`{claim}`)"),
+                found => format!("the token's audience {} is not dq's", quoted(&found.join(" "))),
+            };
+            Err(refuse(seen).with_hint(if found.contains(&"account") {
+                "in Keycloak, add an Audience mapper for dq to the client".into()
+            } else {
+                format!("get a token whose `{claim}` is one of {:?}", issuer.audiences)
+            }))
+        }
+    }
+}
+
+fn check_subject(issuer: &Issuer, claims: &Claims) -> Result<String, Error> {
+    let claim = &issuer.subject_claim;
+    match claims.at(claim) {
+        Some(Value::String(subject)) if subject.len() > LONGEST_SUBJECT => {
+            Err(refuse(format!("the token's subject (`{claim}`) is too long")))
+        }
+        Some(Value::String(subject)) if !subject.trim().is_empty() => Ok(subject.clone()),
+        Some(Value::Number(id)) if !id.is_f64() => Ok(id.to_string()),
+        _ => Err(refuse(format!("the token's subject (`{claim}`) is missing or empty"))
+            .with_hint("use a token that names a person or a workload")),
+    }
+}

@@ -1,0 +1,74 @@
+//! The claims of a token whose signature was checked, read as providers really write them.
+
+use dq_api::mapping::{ExpectedClaim, ExpectedClaims};
+use serde_json::{Map, Value};
+
+use crate::config::ClaimPath;
+
+const LONGEST_QUOTE: usize = 200;
+
+#[derive(Debug, Clone)]
+pub struct Claims(Map<String, Value>);
+
+impl Claims {
+    pub(super) fn new(claims: Map<String, Value>) -> Self {
+        Self(claims)
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Value> {
+        self.0.get(name)
+    }
+
+    pub fn at(&self, path: &ClaimPath) -> Option<&Value> {
+        let (first, rest) = path.steps().split_first()?;
+        rest.iter().try_fold(self.0.get(first)?, |value, step| value.get(step))
+    }
+
+    /// A string, or the strings of a list. Anything else counts for nothing.
+    pub fn texts(&self, path: &ClaimPath) -> impl Iterator<Item = &str> {
+        let items = match self.at(path) {
+            Some(Value::Array(items)) => items.as_slice(),
+            other => other.map(std::slice::from_ref).unwrap_or_default(),
+        };
+        items.iter().filter_map(Value::as_str)
+    }
+
+    /// `true`, or the same as a string.
+    pub fn affirms(&self, name: &str) -> bool {
+        self.named(name).is_some_and(|value| value == true || value == "true")
+    }
+
+    /// The name of the first of `expected` that these claims do not meet.
+    pub fn first_unmet<'a>(&self, expected: &'a ExpectedClaims) -> Option<&'a str> {
+        first_unmet(&self.0, expected)
+    }
+}
+
+fn first_unmet<'a>(claims: &Map<String, Value>, expected: &'a ExpectedClaims) -> Option<&'a str> {
+    let is_met = |name: &str, wanted| claims.get(name).is_some_and(|found| meets(found, wanted));
+    expected.iter().find(|(name, wanted)| !is_met(name, wanted)).map(|(name, _)| name.as_str())
+}
+
+fn meets(found: &Value, wanted: &ExpectedClaim) -> bool {
+    let wanted = match (found, wanted) {
+        (Value::Array(items), _) => return items.iter().any(|item| meets(item, wanted)),
+        (Value::Object(inner), ExpectedClaim::Nested(expected)) => {
+            return first_unmet(inner, expected).is_none();
+        }
+        (_, ExpectedClaim::Nested(_)) => return false,
+        (_, ExpectedClaim::Text(text)) => text.clone(),
+        (_, ExpectedClaim::Number(number)) => number.to_string(),
+        (_, ExpectedClaim::Flag(flag)) => flag.to_string(),
+    };
+    match found {
+        Value::String(text) => *text == wanted,
+        Value::Number(number) => number.to_string() == wanted,
+        Value::Bool(flag) => flag.to_string() == wanted,
+        _ => false,
+    }
+}
+
+/// Text from a token, fit for a message and for the log.
+pub fn quoted(text: &str) -> String {
+    format!("{:?}", dq_api::text::shorten(text, LONGEST_QUOTE))
+}

@@ -1,0 +1,123 @@
+//! Gets an issuer's keys from where the configuration says, in bounded time and size.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use reqwest::redirect::Policy;
+use serde::Deserialize;
+use url::Url;
+
+use super::key_set::KeySet;
+use super::local;
+use crate::config::{self, Issuer, is_safe_to_fetch};
+use crate::key_file::PrivateKey;
+
+const FETCH_TIMEOUT: Duration = Duration::from_secs(4);
+const LARGEST_DOCUMENT: usize = 1 << 20;
+const MOST_REDIRECTS: usize = 3;
+
+pub enum KeySource {
+    Discovery { http: reqwest::Client, url: Url, spellings: Vec<String> },
+    Url { http: reqwest::Client, url: Url },
+    File(PathBuf),
+    OwnKey(PathBuf),
+}
+
+#[derive(Deserialize)]
+struct Discovery {
+    issuer: String,
+    jwks_uri: Url,
+}
+
+impl KeySource {
+    pub fn of(issuer: &Issuer) -> anyhow::Result<Self> {
+        Ok(if let Some(file) = &issuer.signing_key_file {
+            Self::OwnKey(file.clone())
+        } else if let Some(file) = &issuer.jwks_file {
+            Self::File(file.clone())
+        } else if let Some(url) = &issuer.jwks_url {
+            Self::Url { http: http_client(issuer, url)?, url: url.clone() }
+        } else {
+            let base = issuer.issuer.trim_end_matches('/');
+            let url = format!("{base}/.well-known/openid-configuration").parse()?;
+            let spellings = issuer.spellings().map(String::from).collect();
+            Self::Discovery { http: http_client(issuer, &url)?, url, spellings }
+        })
+    }
+
+    /// `None` if the keys are not in a file.
+    pub fn read_file(&self) -> Option<anyhow::Result<KeySet>> {
+        let (key, path, json) = match self {
+            Self::Discovery { .. } | Self::Url { .. } => return None,
+            Self::File(path) => ("jwks_file", path, config::read_text(path)),
+            Self::OwnKey(path) => {
+                ("signing_key_file", path, PrivateKey::load(path).map(|key| local::key_set(&key)))
+            }
+        };
+        let parse = |json: String| KeySet::parse(&json).with_context(|| path.display().to_string());
+        Some(json.and_then(parse).context(key))
+    }
+
+    pub async fn fetch(&self) -> anyhow::Result<KeySet> {
+        let (http, url) = match self {
+            Self::Discovery { http, url, spellings } => {
+                (http, discover(http, url, spellings).await?)
+            }
+            Self::Url { http, url } => (http, url.clone()),
+            Self::File(_) | Self::OwnKey(_) => return self.read_file().context("no file")?,
+        };
+        KeySet::parse(&get(http, &url).await?).with_context(|| format!("the reply of {url}"))
+    }
+}
+
+fn http_client(issuer: &Issuer, url: &Url) -> anyhow::Result<reqwest::Client> {
+    let redirects = Policy::custom(|next| {
+        if is_safe_to_fetch(next.url()) && next.previous().len() <= MOST_REDIRECTS {
+            next.follow()
+        } else {
+            next.stop()
+        }
+    });
+    let mut client = reqwest::Client::builder()
+        .timeout(FETCH_TIMEOUT)
+        .redirect(redirects)
+        .user_agent(concat!("dq-proxy/", env!("CARGO_PKG_VERSION")));
+    if url.scheme() == "http" {
+        // It is on loopback, and must not leave the machine in the clear.
+        client = client.no_proxy();
+    }
+    if let Some(file) = &issuer.ca_file {
+        let pem = config::read_text(file).context("ca_file")?;
+        let roots = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
+        ensure!(!roots.is_empty(), "ca_file: {} holds no certificate in PEM", file.display());
+        client = client.tls_certs_only(roots);
+    }
+    Ok(client.build()?)
+}
+
+async fn discover(http: &reqwest::Client, url: &Url, spellings: &[String]) -> anyhow::Result<Url> {
+    let Discovery { issuer, jwks_uri } = serde_json::from_str(&get(http, url).await?)
+        .with_context(|| format!("{url} is not a discovery document"))?;
+    if !spellings.contains(&issuer) {
+        bail!(
+            "the provider calls itself {issuer:?}: copy that into `issuer` exactly, with or without its trailing slash"
+        );
+    }
+    ensure!(
+        is_safe_to_fetch(&jwks_uri),
+        "the provider's keys are at {jwks_uri}, which is not https"
+    );
+    Ok(jwks_uri)
+}
+
+async fn get(http: &reqwest::Client, url: &Url) -> anyhow::Result<String> {
+    let mut response = http.get(url.clone()).send().await?;
+    ensure!(response.status().is_success(), "{url} answered {}", response.status());
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend_from_slice(&chunk);
+        ensure!(body.len() <= LARGEST_DOCUMENT, "{url} sent more than {LARGEST_DOCUMENT} bytes");
+    }
+    dq_api::text::decode(&body).with_context(|| format!("the reply of {url}"))
+}

@@ -1,0 +1,79 @@
+//! Turns a token into a [`Caller`].
+
+mod caller;
+mod claims;
+mod fetch;
+mod key_cache;
+mod key_set;
+pub mod local;
+mod token;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use anyhow::Context;
+use dq_api::{Error, ErrorCode};
+use jiff::Timestamp;
+use serde_json::Value;
+
+pub use self::caller::{Caller, Purpose};
+use self::claims::quoted;
+use self::key_cache::KeyCache;
+use self::token::Token;
+use crate::config::{Config, Issuer};
+
+pub struct Authenticator {
+    config: Arc<Config>,
+    /// One for each of the configuration's issuers, in order.
+    keys: Vec<Arc<KeyCache>>,
+}
+
+fn refuse(why: impl Into<String>) -> Error {
+    ErrorCode::Unauthenticated.because(why)
+}
+
+/// Gets an issuer's keys once, to see whether they can be had.
+pub async fn try_keys(issuer: &Issuer) -> anyhow::Result<()> {
+    fetch::KeySource::of(issuer)?.fetch().await.map(drop)
+}
+
+impl Authenticator {
+    /// Reads the keys that are in files. It fetches none.
+    pub fn new(config: Arc<Config>) -> anyhow::Result<Self> {
+        let cache = |issuer: &Issuer| {
+            KeyCache::new(issuer).map(Arc::new).with_context(|| format!("issuer `{}`", issuer.name))
+        };
+        let keys = config.issuers.iter().map(cache).collect::<anyhow::Result<_>>()?;
+        Ok(Self { config, keys })
+    }
+
+    /// Fetches every issuer's keys now and at intervals, until the future is dropped.
+    pub async fn keep_keys_fresh(&self) {
+        futures_util::future::join_all(self.keys.iter().map(|keys| keys.keep_fresh())).await;
+    }
+
+    pub async fn check(&self, token: &str, client_ip: Option<IpAddr>) -> Result<Caller, Error> {
+        let token = Token::parse(token)?;
+        let (issuer, keys) = self.issuer_named(token.unverified_issuer())?;
+        let claims = keys.verify(token).await?;
+        Caller::new(issuer, claims, client_ip, Timestamp::now())
+    }
+
+    fn issuer_named(&self, iss: Option<&Value>) -> Result<(&Issuer, &Arc<KeyCache>), Error> {
+        let iss =
+            iss.and_then(Value::as_str).ok_or_else(|| refuse("the token has no issuer (`iss`)"))?;
+        let mut issuers = self.config.issuers.iter().zip(&self.keys);
+        if let Some(found) = issuers.find(|(issuer, _)| issuer.spellings().any(|it| it == iss)) {
+            return Ok(found);
+        }
+        let mut known = self.config.issuers.iter().flat_map(Issuer::spellings);
+        let hint = match known.find(|it| it.trim_end_matches('/') == iss.trim_end_matches('/')) {
+            Some(near) => format!(
+                "dq knows {near:?}, which differs by a trailing slash: the operator must copy `issuer` exactly"
+            ),
+            None => "sign in with a provider that dq knows, or ask the operator to add this one to `issuers` or `aliases`".into(),
+        };
+        Err(refuse(format!("the token's issuer {} is not one that dq trusts", quoted(iss)))
+            .with_hint(hint))
+    }
+}

@@ -1,0 +1,115 @@
+//! A JWT taken apart. Its claims can be had only by checking its signature.
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use dq_api::Error;
+use dq_api::limits::MAX_TOKEN_BYTES;
+use jsonwebtoken::{Algorithm, AlgorithmFamily};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::claims::{Claims, quoted};
+use super::key_set::KeySet;
+use super::refuse;
+
+/// `jku`, `x5u` and `jwk` are left unread: a token does not get to say where its key comes from.
+#[derive(Deserialize)]
+struct Header {
+    alg: String,
+    kid: Option<String>,
+    crit: Option<Value>,
+}
+
+pub struct Token<'a> {
+    signed_text: &'a str,
+    signature: &'a str,
+    algorithm: Algorithm,
+    key_id: Option<String>,
+    claims: Map<String, Value>,
+}
+
+impl<'a> Token<'a> {
+    pub fn parse(text: &'a str) -> Result<Self, Error> {
+        if text.len() > MAX_TOKEN_BYTES {
+            return Err(refuse(format!("the token is larger than {MAX_TOKEN_BYTES} bytes"))
+                .with_hint("have the provider send fewer groups"));
+        }
+        let parts: Vec<&str> = text.splitn(6, '.').collect();
+        let (header, claims, signature) = match parts[..] {
+            [header, claims, signature] => (header, claims, signature),
+            [_, _, _, _, _] => return Err(encrypted()),
+            _ => return Err(opaque()),
+        };
+        let header: Header = decode(header).ok_or_else(opaque)?;
+        if header.crit.is_some() {
+            return Err(refuse("the token's header needs an extension (`crit`) that dq lacks"));
+        }
+        Ok(Self {
+            signed_text: text.rsplit_once('.').map_or(text, |(signed, _)| signed),
+            signature,
+            algorithm: asymmetric(&header.alg)?,
+            key_id: header.kid,
+            claims: decode(claims)
+                .ok_or_else(|| refuse("the token's claims are not a JSON object"))?,
+        })
+    }
+
+    /// Only for finding the keys that will check it.
+    pub fn unverified_issuer(&self) -> Option<&Value> {
+        self.claims.get("iss")
+    }
+
+    /// Whether keys newer than `keys` could make a difference.
+    pub fn may_need_newer(&self, keys: &KeySet) -> bool {
+        match &self.key_id {
+            Some(id) => !keys.has(id),
+            None => !self.is_signed_by(keys),
+        }
+    }
+
+    pub fn verify(self, keys: &KeySet) -> Result<Claims, Error> {
+        if self.is_signed_by(keys) {
+            return Ok(Claims::new(self.claims));
+        }
+        Err(match self.key_id.filter(|id| !keys.has(id)) {
+            Some(id) => refuse(format!(
+                "the token's signing key {} is not one of its issuer's",
+                quoted(&id)
+            )),
+            None => refuse("the token's signature is wrong"),
+        }
+        .with_hint("a person must sign in again"))
+    }
+
+    fn is_signed_by(&self, keys: &KeySet) -> bool {
+        keys.candidates(self.key_id.as_deref(), self.algorithm).any(|key| {
+            let text = self.signed_text.as_bytes();
+            jsonwebtoken::crypto::verify(self.signature, text, key, self.algorithm).unwrap_or(false)
+        })
+    }
+}
+
+fn decode<T: DeserializeOwned>(part: &str) -> Option<T> {
+    serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(part).ok()?).ok()
+}
+
+/// With a shared secret, whoever can check a token can also make one.
+fn asymmetric(name: &str) -> Result<Algorithm, Error> {
+    let algorithm = name.parse::<Algorithm>().ok();
+    algorithm.filter(|algorithm| algorithm.family() != AlgorithmFamily::Hmac).ok_or_else(|| {
+        refuse(format!("the token's algorithm {} is not allowed", quoted(name)))
+            .with_hint("have the provider sign with RS256, PS256, ES256 or EdDSA")
+    })
+}
+
+fn opaque() -> Error {
+    refuse("the token is opaque or damaged: it is not a signed JWT").with_hint(
+        "have the provider issue JWT access tokens, or use its ID token (`token = \"id\"` in the issuer's `login`)",
+    )
+}
+
+fn encrypted() -> Error {
+    refuse("the token is encrypted, and dq reads signed JWTs only").with_hint(
+        "ask for dq's audience at login (for Auth0, `params = { audience = \"…\" }` in the issuer's `login`)",
+    )
+}

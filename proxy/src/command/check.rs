@@ -1,0 +1,144 @@
+//! `dq-proxy check`. It changes nothing, and goes on after a fault so that one run shows them all.
+
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use dq_api::mapping::Effect;
+use dq_api::text::harmless;
+use futures_util::future::join_all;
+
+use crate::config::{Config, Issuer, NamedRole};
+use crate::engine::{Engine, Finding, Severity};
+use crate::{audit, auth, store};
+
+pub async fn run(config_file: &Path) -> anyhow::Result<()> {
+    let config = Config::load(config_file)?;
+    let (store, issuers, roles) = tokio::join!(
+        check_store(&config),
+        join_all(config.issuers.iter().map(check_issuer)),
+        join_all(config.roles().map(|role| check_role(&config, role))),
+    );
+    let mut parts = vec![("store".to_owned(), store), ("access".to_owned(), check_access(&config))];
+    parts
+        .extend(config.issuers.iter().map(|issuer| format!("issuer {}", issuer.name)).zip(issuers));
+    parts.extend(config.roles().map(|role| role.to_string()).zip(roles));
+    for (part, findings) in &parts {
+        report(&mut io::stdout(), part, findings)?;
+    }
+    match parts
+        .iter()
+        .flat_map(|(_, findings)| findings)
+        .filter(|it| it.severity == Severity::Fault)
+        .count()
+    {
+        0 => Ok(()),
+        1 => anyhow::bail!("1 fault to mend"),
+        faults => anyhow::bail!("{faults} faults to mend"),
+    }
+}
+
+pub fn report(out: &mut impl Write, part: &str, findings: &[Finding]) -> io::Result<()> {
+    if findings.is_empty() {
+        writeln!(out, "ok       {part}")?;
+    }
+    for Finding { severity, problem, remedy } in findings {
+        let label = if *severity == Severity::Fault { "FAULT" } else { "warning" };
+        writeln!(out, "{label:8} {part}: {}", harmless(problem))?;
+        writeln!(out, "         remedy: {}", harmless(remedy))?;
+    }
+    Ok(())
+}
+
+async fn check_store(config: &Config) -> Vec<Finding> {
+    let read = async {
+        let (store, _) = audit::open_chain(&config.store).await?;
+        // Taking the lock shows that the log can be written. Dropping it writes nothing.
+        store::bounded(async { store.connect().await?.begin().await }).await?;
+        store::bounded(async { store.connect().await?.mappings().await }).await
+    };
+    let mappings = match read.await {
+        Ok(found) => found.mappings,
+        Err(cause) => {
+            return vec![Finding::fault(format!("{cause:#}"), "see [store] in the configuration")];
+        }
+    };
+    let orphans = mappings.iter().filter_map(|mapping| {
+        let Effect::Grant { source, role, .. } = &mapping.effect else { return None };
+        let known = config.issuer(&mapping.who.issuer).and(config.role(source, role)).is_some();
+        let problem = format!(
+            "the mapping of {} to {source}/{role} names what is not configured",
+            mapping.who
+        );
+        (!known).then(|| {
+            Finding::warning(problem, "remove it, or it grants again if that name returns")
+        })
+    });
+    orphans.chain(exposed(&config.store.signing_key_file)).collect()
+}
+
+fn check_access(config: &Config) -> Vec<Finding> {
+    let lists = [
+        (
+            config.issuers.is_empty(),
+            "there is no issuer, so nobody can sign in",
+            "add [[issuers]], or run `dq-proxy init --local`",
+        ),
+        (config.sources.is_empty(), "there is no source", "add a [sources.NAME] table"),
+        (
+            config.access.admins.is_empty(),
+            "nobody can change the mappings",
+            "list `admins` under [access]",
+        ),
+        (
+            config.access.auditors.is_empty(),
+            "nobody can read the log",
+            "list `auditors` under [access]",
+        ),
+    ];
+    lists
+        .into_iter()
+        .filter(|(empty, ..)| *empty)
+        .map(|(_, problem, remedy)| Finding::warning(problem, remedy))
+        .collect()
+}
+
+async fn check_issuer(issuer: &Issuer) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    if let Err(cause) = auth::try_keys(issuer).await {
+        let remedy = "check the issuer's URL or key file, and that this machine can reach it";
+        findings.push(Finding::fault(format!("cannot get its keys: {cause:#}"), remedy));
+    }
+    if let Err(cause) = issuer.offer() {
+        findings.push(Finding::fault(format!("{cause:#}"), "put the client's secret in that file"));
+    }
+    if let Some(key_file) = &issuer.signing_key_file {
+        let problem = format!("whoever can read {} can sign in as anyone", key_file.display());
+        findings.push(Finding::warning(
+            problem,
+            "remove this issuer once you have an identity provider",
+        ));
+        findings.extend(exposed(key_file));
+    }
+    findings
+}
+
+pub async fn check_role(config: &Config, named: NamedRole<'_>) -> Vec<Finding> {
+    if let Some(password) = &named.role.password
+        && let Err(cause) = password.read().await
+    {
+        return vec![Finding::fault(format!("{cause:#}"), "give dq the role's password")];
+    }
+    match Engine::new(named.source, named.role, &config.folder) {
+        Ok(engine) => engine.check().await,
+        Err(cause) => vec![Finding::fault(format!("{cause:#}"), "correct the configuration")],
+    }
+}
+
+fn exposed(key_file: &Path) -> Option<Finding> {
+    const OTHERS_MAY_READ: u32 = 0o004;
+    let file = key_file.display();
+    (key_file.metadata().ok()?.permissions().mode() & OTHERS_MAY_READ != 0).then(|| {
+        Finding::warning(format!("every user can read {file}"), format!("chmod 600 {file}"))
+    })
+}

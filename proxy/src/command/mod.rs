@@ -1,0 +1,67 @@
+//! The `dq-proxy` command.
+
+mod check;
+mod demo;
+mod init;
+mod logging;
+mod serve;
+mod token;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::engine;
+
+/// A read-only SQL proxy for AI agents. To see it work, run `dq-proxy demo`.
+#[derive(Parser)]
+#[command(name = "dq-proxy", version)]
+struct Arguments {
+    /// The configuration file
+    #[arg(long, global = true, env = "DQ_CONFIG", default_value = "dq.toml", value_name = "FILE")]
+    config: PathBuf,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Create the store and the signing key, and a configuration if there is none
+    Init(init::Arguments),
+    /// Run the service
+    Serve(logging::Arguments),
+    /// Try the store, every issuer and every role, and say what to mend
+    Check,
+    /// Sign a token of the `local` issuer
+    Token(token::Arguments),
+    /// Serve a sample shop and give a tour, with nothing to set up
+    Demo(demo::Arguments),
+    #[command(hide = true)]
+    SqliteWorker,
+}
+
+pub fn main() -> ExitCode {
+    let Arguments { config, command } = Arguments::parse();
+    let result = match command {
+        Command::SqliteWorker => return engine::run_sqlite_worker(),
+        Command::Init(arguments) => block_on(init::run(&config, &arguments, &mut io::stdout())),
+        Command::Serve(arguments) => block_on(serve::run(&config, &arguments)),
+        Command::Check => block_on(check::run(&config)),
+        Command::Token(arguments) => token::run(&config, &arguments),
+        Command::Demo(arguments) => block_on(demo::run(&arguments)),
+    };
+    let closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+    match result {
+        Err(error) if !error.downcast_ref().is_some_and(closed_pipe) => {
+            let _ = writeln!(io::stderr(), "error: {error:#}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    tokio::runtime::Runtime::new()?.block_on(work)
+}

@@ -1,0 +1,80 @@
+//! Who may administer and audit. Whatever needs one of those rights takes a [`Manager`] as proof.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use dq_api::mapping::Selector;
+use dq_api::{Error, ErrorCode};
+
+use super::{Policy, matching, refusal};
+use crate::auth::{Caller, Purpose};
+use crate::config::Access;
+
+pub trait Duty: Send + Sync + 'static {
+    const NAME: &'static str;
+
+    fn holders(access: &Access) -> impl Iterator<Item = &Selector>;
+}
+
+/// May change the mappings.
+pub enum Admin {}
+/// May read the log.
+pub enum Auditor {}
+/// May read the mappings.
+pub enum Reader {}
+
+impl Duty for Admin {
+    const NAME: &'static str = "an admin";
+
+    fn holders(access: &Access) -> impl Iterator<Item = &Selector> {
+        access.admins.iter()
+    }
+}
+
+impl Duty for Auditor {
+    const NAME: &'static str = "an auditor";
+
+    fn holders(access: &Access) -> impl Iterator<Item = &Selector> {
+        access.auditors.iter()
+    }
+}
+
+impl Duty for Reader {
+    const NAME: &'static str = "an admin or an auditor";
+
+    fn holders(access: &Access) -> impl Iterator<Item = &Selector> {
+        access.admins.iter().chain(&access.auditors)
+    }
+}
+
+/// A caller who holds the duty `D`, with the policy that said so.
+pub struct Manager<D> {
+    caller: Caller,
+    policy: Arc<Policy>,
+    duty: PhantomData<D>,
+}
+
+impl<D> Manager<D> {
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+}
+
+impl Policy {
+    pub fn manager<D: Duty>(self: Arc<Self>, caller: &Caller) -> Result<Manager<D>, Error> {
+        if caller.purpose() != Purpose::Manage {
+            return Err(ErrorCode::Forbidden
+                .because("this is a query token, which cannot administer or audit")
+                .with_hint("a person can sign in with `dqctl login --manage`"));
+        }
+        self.refuse_if_blocked(caller)?;
+        if !D::holders(&self.config.access).any(|holder| matching::is(holder, caller)) {
+            return Err(refusal::not_listed(caller, D::NAME));
+        }
+        Ok(Manager { caller: caller.clone(), policy: self, duty: PhantomData })
+    }
+}

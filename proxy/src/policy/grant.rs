@@ -1,0 +1,107 @@
+//! The roles that a caller may use, and the choice of one for a request.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use dq_api::mapping::{Effect, Mapping};
+use dq_api::{Error, ErrorCode, Revision, RoleName, SourceName};
+
+use super::{Policy, matching, refusal};
+use crate::auth::{Caller, Purpose};
+use crate::config::Limits;
+
+/// Leave for one caller to use one role.
+#[derive(Debug, Clone)]
+pub struct Grant {
+    source: SourceName,
+    role: RoleName,
+    priority: i32,
+    limits: Limits,
+    require_reason: bool,
+    mapping: Mapping,
+    revision: Revision,
+}
+
+impl Grant {
+    pub fn source(&self) -> &SourceName {
+        &self.source
+    }
+
+    pub fn role(&self) -> &RoleName {
+        &self.role
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    pub fn requires_reason(&self) -> bool {
+        self.require_reason
+    }
+
+    pub fn mapping(&self) -> &Mapping {
+        &self.mapping
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+}
+
+impl Policy {
+    /// Each role that `caller` may use, once, with the highest priority first. Never empty.
+    pub fn grants(&self, caller: &Caller) -> Result<Vec<Grant>, Error> {
+        if caller.purpose() != Purpose::Query {
+            return Err(ErrorCode::Forbidden
+                .because("this is a manage token, which cannot query")
+                .with_hint("use a token with the query audience"));
+        }
+        self.refuse_if_blocked(caller)?;
+        let matched = self.candidates(caller).filter(|mapping| matching::is(&mapping.who, caller));
+        let mut grants: Vec<Grant> = matched.filter_map(|mapping| self.grant_of(mapping)).collect();
+        grants.sort_by_key(|grant| Reverse(grant.priority));
+        let mut seen = HashSet::new();
+        grants.retain(|grant| seen.insert((grant.source.clone(), grant.role.clone())));
+        if grants.is_empty() { Err(refusal::unmapped(caller)) } else { Ok(grants) }
+    }
+
+    /// The role for a request. A source is never guessed: the same SQL could run on the wrong one.
+    pub fn grant(
+        &self,
+        caller: &Caller,
+        source: Option<&SourceName>,
+        role: Option<&RoleName>,
+    ) -> Result<Grant, Error> {
+        let all = self.grants(caller)?;
+        let fitting: Vec<&Grant> = all
+            .iter()
+            .filter(|grant| source.is_none_or(|source| grant.source == *source))
+            .filter(|grant| role.is_none_or(|role| grant.role == *role))
+            .collect();
+        match fitting[..] {
+            [] => Err(refusal::not_theirs(source, role, &all)),
+            [best, ..] if fitting.iter().any(|other| other.source != best.source) => {
+                Err(refusal::ambiguous("source", fitting.iter().map(|grant| grant.source.as_str())))
+            }
+            [best, next, ..] if best.priority == next.priority => {
+                Err(refusal::ambiguous("role", fitting.iter().map(|grant| grant.role.as_str())))
+            }
+            [best, ..] => Ok(best.clone()),
+        }
+    }
+
+    /// `None` for a block, and for a role that has left the configuration.
+    fn grant_of(&self, mapping: &Mapping) -> Option<Grant> {
+        let Effect::Grant { source, role, priority } = &mapping.effect else { return None };
+        let (_, settings) = self.config.role(source, role)?;
+        Some(Grant {
+            source: source.clone(),
+            role: role.clone(),
+            priority: *priority,
+            limits: settings.limits,
+            require_reason: settings.require_reason,
+            mapping: mapping.clone(),
+            revision: self.revision(),
+        })
+    }
+}

@@ -1,0 +1,37 @@
+//! Keeps the mappings and the audit log, in SQLite or PostgreSQL. Its SQL is written once, in what
+//! the two have in common; `connect` and `setup` hold the rest.
+//!
+//! Writes go through [`Commit`], which the audit writer alone uses: nothing changes unlogged.
+
+mod commit;
+mod connect;
+mod mappings;
+mod records;
+mod search;
+mod setup;
+mod statement;
+
+use std::time::Duration;
+
+use anyhow::anyhow;
+use dq_api::{Error, ErrorCode};
+
+pub use self::commit::{Commit, NewRecord, Tip};
+pub use self::connect::{Link, Store};
+pub use self::mappings::NewRevision;
+pub use self::search::{Cursor, FoundQuery};
+
+/// How long anything waits for the store before it answers `unavailable`.
+pub const PATIENCE: Duration = Duration::from_secs(9);
+
+/// Gives `work` on the store a bounded time.
+pub async fn bounded<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let late = |_| anyhow!("the store did not answer within {PATIENCE:?}");
+    tokio::time::timeout(PATIENCE, work).await.map_err(late)?
+}
+
+/// Tells the operator the cause, and the caller only that there is one.
+pub fn unavailable(cause: anyhow::Error) -> Error {
+    tracing::error!(cause = format!("{cause:#}"), "cannot read the store");
+    ErrorCode::Unavailable.because("dq cannot read its store").with_hint("try again later")
+}

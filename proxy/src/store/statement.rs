@@ -1,0 +1,92 @@
+//! Builds statements whose shape varies. Text is `'static`, so a value can only be a parameter.
+
+use std::fmt::Write;
+
+use sqlx::any::{AnyArguments, AnyRow};
+use sqlx::{Arguments, AssertSqlSafe};
+
+use super::Link;
+
+/// Few enough shapes that every one stays prepared.
+const ROWS_PER_STATEMENT: usize = 16;
+
+pub enum Value {
+    Text(Option<String>),
+    Integer(Option<i64>),
+}
+
+impl Value {
+    pub fn text(text: impl ToString) -> Self {
+        Self::Text(Some(text.to_string()))
+    }
+
+    pub fn seq(seq: impl Into<Option<u64>>) -> Self {
+        Self::Integer(seq.into().map(|seq| i64::try_from(seq).unwrap_or(i64::MAX)))
+    }
+}
+
+impl From<i64> for Value {
+    fn from(number: i64) -> Self {
+        Self::Integer(Some(number))
+    }
+}
+
+#[derive(Default)]
+pub struct Statement {
+    sql: String,
+    values: Vec<Value>,
+}
+
+impl Statement {
+    pub fn new(sql: &'static str) -> Self {
+        Self { sql: sql.to_owned(), values: Vec::new() }
+    }
+
+    pub fn push(&mut self, sql: &'static str) -> &mut Self {
+        self.sql.push_str(sql);
+        self
+    }
+
+    pub fn bind(&mut self, value: impl Into<Value>) -> &mut Self {
+        self.values.push(value.into());
+        let _ = write!(self.sql, "${}", self.values.len());
+        self
+    }
+}
+
+impl Link {
+    pub(super) async fn fetch(&mut self, statement: Statement) -> anyhow::Result<Vec<AnyRow>> {
+        let mut arguments = AnyArguments::default();
+        for value in statement.values {
+            let added = match value {
+                Value::Text(text) => arguments.add(text),
+                Value::Integer(number) => arguments.add(number),
+            };
+            added.map_err(sqlx::Error::Encode)?;
+        }
+        let query = sqlx::query_with(AssertSqlSafe(statement.sql), arguments);
+        Ok(query.fetch_all(&mut self.connection).await?)
+    }
+
+    /// Runs `before VALUES (…), (…) after` over all of `rows`.
+    pub(super) async fn write_rows<const WIDTH: usize>(
+        &mut self,
+        (before, after): (&'static str, &'static str),
+        rows: Vec<[Value; WIDTH]>,
+    ) -> anyhow::Result<()> {
+        let mut rows = rows.into_iter().peekable();
+        while rows.peek().is_some() {
+            let mut statement = Statement::new(before);
+            for (at, row) in rows.by_ref().take(ROWS_PER_STATEMENT).enumerate() {
+                statement.push(if at == 0 { " VALUES " } else { ", " });
+                for (column, value) in row.into_iter().enumerate() {
+                    statement.push(if column == 0 { "(" } else { ", " }).bind(value);
+                }
+                statement.push(")");
+            }
+            statement.push(after);
+            self.fetch(statement).await?;
+        }
+        Ok(())
+    }
+}
