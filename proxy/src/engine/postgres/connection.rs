@@ -57,7 +57,7 @@ impl Connection {
         }
         let messages = request.encode()?;
         (self.awaited, self.spoiled, self.prefix_length) =
-            (READY_MESSAGES, true, request.prefix.len());
+            (READY_MESSAGES, true, request.prefix_length());
         self.wire.send(&messages).await?;
         self.spoiled = false;
         loop {

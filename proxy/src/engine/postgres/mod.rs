@@ -37,7 +37,7 @@ use self::connector::Connector;
 use self::failure::Failure;
 use self::plan::CompactPlan;
 use self::pool::{Lease, Pool};
-use self::request::{MAX_PARAMETERS, Request};
+use self::request::{MAX_PARAMETERS, Purpose, Request};
 pub use self::rows::Rows;
 use super::{Finding, Job, Row, Statement};
 use crate::config::{Role, Source};
@@ -54,7 +54,7 @@ const FAIR_CHANCE: Duration = Duration::from_secs(1);
 
 pub struct Engine {
     pool: Arc<Pool>,
-    catalog: Catalog,
+    catalog: Box<Catalog>,
     row_security: bool,
     max_cost: Option<f64>,
 }
@@ -64,7 +64,7 @@ impl Engine {
         let connector = Connector::new(Address::parse(url, folder)?, role);
         Ok(Self {
             pool: Pool::new(connector, role.limits.pool_size),
-            catalog: Catalog::new(&source.allow_functions),
+            catalog: Catalog::new(&source.allow_functions).into(),
             row_security: source.row_security,
             max_cost: role.limits.max_cost,
         })
@@ -85,17 +85,17 @@ impl Engine {
         if let Some(max_cost) = self.max_cost {
             let mut json = String::new();
             let keep = |row: &Row| json.extend(row.cells().flatten());
-            self.for_each_row(job, plan::AS_JSON, statement, keep).await?;
+            self.for_each_row(job, Purpose::Price, statement, keep).await?;
             plan::check_cost(&json, max_cost)?;
         }
-        let (lease, fields) = self.start(job, "", statement).await?;
+        let (lease, fields) = self.start(job, Purpose::Run, statement).await?;
         Rows::begin(lease, self.catalog.columns(&self.pool, fields).await, job).await
     }
 
     pub async fn explain(&self, job: &Job, statement: Statement<'_>) -> Result<Vec<String>, Error> {
         let mut plan = CompactPlan::default();
         let keep = |row: &Row| row.cells().flatten().for_each(|line| plan.push(line));
-        self.for_each_row(job, plan::AS_TEXT, statement, keep).await?;
+        self.for_each_row(job, Purpose::Explain, statement, keep).await?;
         Ok(plan.into_lines())
     }
 
@@ -110,11 +110,11 @@ impl Engine {
     async fn for_each_row(
         &self,
         job: &Job,
-        verb: &str,
+        purpose: Purpose,
         statement: Statement<'_>,
         mut take: impl FnMut(&Row),
     ) -> Result<(), Error> {
-        let (lease, _) = self.start(job, verb, statement).await?;
+        let (lease, _) = self.start(job, purpose, statement).await?;
         let mut rows = Rows::begin(lease, Vec::new(), job).await?;
         while let Some(row) = rows.next().await? {
             take(row);
@@ -122,11 +122,10 @@ impl Engine {
         Ok(())
     }
 
-    /// Sends `statement`, behind the mark and `verb`.
     async fn start(
         &self,
         job: &Job,
-        verb: &str,
+        purpose: Purpose,
         Statement { sql, params }: Statement<'_>,
     ) -> Result<(Lease, Vec<Field>), Error> {
         if params.len() > MAX_PARAMETERS {
@@ -134,7 +133,7 @@ impl Engine {
                 ErrorCode::TooLarge.because(format!("the limit is {MAX_PARAMETERS} parameters"));
             return Err(error.with_hint("pass a list as one array: `= ANY($1)`"));
         }
-        let prefix = mark::mark(job, self.row_security) + verb;
+        let mark = mark::mark(job, self.row_security);
         let give_up = if job.timeout < FAIR_CHANCE {
             job.deadline + FAIR_CHANCE
         } else {
@@ -147,7 +146,7 @@ impl Engine {
             let started = async {
                 self.catalog.prepare_types(&mut lease).await?;
                 lease
-                    .start(Request { prefix: &prefix, sql, params, timeout: job.time_left() })
+                    .start(Request { purpose, mark: &mark, sql, params, timeout: job.time_left() })
                     .await
             };
             match started.await {

@@ -4,11 +4,6 @@ use dq_api::text::shorten;
 use dq_api::{Error, ErrorCode};
 use serde::Deserialize;
 
-/// Never ANALYZE, which runs the query and counts the rows that row security hides.
-pub const AS_TEXT: &str = "EXPLAIN (FORMAT TEXT) ";
-/// The price is not read from the text, where an alias could pose as one.
-pub const AS_JSON: &str = "EXPLAIN (FORMAT JSON) ";
-
 const MAX_LINES: usize = 200;
 const MAX_LINE_BYTES: usize = 400;
 /// The server indents each level by this many spaces, and dq by two.

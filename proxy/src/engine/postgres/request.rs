@@ -25,28 +25,56 @@ pub const MAX_PARAMETERS: usize = i16::MAX as usize;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
-    /// dq's own text, in ASCII, which goes before `sql`.
-    pub prefix: &'a str,
+    /// In ASCII.
+    pub mark: &'a str,
     pub sql: &'a str,
     pub params: &'a [Cell],
     pub timeout: Duration,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Run,
+    Explain,
+    Price,
+    /// One of dq's own statements.
+    ReadCatalog,
+}
+
+impl Purpose {
+    /// Never ANALYZE, which runs the query and counts the rows that row security hides.
+    fn verb(self) -> &'static str {
+        match self {
+            Self::Run | Self::ReadCatalog => "",
+            Self::Explain => "EXPLAIN (FORMAT TEXT) ",
+            // In the text form, an alias could pose as the price.
+            Self::Price => "EXPLAIN (FORMAT JSON) ",
+        }
+    }
 }
 
 impl<'a> Request<'a> {
-    /// One of dq's own statements.
     pub fn fixed(sql: &'a str, timeout: Duration) -> Self {
-        Self { prefix: "", sql, params: &[], timeout }
+        Self { mark: "", sql, params: &[], timeout, purpose: Purpose::ReadCatalog }
+    }
+
+    /// How many characters go before `sql`, and so shift the position of an error.
+    pub fn prefix_length(&self) -> usize {
+        self.mark.len() + self.purpose.verb().len()
     }
 
     pub fn encode(&self) -> io::Result<BytesMut> {
-        let mut out = BytesMut::with_capacity(1024 + self.prefix.len() + self.sql.len());
+        let mut out = BytesMut::with_capacity(1024 + self.prefix_length() + self.sql.len());
         let timeout = format!("SET LOCAL statement_timeout = {}", self.timeout.as_millis() + 1);
+        // Compiling a catalog query takes several times as long as running it.
+        let no_jit = (self.purpose == Purpose::ReadCatalog).then_some("SET LOCAL jit = off");
         // With no Sync among these, the server skips the statement if any step before it fails.
-        for step in SET_UP.into_iter().chain([timeout.as_str()]) {
+        for step in SET_UP.into_iter().chain([timeout.as_str()]).chain(no_jit) {
             frontend::parse("", step, [], &mut out)?;
             execute(&[], &mut out)?;
         }
-        frontend::parse("", &[self.prefix, self.sql].concat(), [], &mut out)?;
+        frontend::parse("", &[self.mark, self.purpose.verb(), self.sql].concat(), [], &mut out)?;
         frontend::describe(b'S', "", &mut out)?;
         execute(self.params, &mut out)?;
         frontend::sync(&mut out);

@@ -15,7 +15,7 @@ pub struct Rows {
     /// `row` is the first, which was read ahead and is still to be handed out.
     ahead: bool,
     deadline: Instant,
-    timed_out: Error,
+    timed_out: Box<Error>,
 }
 
 impl Rows {
@@ -31,7 +31,7 @@ impl Rows {
             row: Row::default(),
             ahead: false,
             deadline: job.deadline,
-            timed_out: job.timed_out(),
+            timed_out: job.timed_out().into(),
         };
         rows.ahead = rows.next().await?.is_some();
         Ok(rows)
@@ -50,7 +50,8 @@ impl Rows {
             Ok(true) => Ok(Some(&self.row)),
             end => {
                 self.lease = None;
-                end.map(|_| None).map_err(|it| it.explain(self.deadline, || self.timed_out.clone()))
+                end.map(|_| None)
+                    .map_err(|it| it.explain(self.deadline, || *self.timed_out.clone()))
             }
         }
     }

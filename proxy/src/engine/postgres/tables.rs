@@ -6,13 +6,14 @@ use dq_api::{Error, TableName};
 
 use super::Engine;
 use super::failure::unavailable;
+use super::request::Purpose;
 use crate::engine::{Job, Row, Statement};
 
 const TABLES: Statement = Statement { sql: include_str!("tables.sql"), params: &[] };
 
 pub async fn read(engine: &Engine, job: &Job) -> Result<Vec<Table>, Error> {
     let mut tables = Vec::new();
-    engine.for_each_row(job, "", TABLES, |row| tables.push(table(row))).await?;
+    engine.for_each_row(job, Purpose::ReadCatalog, TABLES, |row| tables.push(table(row))).await?;
     let tables: Option<Vec<_>> = tables.into_iter().collect();
     let mut tables = tables.ok_or_else(|| unavailable("dq cannot read the database's catalog"))?;
     tables.sort_by(|a, b| a.name.cmp(&b.name));

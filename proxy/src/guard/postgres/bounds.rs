@@ -10,8 +10,9 @@ const MAX_LOOKAHEAD: usize = 8_000_000;
 /// It also reads a run of operator signs, or of dotted names, again from each of its tokens.
 const MAX_RUN: usize = 64;
 /// Each level of recursion takes a bracket, a sign or a word. Closing brackets are not subtracted,
-/// because the parser may skip them to recover from an error, and go on down.
-const MAX_LEVELS: usize = 100_000;
+/// because the parser may skip them to recover from an error, and go on down. A level takes up to
+/// 650 bytes of stack.
+const MAX_LEVELS: usize = 64_000;
 
 /// Up to here a parse takes microseconds, and fits any thread's stack.
 const SLIGHT_LEVELS: usize = 400;

@@ -8,7 +8,6 @@ use super::kinds::{is_part_of_a_query, is_query};
 use super::tree::{Complaint, Node, Tree};
 
 const MAX_QUOTED_BYTES: usize = 40;
-const ONLY_READS: &str = "dq only reads: send one SELECT, and leave changes to a person";
 
 pub fn check(tree: &Tree) -> Result<(), Error> {
     check_continued_strings(tree)?;
@@ -29,9 +28,6 @@ pub fn check(tree: &Tree) -> Result<(), Error> {
             return Err(other_statement(tree, node));
         }
         check_clause(tree, node)?;
-    }
-    if ["describe", "desc"].iter().any(|word| tree.text_at(0).eq_ignore_ascii_case(word)) {
-        return Err(not_a_query(tree, 0));
     }
     if let Some(Complaint { offset, text }) = &tree.bad_token {
         let message = format!("syntax error: {}", text.to_lowercase());
@@ -100,19 +96,10 @@ fn other_statement(tree: &Tree, node: &Node) -> Error {
         .nodes
         .iter()
         .find(|with| with.kind == WITH_CLAUSE && with.tokens.start == node.tokens.start);
-    not_a_query(tree, with.map_or(node.tokens.start, |with| with.tokens.end))
-}
-
-fn not_a_query(tree: &Tree, verb_index: usize) -> Error {
+    let verb_index = with.map_or(node.tokens.start, |with| with.tokens.end);
     let verb = shorten(tree.text_at(verb_index), MAX_QUOTED_BYTES).to_uppercase();
-    let hint = match verb.as_str() {
-        "EXPLAIN" => "`dq explain` shows a query's plan",
-        "DESCRIBE" | "DESC" => "`dq schema TABLE` describes a table",
-        "SHOW" => "`dq schema` lists the tables; SELECT current_setting('name') reads a setting",
-        _ => ONLY_READS,
-    };
-    let error = ErrorCode::NotReadOnly.because(format!("{verb} is not allowed: only SELECT is"));
-    tree.point(error.with_hint(hint), verb_index)
+    let error = ErrorCode::NotReadOnly.because(format!("dq runs only SELECT, not {verb}"));
+    tree.point(error.with_hint("dq only reads: leave changes to a person"), verb_index)
 }
 
 fn unexpected(tree: &Tree, index: usize, complaint: &str) -> Error {

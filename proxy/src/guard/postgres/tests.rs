@@ -45,7 +45,6 @@ async fn a_refusal_has_its_code_and_points_at_its_cause() {
         ("SELECT 1 WHERE a = ^:name", SyntaxError, "near \":\""),
         ("SELECT ^U&\"\\00\"(1)", SyntaxError, "escape"),
         ("^show tables", NotReadOnly, "SHOW"),
-        ("^DESCRIBE t", NotReadOnly, "DESCRIBE"),
         ("^EXPLAIN SELECT 1", NotReadOnly, "EXPLAIN"),
         ("^DELETE FROM t LIMIT 1", NotReadOnly, "DELETE"),
         ("WITH a AS (SELECT 1) ^DELETE FROM t", NotReadOnly, "DELETE"),
@@ -80,6 +79,7 @@ async fn a_name_that_cannot_be_a_call_is_no_cause() {
         "SELECT random(), vouched(1), t.set_config, pg_sleep, \"PG_SLEEP\"(1) FROM t",
         "SELECT 1 AS pg_sleep, 1::pg_sleep(1) FROM s.pg_sleep AS pg_sleep (a)",
         "SELECT E'a\\n'\n'b'",
+        "SELECT 'a' IS NOT NFKC NORMALIZED",
         "WITH pg_stat_activity AS (SELECT 1) TABLE pg_stat_activity",
     ] {
         vet(sql).await.expect(sql);
