@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use rustix::process::Signal;
 
 use super::{person_with_a_token, relay_with};
-use crate::support::person::Relay;
+use crate::support::person::{Relay, quiet_port};
 
 async fn kill(mut relay: Relay) -> String {
     relay.process.child.kill().await.unwrap();
@@ -42,11 +42,8 @@ async fn the_socket_of_a_killed_relay_is_replaced_and_nothing_else_is() {
 #[tokio::test]
 async fn each_port_keeps_a_key_of_its_own_across_restarts() {
     let (person, _proxy) = person_with_a_token().await;
-    // Below the ports that the system hands out, so that no other test takes one between restarts.
-    let is_free = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
-    let mut ports = (fastrand::u16(20_000..30_000)..).filter(is_free);
-    let [one, another] = [(); 2].map(|()| format!("--listen 127.0.0.1:{}", ports.next().unwrap()));
-
+    let ports = [quiet_port(), quiet_port()];
+    let [one, another] = ports.map(|port| format!("--listen {}", port.local_addr().unwrap()));
     let url = kill(person.relay(&one).await).await;
     let (again, other) = (person.relay(&one).await, person.relay(&another).await);
     assert_eq!((&again.url, again.get("/v1/whoami").await.status), (&url, 200));

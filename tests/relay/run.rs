@@ -7,6 +7,11 @@ use rustix::process::Signal;
 
 use super::{TOKEN, person_with_a_token};
 
+/// Once the relay answers, dqctl is catching signals.
+const READY: &str = "dq whoami > /dev/null && echo ready";
+/// Lets a shell run its traps, and ends by itself should the test fail.
+const IDLE: &str = "for _ in $(seq 600); do sleep 0.1; done";
+
 #[tokio::test]
 async fn the_command_has_a_relay_and_a_session_and_nothing_that_gives_a_token() {
     let (mut person, _proxy) = person_with_a_token().await;
@@ -62,7 +67,7 @@ async fn arguments_input_and_exit_status_pass_through() {
 async fn signals_reach_the_command_and_the_relay_serves_until_it_has_ended() {
     let (person, _proxy) = person_with_a_token().await;
     for (name, signal) in [("TERM", Signal::TERM), ("INT", Signal::INT), ("HUP", Signal::HUP)] {
-        let agent = format!("trap \"dq whoami && exit 7\" {name}; echo ready; {IDLE}");
+        let agent = format!("trap \"dq whoami && exit 7\" {name}; {READY}; {IDLE}");
         let mut run = person.start(&format!("dqctl run -- sh -c '{agent}'"));
         assert_eq!(run.line().await, "ready");
         run.signal(signal);
@@ -70,8 +75,16 @@ async fn signals_reach_the_command_and_the_relay_serves_until_it_has_ended() {
     }
 }
 
-/// Lets a shell run its traps, and ends by itself should the test fail.
-const IDLE: &str = "for _ in $(seq 600); do sleep 0.1; done";
+#[tokio::test]
+async fn under_nohup_the_command_survives_a_hangup() {
+    let (person, _proxy) = person_with_a_token().await;
+    let agent = format!("trap \"exit 7\" TERM; {READY}; {IDLE}");
+    let mut run = person.start(&format!("nohup dqctl run -- sh -c '{agent}'"));
+    assert_eq!(run.line().await, "ready");
+    run.signal(Signal::HUP);
+    run.signal(Signal::TERM);
+    assert_eq!(run.finish().await.status, 7);
+}
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
@@ -85,7 +98,7 @@ async fn the_terminals_ctrl_c_is_not_sent_a_second_time() {
     unlockpt(&keyboard).unwrap();
     let terminal = ptsname(&keyboard, []).unwrap().into_string().unwrap();
     // In a session of its own the command misses the terminal's signal, so any INT is from dqctl.
-    let agent = format!("trap \"exit 2\" INT; trap \"exit 7\" TERM; echo ready; {IDLE}");
+    let agent = format!("trap \"exit 2\" INT; trap \"exit 7\" TERM; {READY}; {IDLE}");
     let mut run =
         person.start(&format!("setsid --ctty dqctl run -- setsid sh -c '{agent}' < {terminal}"));
     assert_eq!(run.line().await, "ready");

@@ -112,7 +112,7 @@ impl Idp {
     }
 
     /// How many refreshes it has been asked for.
-    pub async fn refreshes(&self) -> u32 {
+    pub async fn refreshes(&self) -> usize {
         self.visit(format!("{}/test/refreshes", self.issuer)).await.parse().unwrap()
     }
 

@@ -146,6 +146,12 @@ impl Finished {
     }
 }
 
+/// A port below those that the system hands out, so that no other test takes it once it is dropped.
+pub fn quiet_port() -> std::net::TcpListener {
+    let mut ports = fastrand::u16(20_000..30_000)..;
+    ports.find_map(|port| std::net::TcpListener::bind(("127.0.0.1", port)).ok()).unwrap()
+}
+
 /// Turns a hang into a failure.
 pub async fn soon<T>(work: impl Future<Output = T>) -> T {
     tokio::time::timeout(PATIENCE, work).await.expect("it ends in time")

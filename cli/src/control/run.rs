@@ -13,7 +13,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
-use tokio::process::{Child, Command};
+use signal_hook::low_level::siginfo::Origin;
+use tokio::process::Command;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::relay::{self, KeyLife, Relay, new_key};
@@ -24,7 +25,6 @@ use crate::output::{cannot_write, cause, finish};
 /// key of a `local` issuer.
 const WITHHELD: [&str; 4] =
     ["DQ_TOKEN", "DQ_MANAGE_TOKEN", "DQ_CONFIG", "ACTIONS_ID_TOKEN_REQUEST_"];
-const PASSED_ON: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 // A shell's statuses.
 const CANNOT_RUN: u8 = 126;
 const NO_SUCH_COMMAND: u8 = 127;
@@ -61,10 +61,7 @@ impl Run {
         // `DQ_PROXY` was the way to the proxy, which is now the relay's business.
         command.env("DQ_URL", relay.url()).env_remove("DQ_PROXY");
 
-        let status = relay.serve_until(async {
-            let signals = catch_signals()?;
-            wait(command.spawn()?, signals).await
-        });
+        let status = relay.serve_until(supervise(command));
         Ok(match status.await {
             Ok(status) => exit_code(status),
             Err(error) => {
@@ -96,22 +93,12 @@ fn withhold_secrets(command: &mut Command, relayed: Option<Token>) {
     }
 }
 
-/// The signals that the command has not had already.
-fn catch_signals() -> io::Result<UnboundedReceiver<Signal>> {
-    let mut signals = SignalsInfo::<WithOrigin>::new(PASSED_ON)?;
-    let (sender, receiver) = unbounded_channel();
-    std::thread::Builder::new().spawn(move || {
-        // A terminal sends Ctrl-C to the command too, and to many agents a second one means "quit".
-        let caught = signals.forever().filter(|origin| {
-            origin.process.is_some() || !matches!(origin.signal, SIGINT | SIGQUIT)
-        });
-        let mut caught = caught.filter_map(|origin| Signal::from_named_raw(origin.signal));
-        caught.try_for_each(|signal| sender.send(signal))
-    })?;
-    Ok(receiver)
-}
-
-async fn wait(mut child: Child, mut signals: UnboundedReceiver<Signal>) -> io::Result<ExitStatus> {
+async fn supervise(mut command: Command) -> io::Result<ExitStatus> {
+    let signals = SignalsInfo::<WithOrigin>::new([SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])?;
+    let mut child = command.spawn()?;
+    // Only now, so that under `nohup` the command goes on ignoring it.
+    signals.add_signal(SIGHUP)?;
+    let mut signals = not_yet_delivered(signals)?;
     loop {
         tokio::select! {
             status = child.wait() => return status,
@@ -123,6 +110,18 @@ async fn wait(mut child: Child, mut signals: UnboundedReceiver<Signal>) -> io::R
             }
         }
     }
+}
+
+/// A terminal sends Ctrl-C to the command too, and to many agents a second one means "quit".
+fn not_yet_delivered(mut caught: SignalsInfo<WithOrigin>) -> io::Result<UnboundedReceiver<Signal>> {
+    let from_terminal = |it: &Origin| it.process.is_none() && matches!(it.signal, SIGINT | SIGQUIT);
+    let (sender, receiver) = unbounded_channel();
+    std::thread::Builder::new().spawn(move || {
+        let wanted = caught.forever().filter(move |origin| !from_terminal(origin));
+        let mut wanted = wanted.filter_map(|origin| Signal::from_named_raw(origin.signal));
+        wanted.try_for_each(|signal| sender.send(signal))
+    })?;
+    Ok(receiver)
 }
 
 fn exit_code(status: ExitStatus) -> ExitCode {
