@@ -4,4 +4,5 @@ mod agent;
 mod demo;
 mod postgres;
 mod relay;
+mod service;
 mod support;

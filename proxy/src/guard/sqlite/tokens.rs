@@ -45,9 +45,9 @@ pub fn of(lexemes: &[Lexeme]) -> Vec<TokenWithSpan> {
         {
             index += 1;
             continue;
-        } else if follows(&["AS"]) && begins(rest, &["MATERIALIZED", "("]) {
-            continue;
-        } else if !follows(&[".", "AS"]) && is_join_word(rest) {
+        } else if (follows(&["AS"]) && begins(rest, &["MATERIALIZED", "("]))
+            || (!follows(&[".", "AS"]) && is_join_word(rest))
+        {
             continue;
         }
         tokens.push(if is_only_a_name(before, lexeme, after) {

@@ -1,0 +1,9 @@
+//! The proxy itself: what it lets in, how it starts and stops, and what its routes promise.
+
+mod configuration;
+mod fairness;
+mod log;
+mod mappings;
+mod routes;
+mod set_up;
+mod tokens;
