@@ -2,7 +2,9 @@
 
 mod agent;
 mod demo;
+mod login;
 mod postgres;
+mod providers;
 mod relay;
 mod service;
 mod support;

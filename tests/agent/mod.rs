@@ -3,6 +3,15 @@
 //! Each snapshot is a transcript: a command, its standard output, its standard error behind `! `,
 //! and its exit status. After a deliberate change, run with `INSTA_UPDATE=always` and read the diff.
 
+mod bounds;
+mod choices;
+mod errors;
+mod examples;
+mod export;
+mod formats;
+mod input;
 mod network;
-mod shell;
+mod schema;
+mod shop;
+mod transcript;
 mod usage;

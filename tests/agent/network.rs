@@ -4,11 +4,10 @@ use std::sync::{Arc, Mutex};
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpSocket, UnixListener};
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 
-use super::shell::{Shell, assert_transcript};
+use super::transcript::assert_transcript;
+use crate::support::https::Certificate;
+use crate::support::shell::Shell;
 
 const HEAD: &str = r#"{"query_id":"00000000-0000-0000-0000-000000000000","source":"s","role":"r","columns":[{"name":"n","type":"integer"}]"#;
 
@@ -170,26 +169,14 @@ async fn an_export_that_breaks_off_leaves_the_old_file() {
 
 #[tokio::test]
 async fn https_trusts_ssl_cert_file_and_no_stranger() {
-    let [own, stranger] =
-        [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
-    let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());
-    let config = ServerConfig::builder().with_no_client_auth();
-    let config = config.with_single_cert(vec![own.cert.der().clone()], key.into()).unwrap();
-    let (tls, service) = (TlsAcceptor::from(Arc::new(config)), StandIn::answering_a_row());
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let shell = Shell::new().with("DQ_URL", format!("https://{}", listener.local_addr().unwrap()));
-    tokio::spawn(async move {
-        while let Ok((stream, _)) = listener.accept().await {
-            if let Ok(stream) = tls.accept(stream).await {
-                service.serve(stream).await;
-            }
-        }
-    });
-    shell.write("own.pem", own.cert.pem());
-    shell.write("stranger.pem", stranger.cert.pem());
+    let own = Certificate::new();
+    let address = own.in_front_of(StandIn::answering_a_row().listen().await).await;
+    let shell = Shell::new().with("DQ_URL", format!("https://{address}"));
+    shell.write("own.pem", own.pem);
+    shell.write("stranger.pem", Certificate::new().pem);
 
     assert_eq!(shell.stdout("SSL_CERT_FILE=own.pem dq query 'SELECT 1'").await, "n\n1\n");
     let refused = shell.run("SSL_CERT_FILE=stranger.pem dq query 'SELECT 1'").await;
-    assert_eq!(refused.status, Some(5));
+    assert_eq!(refused.status, 5);
     assert!(refused.stderr.contains("hint: for a private certificate authority"), "{refused:?}");
 }

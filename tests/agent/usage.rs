@@ -2,7 +2,8 @@
 
 use std::process::Stdio;
 
-use super::shell::{Shell, assert_transcript, finished};
+use super::transcript::assert_transcript;
+use crate::support::shell::{Running, Shell};
 
 pub const HELP_PAGES: [&str; 5] =
     ["dq --help", "dq query --help", "dq schema --help", "dq explain --help", "dq whoami --help"];
@@ -62,10 +63,10 @@ async fn a_mistake_on_the_command_line_says_what_to_do() {
 #[tokio::test]
 async fn with_no_sql_it_does_not_wait_on_an_open_pipe_or_a_terminal() {
     let shell = Shell::new();
-    let mut child = shell.command("dq query").stdin(Stdio::piped()).spawn().unwrap();
-    let _left_open = child.stdin.take();
-    let ran = finished(child).await;
-    assert_eq!(ran.status, Some(2));
+    let mut running = Running::new(shell.command("dq query").stdin(Stdio::piped()));
+    let _left_open = running.child.stdin.take();
+    let ran = running.finish().await;
+    assert_eq!(ran.status, 2);
     assert!(ran.stderr.starts_with("error[bad_request]: no SQL was given"), "{ran:?}");
     assert_eq!(shell.on_terminal("dq query").await, ran.stderr);
 }

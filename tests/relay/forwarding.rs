@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use super::{TOKEN, relay_with};
-use crate::support::person::soon;
+use crate::support::process::soon;
 
 const HOLD: &str = r#"{"sql": "hold"}"#;
 

@@ -5,7 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use rustix::process::Signal;
 
 use super::{person_with_a_token, relay_with};
-use crate::support::person::{Relay, quiet_port};
+use crate::support::person::Relay;
+use crate::support::postgres::free_port;
 
 async fn kill(mut relay: Relay) -> String {
     relay.process.child.kill().await.unwrap();
@@ -28,24 +29,24 @@ async fn a_socket_is_its_owners_alone_whatever_the_umask_and_goes_with_the_relay
 async fn the_socket_of_a_killed_relay_is_replaced_and_nothing_else_is() {
     let (person, _proxy) = person_with_a_token().await;
     let first = person.relay("--socket dq.sock").await;
-    person.run("dqctl relay --socket dq.sock").await.fails(2, "another program is listening");
+    person.run("dqctl relay --socket dq.sock").await.ends_with(2, "another program is listening");
     assert_eq!(first.get("/v1/whoami").await.status, 200);
 
     let url = kill(first).await;
     let second = person.relay("--socket dq.sock").await;
     assert_eq!((&second.url, second.get("/v1/whoami").await.status), (&url, 200));
 
-    person.run("echo mine > notes; dqctl relay --socket notes").await.fails(2, "not a socket");
-    assert_eq!(person.run("cat notes").await.ok(), "mine");
+    person.run("echo mine > notes; dqctl relay --socket notes").await.ends_with(2, "not a socket");
+    assert_eq!(person.run("cat notes").await.ok(), "mine\n");
 }
 
 #[tokio::test]
 async fn each_port_keeps_a_key_of_its_own_across_restarts() {
     let (person, _proxy) = person_with_a_token().await;
-    let ports = [quiet_port(), quiet_port()];
-    let [one, another] = ports.map(|port| format!("--listen {}", port.local_addr().unwrap()));
+    let on_a_free_port = || format!("--listen 127.0.0.1:{}", free_port());
+    let one = on_a_free_port();
     let url = kill(person.relay(&one).await).await;
-    let (again, other) = (person.relay(&one).await, person.relay(&another).await);
+    let (again, other) = (person.relay(&one).await, person.relay(&on_a_free_port()).await);
     assert_eq!((&again.url, again.get("/v1/whoami").await.status), (&url, 200));
     assert_ne!(again.host_and_key().1, other.host_and_key().1);
     assert_eq!(person.run("find .local/state/dq -perm -g=r -o -perm -o=r").await.ok(), "");
@@ -87,7 +88,7 @@ async fn a_port_admits_only_its_key_and_host_and_no_web_page() {
 #[tokio::test]
 async fn a_relay_listens_on_loopback_only_and_never_to_itself() {
     let (person, _proxy) = person_with_a_token().await;
-    person.run("dqctl relay --listen 0.0.0.0:0").await.fails(2, "not a loopback address");
+    person.run("dqctl relay --listen 0.0.0.0:0").await.ends_with(2, "not a loopback address");
     let looped = person.run("DQ_URL=unix:$(pwd -P)/dq.sock dqctl relay --socket dq.sock").await;
-    looped.fails(2, "names this relay itself");
+    looped.ends_with(2, "names this relay itself");
 }

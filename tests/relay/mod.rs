@@ -13,7 +13,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpStream, UnixStream};
 
 use self::recorder::Recorder;
-use crate::support::person::{Person, Relay, soon};
+use crate::support::person::{Person, Relay};
+use crate::support::process::soon;
 
 const TOKEN: &str = "the-token-of-the-person";
 

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::support::person::soon;
+use crate::support::process::soon;
 
 pub struct Recorder {
     pub url: String,

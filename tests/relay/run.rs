@@ -57,10 +57,10 @@ async fn arguments_input_and_exit_status_pass_through() {
         (echoed.stdout.as_str(), echoed.stderr.as_str()),
         ("[--role][][a b][--][--help]", "")
     );
-    assert_eq!(person.run("echo typed | dqctl run -- cat").await.ok(), "typed");
+    assert_eq!(person.run("echo typed | dqctl run -- cat").await.ok(), "typed\n");
     assert_eq!(person.run("dqctl run -- sh -c 'exit 42'").await.status, 42);
     assert_eq!(person.run("dqctl run -- sh -c 'kill -KILL $$'").await.status, 128 + 9);
-    person.run("dqctl run -- no-such-program").await.fails(127, "cannot run no-such-program");
+    person.run("dqctl run -- no-such-program").await.ends_with(127, "cannot run no-such-program");
 }
 
 #[tokio::test]
@@ -71,7 +71,7 @@ async fn signals_reach_the_command_and_the_relay_serves_until_it_has_ended() {
         let mut run = person.start(&format!("dqctl run -- sh -c '{agent}'"));
         assert_eq!(run.line().await, "ready");
         run.signal(signal);
-        run.finish().await.fails(7, "alice");
+        run.finish().await.ends_with(7, "alice");
     }
 }
 

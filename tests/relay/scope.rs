@@ -88,5 +88,5 @@ async fn a_misspelled_role_is_reported_at_the_start_and_an_empty_one_refused() {
         run.stderr.contains("allows only `analist`, which is not mapped to `alice`"),
         "{run:?}"
     );
-    person.run("dqctl run --role \"$UNSET\" -- true").await.fails(2, "--role");
+    person.run("dqctl run --role \"$UNSET\" -- true").await.ends_with(2, "--role");
 }

@@ -1,12 +1,9 @@
 //! A relay keeps its token fresh.
 
-use std::fs;
-
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use jiff::Timestamp;
-
 use super::Recorder;
-use crate::support::person::{Person, Relay, soon};
+use crate::support::person::{Person, Relay};
+use crate::support::process::eventually;
+use crate::support::signer::{base64url, now};
 
 /// Prints the file `token`, and adds a line to the file `runs`.
 const COMMAND: &str = "echo >> runs; cat token";
@@ -14,16 +11,16 @@ const COMMAND: &str = "echo >> runs; cat token";
 async fn relay_reading(variable: &str, value: &str, token: &str) -> (Relay, Recorder, Person) {
     let proxy = Recorder::accepting(token).await;
     let person = Person::new().with("DQ_URL", &proxy.url).with(variable, value);
-    fs::write(person.path("token"), format!("{token}\n")).unwrap();
+    person.write("token", format!("{token}\n"));
     (person.relay("").await, proxy, person)
 }
 
 fn runs(person: &Person) -> usize {
-    fs::read(person.path("runs")).unwrap().len()
+    person.read("runs").len()
 }
 
 fn expiring_at(end: i64) -> String {
-    format!("e30.{}.c2ln", BASE64_URL_SAFE_NO_PAD.encode(format!(r#"{{"exp": {end}}}"#)))
+    format!("e30.{}.c2ln", base64url(format!(r#"{{"exp": {end}}}"#)))
 }
 
 #[tokio::test]
@@ -39,13 +36,13 @@ async fn a_token_file_is_followed_when_its_link_is_swapped() {
 
 #[tokio::test]
 async fn a_token_command_runs_once_for_many_requests_and_again_when_refused() {
-    let lasting = expiring_at(Timestamp::now().as_second() + 3600);
+    let lasting = expiring_at(now() + 3600);
     let (relay, proxy, person) = relay_reading("DQ_TOKEN_COMMAND", COMMAND, &lasting).await;
     let ten_requests = || futures_util::future::join_all((0..10).map(|_| relay.get("/v1/schema")));
     assert!(ten_requests().await.iter().all(|reply| reply.status == 200));
     assert_eq!(runs(&person), 1);
 
-    fs::write(person.path("token"), "second").unwrap();
+    person.write("token", "second");
     proxy.accept_only("second");
     assert!(ten_requests().await.iter().all(|reply| reply.status == 200));
     assert_eq!(runs(&person), 2);
@@ -53,13 +50,11 @@ async fn a_token_command_runs_once_for_many_requests_and_again_when_refused() {
 
 #[tokio::test]
 async fn a_token_command_is_run_again_without_waiting_for_a_refusal() {
-    let brief = expiring_at(Timestamp::now().as_second() + 3);
+    let brief = expiring_at(now() + 3);
     let (relay, _proxy, person) = relay_reading("DQ_TOKEN_COMMAND", COMMAND, &brief).await;
-    soon(async {
-        while runs(&person) < 2 {
-            assert_eq!(relay.get("/v1/schema").await.status, 200);
-            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-        }
+    eventually("the command has run twice", async || {
+        assert_eq!(relay.get("/v1/schema").await.status, 200);
+        (runs(&person) >= 2).then_some(())
     })
     .await;
 }
@@ -84,6 +79,6 @@ async fn a_refused_or_missing_token_asks_for_a_person() {
         let (relay, _proxy, person) = relay_reading(variable, value, "t").await;
         let agent =
             person.run(&format!("env -i DQ_URL={} \"$(command -v dq)\" whoami", relay.url)).await;
-        agent.fails(3, "hint: a person must sign in");
+        agent.ends_with(3, "hint: a person must sign in");
     }
 }

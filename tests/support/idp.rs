@@ -3,8 +3,9 @@
 //! Its people are `alice` and `bob` (analysts), `ada` (dq-admins), `audrey` (dq-auditors) and `nobody`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::LazyLock;
 
 use reqwest::header::{COOKIE, LOCATION, SET_COOKIE};
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -12,6 +13,22 @@ use tokio::process::{Child, Command};
 use url::Url;
 
 const MOST_PAGES: usize = 20;
+
+/// The provider's folder, once its packages are there.
+static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/oidc");
+    // Some test runners give each test a process of its own.
+    let turn = std::fs::File::open(folder.join("package.json")).unwrap();
+    turn.lock().unwrap();
+    // npm writes this file last.
+    if !folder.join("node_modules/.package-lock.json").exists() {
+        let mut npm = std::process::Command::new("npm");
+        npm.args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]).current_dir(&folder);
+        let output = npm.output().expect("npm is installed");
+        assert!(output.status.success(), "npm ci: {}", String::from_utf8_lossy(&output.stderr));
+    }
+    folder
+});
 
 pub struct Idp {
     pub issuer: String,
@@ -27,10 +44,8 @@ impl Idp {
 
     /// `IDP_OPAQUE` makes its access tokens opaque, and `IDP_TOKEN_TTL` sets their life in seconds.
     pub async fn with_env(env: &[(&str, &str)]) -> Self {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/oidc");
-        assert!(folder.join("node_modules").exists(), "run `npm ci` in tests/oidc");
         let mut node = Command::new("node");
-        node.arg(folder.join("idp.mjs")).envs(env.iter().copied()).kill_on_drop(true);
+        node.arg(INSTALLED.join("idp.mjs")).envs(env.iter().copied()).kill_on_drop(true);
         node.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut process = node.spawn().expect("Node.js is installed");
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();

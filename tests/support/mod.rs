@@ -2,9 +2,12 @@
 
 pub mod actor;
 pub mod app;
+pub mod https;
 pub mod idp;
 pub mod link;
+pub mod manual;
 pub mod person;
 pub mod postgres;
 pub mod process;
+pub mod shell;
 pub mod signer;

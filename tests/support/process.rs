@@ -30,6 +30,11 @@ pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>
     }
 }
 
+/// Turns a hang into a failure.
+pub async fn soon<T>(work: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, work).await.expect("it ends in time")
+}
+
 /// `program` in `folder`, which is also its home, with nothing else of this environment but the path.
 pub fn command(program: &str, folder: &Path) -> Command {
     let mut command = Command::new(program);
@@ -52,6 +57,13 @@ impl Ran {
     pub fn ok(self) -> String {
         assert_eq!(self.status, 0, "{self}");
         self.stdout
+    }
+
+    /// Checks its exit status, and that either stream holds `words`.
+    #[track_caller]
+    pub fn ends_with(&self, status: i32, words: &str) {
+        let said = self.stderr.contains(words) || self.stdout.contains(words);
+        assert!(self.status == status && said, "expected {status} and {words:?}, but got {self}");
     }
 }
 

@@ -114,7 +114,11 @@ async fn supervise(mut command: Command) -> io::Result<ExitStatus> {
 
 /// A terminal sends Ctrl-C to the command too, and to many agents a second one means "quit".
 fn not_yet_delivered(mut caught: SignalsInfo<WithOrigin>) -> io::Result<UnboundedReceiver<Signal>> {
-    let from_terminal = |it: &Origin| it.process.is_none() && matches!(it.signal, SIGINT | SIGQUIT);
+    // Only Linux is known to name no sender for a key press. Elsewhere, any may be the terminal.
+    let in_doubt = !cfg!(target_os = "linux") && std::fs::File::open("/dev/tty").is_ok();
+    let from_terminal = move |it: &Origin| {
+        matches!(it.signal, SIGINT | SIGQUIT) && (in_doubt || it.process.is_none())
+    };
     let (sender, receiver) = unbounded_channel();
     std::thread::Builder::new().spawn(move || {
         let wanted = caught.forever().filter(move |origin| !from_terminal(origin));
