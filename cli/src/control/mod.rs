@@ -1,5 +1,6 @@
 //! The `dqctl` command.
 
+mod audit;
 mod files;
 mod login;
 mod relay;
@@ -44,6 +45,9 @@ enum Command {
     ///
     /// This is not a sandbox: the command can still read your files, the saved login among them.
     Run(run::Run),
+    /// Search, export and verify the log of queries
+    #[command(subcommand)]
+    Audit(Box<audit::Audit>),
 }
 
 pub fn main() -> ExitCode {
@@ -63,6 +67,7 @@ impl Command {
             Self::Login(login) => login.run().await,
             Self::Logout(logout) => logout.run().await,
             Self::Token(token) => token.run().await,
+            Self::Audit(audit) => audit.run().await,
             Self::Relay(options) => relay::serve(options).await,
             Self::Run(run) => match run.run().await {
                 Ok(status) => return status,

@@ -117,6 +117,13 @@ pub struct Actor {
     pub claims: BTreeMap<String, Value>,
 }
 
+impl Actor {
+    /// What to call them in a list. An email that they could have chosen themselves is never it.
+    pub fn name(&self) -> &str {
+        self.email.as_deref().filter(|_| self.email_verified).unwrap_or(&self.subject)
+    }
+}
+
 /// What a caller asked for, and as far as dq got with it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Submission {
