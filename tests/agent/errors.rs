@@ -24,6 +24,10 @@ async fn a_wrong_name_gets_the_nearest_right_one() {
         "SELECT id FROM orders WHERE status = \"paid\"",
         "SELECT status, count(*) AS n FROM orders GROUP BY 1 HAVING n > 1",
         "SELECT x.id FROM orders o",
+        "SELECT orders.id FROM orders o",
+        "SELECT s.total FROM (SELECT id FROM orders) s",
+        "SELECT id FROM orders o JOIN customers ON customers.id = o.customer_id",
+        "SELECT id FROM customers a, customers AS b",
     ]);
     for shop in Shop::on_each_engine(INVOICE_LINE, "").await {
         assert_transcript(&shop.own("wrong_names"), &shop.shell.transcript(&scripts).await);
@@ -47,9 +51,35 @@ async fn a_habit_from_another_dialect_gets_the_local_form() {
         "SELECT id FORM orders",
         "SELECT id FROM orders WHER id = 1",
         "SELEC 1",
+        "SELECT datediff(day, placed_at, placed_at) FROM orders",
+        "SELECT lenght(name) FROM customers",
+        "SELECT id FROM orders LIMIT 1 ORDER BY id",
+        r"SELECT id FROM customers WHERE name = 'O\'Hara'",
+        r"SELECT\n1",
+        "SELECT (1",
     ]);
     for shop in Shop::on_each_engine("", "").await {
         assert_transcript(&shop.own("habits"), &shop.shell.transcript(&scripts).await);
+    }
+}
+
+#[tokio::test]
+async fn a_common_slip_is_told_what_to_write() {
+    let scripts = queries(&[
+        "SELECT status, count(*) FROM orders WHERE id = 1",
+        "SELECT id FROM orders WHERE count(*) > 1",
+        "SELECT rank() OVER (ORDER BY total) r FROM orders WHERE r < 2",
+        "SELECT id FROM orders WHERE rank() OVER (ORDER BY total) < 2",
+        "SELECT sum(total) / 0 AS n FROM orders",
+        "SELECT id FROM orders WHERE placed_at LIKE '2024-07%'",
+        "SELECT id FROM orders WHERE placed_at = '31/12/2024'",
+        "SELECT id FROM orders WHERE placed_at = 2024",
+        "SELECT name + '!' AS n FROM customers WHERE id = 1",
+        "SELECT id FROM orders WHERE id = 'one'",
+        "SELECT 1 UNION SELECT 1, 2",
+    ]);
+    for shop in Shop::on_each_engine("", "").await {
+        assert_transcript(&shop.own("slips"), &shop.shell.transcript(&scripts).await);
     }
 }
 

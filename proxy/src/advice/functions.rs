@@ -2,7 +2,9 @@
 
 use dq_api::Error;
 use dq_api::query::Dialect::{self, MySql, PostgreSql, Sqlite};
+use dq_api::text::nearest;
 
+use super::missing::{self, Kind};
 use super::tokens::Tokens;
 
 /// The names that an agent may try, and what to write in PostgreSQL, SQLite and MySQL.
@@ -40,21 +42,45 @@ const FUNCTIONS: &[(&[&str], [&str; 3])] = &[
     (&["json_extract", "json_value"], ["x->>'key'", "x->>'key'", "json_value(x, '$.key')"]),
     (&["greatest", "least"], ["", "max(x, y) or min(x, y)", ""]),
     (&["median"], ["percentile_cont(0.5) WITHIN GROUP (ORDER BY x)", "", ""]),
+    (&["convert", "to_number", "try_cast", "safe_cast"], ["CAST(x AS type)"; 3]),
+    (&["left", "right"], ["", "substr(x, 1, n) or substr(x, -n)", ""]),
     (&["round"], ["round(x::numeric, 2)", "", ""]),
+];
+
+/// Their first argument is a keyword, which PostgreSQL and SQLite take for a missing column.
+const WITH_KEYWORD: [&str; 5] = ["datediff", "dateadd", "datepart", "timestampdiff", "convert"];
+/// Every engine has these, so a name near one is a typo.
+const COMMON: [&str; 10] = [
+    "count",
+    "sum",
+    "avg",
+    "length",
+    "lower",
+    "upper",
+    "coalesce",
+    "replace",
+    "substring",
+    "round",
 ];
 
 /// What to write instead of the function that the database did not find.
 pub fn local_form(error: &Error, dialect: Dialect, tokens: &Tokens<'_>) -> Option<String> {
     let message = error.message.to_lowercase();
     let name = match dialect {
+        PostgreSql | Sqlite if missing::kind(error, dialect) == Some(Kind::Column) => {
+            WITH_KEYWORD.into_iter().find(|name| tokens.has(&format!("{name} ( @ ,")))?
+        }
         PostgreSql => message.strip_prefix("function ")?.split_once('(')?.0,
         Sqlite => message.strip_prefix("no such function: ")?,
         MySql => message.strip_prefix("function ")?.split_once(" does not exist")?.0,
     };
-    let name = name.rsplit('.').next()?;
-    let (_, forms) = FUNCTIONS.iter().find(|(names, _)| names.contains(&name))?;
+    let name = name.rsplit('.').next().filter(|name| tokens.has(name))?;
+    let Some((_, forms)) = FUNCTIONS.iter().find(|(names, _)| names.contains(&name)) else {
+        let near = nearest(name, COMMON).into_iter().find(|near| !name.contains(near));
+        return near.map(|near| format!("did you mean {near}?"));
+    };
     let form = match (dialect, forms) {
         (PostgreSql, [form, ..]) | (Sqlite, [_, form, _]) | (MySql, [.., form]) => form,
     };
-    (!form.is_empty() && tokens.has(name)).then(|| format!("in {dialect}, write {form}"))
+    (!form.is_empty()).then(|| format!("in {dialect}, write {form}"))
 }

@@ -39,6 +39,12 @@ const HABITS: &[(&str, &[Dialect], &str)] = &[
     ("* exclude", ALL, "there is no * EXCLUDE: list the columns"),
     ("group by all", ALL, "list the columns to group by, or their numbers: GROUP BY 1, 2"),
     (", from", ALL, "drop the comma before FROM"),
+    ("limit # order", ALL, "put ORDER BY before LIMIT"),
+    ("as '", &[PostgreSql], "an alias takes \"double quotes\", or none"),
+    ("from order", ALL, KEYWORD_NAME),
+    ("join order", ALL, KEYWORD_NAME),
+    ("from group", ALL, KEYWORD_NAME),
+    ("\\", ALL, "drop the backslash; to avoid shell quoting, send the SQL on standard input with `-`"),
     ("= ?", &[PostgreSql], NUMBERED),
     ("> ?", &[PostgreSql], NUMBERED),
     ("< ?", &[PostgreSql], NUMBERED),
@@ -51,6 +57,8 @@ const HABITS: &[(&str, &[Dialect], &str)] = &[
     ("“", ALL, CURLY),
 ];
 const BRACKETS: &str = "drop the [brackets], and spell each name as `dq schema` does";
+const KEYWORD_NAME: &str =
+    "that is a keyword: spell the table as `dq schema` does, quotes included";
 const SQLITE_INTERVAL: &str = "write date(x, '-7 days') or datetime(x, '+1 month')";
 const NUMBERED: &str = "placeholders are $1, $2, …; keep the shell from them with '…'";
 const CURLY: &str = "replace the curly quotes with straight ones";

@@ -1,4 +1,4 @@
-//! The table or column that a database says it does not have.
+//! The table or column that a database says it does not have, or has twice.
 
 use dq_api::Error;
 use dq_api::query::Dialect;
@@ -9,6 +9,8 @@ use super::tokens::{Token, Tokens};
 pub enum Kind {
     Table,
     Column,
+    /// Several of the query's tables have it.
+    SharedColumn,
 }
 
 pub struct Missing {
@@ -24,8 +26,15 @@ pub fn kind(error: &Error, dialect: Dialect) -> Option<Kind> {
         (Dialect::PostgreSql, Some("42703")) | (Dialect::MySql, Some("42S22")) => {
             Some(Kind::Column)
         }
-        // That one is about an alias, and PostgreSQL's hint for it names only the query's own.
-        (Dialect::PostgreSql, Some("42P01")) if message.contains("FROM-clause") => None,
+        // The trouble is in the `a` of `a.b`.
+        (Dialect::PostgreSql, Some("42P01")) if message.contains("FROM-clause") => {
+            Some(Kind::Column)
+        }
+        (Dialect::PostgreSql, Some("42702")) => Some(Kind::SharedColumn),
+        (Dialect::MySql, Some("23000")) if message.ends_with("is ambiguous") => {
+            Some(Kind::SharedColumn)
+        }
+        (Dialect::Sqlite, _) if message.starts_with("ambiguous column") => Some(Kind::SharedColumn),
         (Dialect::PostgreSql, Some("42P01")) | (Dialect::MySql, Some("42S02")) => Some(Kind::Table),
         (Dialect::Sqlite, _) if message.starts_with("no such column: ") => Some(Kind::Column),
         (Dialect::Sqlite, _) if message.starts_with("no such table: ") => Some(Kind::Table),
@@ -55,8 +64,11 @@ impl Missing {
         self.name.to_lowercase() == name.to_lowercase()
     }
 
-    /// For a "column" that the SQL itself shows to be something else.
+    /// Where the SQL alone shows the remedy.
     pub fn hint_from_text(&self, tokens: &Tokens<'_>) -> Option<String> {
+        if self.kind == Kind::SharedColumn {
+            return Some("put its table or alias before it".into());
+        }
         if self.kind != Kind::Column || self.qualifier.is_some() {
             return None;
         }
@@ -68,7 +80,7 @@ impl Missing {
         let uses = tokens.all().iter().filter(|token| self.is(token.unquoted())).count();
         if ["= \"", "> \"", "< \"", "like \"", "ilike \"", "in ( \""].into_iter().any(ends_in_it) {
             Some("\"double quotes\" make a name; text takes 'single quotes'".into())
-        } else if ends_in_it("as @")
+        } else if (ends_in_it("as @") || ends_in_it(") @"))
             && uses > 1
             && !tokens.runs("@ as").chain(tokens.runs("@ ) as")).any(is_own_alias)
         {
@@ -85,7 +97,7 @@ impl Missing {
 fn dotted_name(tokens: &[Token<'_>]) -> Option<String> {
     let mut parts = Vec::new();
     for pair in tokens.chunks(2) {
-        parts.push(pair.first().filter(|part| part.is("@"))?.unquoted());
+        parts.push(pair.first().filter(|part| part.is("@") || part.is("*"))?.unquoted());
         if !pair.get(1).is_some_and(|next| next.is(".")) {
             return Some(parts.join("."));
         }

@@ -3,11 +3,13 @@
 //! A hint is made only of the caller's own SQL and of what the role may read. Nothing here decides
 //! what runs: every statement that it sees has already failed.
 
+mod aliases;
 mod commands;
 mod functions;
 mod habits;
 mod missing;
 mod names;
+mod slips;
 mod tables;
 mod tokens;
 
@@ -20,8 +22,10 @@ pub use self::tables::select_tables;
 use self::tokens::Tokens;
 use crate::guard::ReadQuery;
 
+const LISTS_NAMES: &str = "`dq schema` lists the tables and their columns";
+
 /// Improves an error, from the guard or the database, by what its SQL alone shows.
-pub fn from_text(mut error: Error, dialect: Dialect, sql: &str) -> Error {
+pub fn from_text(error: Error, dialect: Dialect, sql: &str) -> Error {
     use ErrorCode::{NotReadOnly, QueryError, SyntaxError};
     if !matches!(error.code, SyntaxError | QueryError | NotReadOnly) {
         return error;
@@ -30,16 +34,24 @@ pub fn from_text(mut error: Error, dialect: Dialect, sql: &str) -> Error {
     if let Some(better) = commands::instead_of_select(&error, &tokens) {
         return better;
     }
-    if let Some(missing) = Missing::of(&error, &tokens) {
+    if error.code == NotReadOnly {
+        return error;
+    }
+    let hint = local_form(&error, &tokens).or_else(|| match Missing::of(&error, &tokens) {
         // PostgreSQL's own hint is never kept: it suggests columns that the role cannot read.
-        let usual = "`dq schema` lists the tables and their columns";
-        error.hint = Some(missing.hint_from_text(&tokens).unwrap_or_else(|| usual.into()));
-    }
-    let hint = functions::local_form(&error, dialect, &tokens);
-    match hint.or_else(|| habits::local_form(&error, dialect, &tokens)) {
-        Some(hint) => error.with_hint(hint),
-        None => error,
-    }
+        Some(missing) => missing.hint_from_text(&tokens).or_else(|| Some(LISTS_NAMES.into())),
+        None => slips::remedy(&error).or_else(|| error.hint.clone()),
+    });
+    let last_resort = match error.code {
+        SyntaxError => format!("the SQL dialect here is {dialect}"),
+        _ => "`dq schema TABLE` shows each column's exact type".into(),
+    };
+    error.with_hint(hint.unwrap_or(last_resort))
+}
+
+fn local_form(error: &Error, tokens: &Tokens<'_>) -> Option<String> {
+    functions::local_form(error, tokens.dialect, tokens)
+        .or_else(|| habits::local_form(error, tokens.dialect, tokens))
 }
 
 /// Whether the database's error is about a name, so that the schema is worth reading for a hint.
@@ -52,7 +64,7 @@ pub fn from_schema(error: Error, dialect: Dialect, query: &ReadQuery, visible: &
     let tokens = Tokens::of(query.sql(), dialect);
     let scope = names::Scope::new(visible, query.tables());
     let hint = match Missing::of(&error, &tokens) {
-        Some(_) if habits::local_form(&error, dialect, &tokens).is_some() => None,
+        Some(_) if local_form(&error, &tokens).is_some() => None,
         Some(missing) => scope.suggest(&missing, &tokens),
         None if error.code == ErrorCode::PermissionDenied => scope.readable(&error.message),
         None => None,

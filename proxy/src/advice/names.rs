@@ -3,18 +3,16 @@
 use std::collections::BTreeSet;
 
 use dq_api::TableName;
-use dq_api::schema::{Table, TableColumn};
-use dq_api::text::{nearest, prefix};
+use dq_api::schema::Table;
+use dq_api::text::nearest;
 
+use super::aliases::{self, MOST_NAMES};
 use super::missing::{Kind, Missing};
 use super::tokens::Tokens;
 
 const MOST_SUGGESTIONS: usize = 3;
 /// A longer list of columns is left to `dq schema`.
 const LISTED_BYTES: usize = 400;
-/// How many of a query's tables and aliases are looked at, since a huge query has thousands.
-const MOST_NAMES: usize = 100;
-const LONGEST_NAME: usize = 128;
 
 pub struct Scope<'a> {
     visible: &'a [Table],
@@ -27,16 +25,17 @@ impl<'a> Scope<'a> {
         let is_named = |table: &&Table| {
             named.iter().take(MOST_NAMES).any(|name| name.may_be(&table.full_name))
         };
-        Self { visible, named: visible.iter().filter(is_named).collect() }
+        Self { visible, named: visible.iter().filter(is_named).take(MOST_NAMES).collect() }
     }
 
     pub fn suggest(&self, missing: &Missing, tokens: &Tokens<'_>) -> Option<String> {
         match missing.kind {
             Kind::Table => {
-                let own = defined_names(tokens, "@ as (", 0).filter(|name| !missing.is(name));
+                let own = aliases::defined(tokens, "@ as (", 0).filter(|name| !missing.is(name));
                 did_you_mean(nearest(&missing.name, own))
                     .or_else(|| did_you_mean(nearest_tables(&missing.name, self.visible)))
             }
+            Kind::SharedColumn => did_you_mean(self.spellings(missing, tokens)),
             Kind::Column => self.suggest_column(missing, tokens),
         }
     }
@@ -50,54 +49,67 @@ impl<'a> Scope<'a> {
     }
 
     fn suggest_column(&self, missing: &Missing, tokens: &Tokens<'_>) -> Option<String> {
-        let qualified = missing.qualifier.as_deref().map(|alias| self.known_as(alias, tokens));
-        let meant = qualified.filter(|tables| !tables.is_empty());
-        let tables = meant.as_deref().unwrap_or(&self.named);
-        let is_it = |column: &TableColumn| missing.is(column.name.trim_matches(['"', '`']));
-        let holders = |among: &mut dyn Iterator<Item = &'a Table>| -> Vec<String> {
-            let found = among.filter_map(|table| {
-                Some(format!("{}.{}", table.name, table.columns.iter().find(|c| is_it(c))?.name))
-            });
-            found.take(MOST_SUGGESTIONS).collect()
-        };
-        let columns = || tables.iter().flat_map(|table| &table.columns);
-        if !columns().any(is_it) {
-            if let Some(hint) = missing.hint_from_text(tokens) {
-                return Some(hint);
-            }
-            if let Some(hint) = did_you_mean(holders(&mut self.named.iter().copied())) {
-                return Some(hint);
-            }
+        let meant = missing.qualifier.as_deref().map(|alias| self.known_as(alias, tokens));
+        let tables = meant.as_deref().filter(|tables| !tables.is_empty()).unwrap_or(&self.named);
+        let in_query = self.spellings(missing, tokens);
+        let is_there = tables.iter().any(|table| column_of(table, missing).is_some());
+        if !is_there && let Some(hint) = missing.hint_from_text(tokens) {
+            return Some(hint);
         }
-        let aliases = defined_names(tokens, "as @", 1).filter(|name| !missing.is(name));
-        let names = columns().map(|column| column.name.as_str()).chain(aliases);
-        let near = nearest(&missing.name, names);
+        if !in_query.is_empty() && (!is_there || self.has_wrong_qualifier(missing, tokens)) {
+            return did_you_mean(in_query);
+        }
+        let own = aliases::defined(tokens, "as @", 1).filter(|name| !missing.is(name));
+        let columns = tables.iter().flat_map(|table| &table.columns);
+        let near = nearest(&missing.name, columns.map(|column| column.name.as_str()).chain(own));
         // Spelled just as it was typed, the column is right and only out of reach.
-        if near.iter().any(|name| *name == missing.name) {
-            let holders = holders(&mut self.named.iter().copied()).join(" or ");
-            return Some(format!("{holders} is out of reach here: check aliases and subqueries"));
+        if is_there && near.contains(&missing.name.as_str()) {
+            let column = in_query.join(" or ");
+            return Some(format!("{column} is out of reach here: check aliases and subqueries"));
         }
-        let elsewhere = holders(&mut self.visible.iter());
-        did_you_mean(near).or_else(|| match (columns_of(tables), elsewhere.first()) {
-            (_, Some(_)) => {
-                Some(format!("no table in the query has it; see {}", elsewhere.join(", ")))
-            }
-            (listed, None) => listed,
+        did_you_mean(near).or_else(|| self.elsewhere(missing)).or_else(|| columns_of(tables))
+    }
+
+    /// The column in each of the query's tables that has it, as this query must write it.
+    fn spellings(&self, missing: &Missing, tokens: &Tokens<'_>) -> Vec<String> {
+        let holders =
+            self.named.iter().filter_map(|table| Some((table, column_of(table, missing)?)));
+        let spelled = holders.flat_map(|(table, column)| {
+            aliases::of(table, tokens).into_iter().map(move |alias| format!("{alias}.{column}"))
+        });
+        spelled.take(MOST_SUGGESTIONS).collect()
+    }
+
+    fn elsewhere(&self, missing: &Missing) -> Option<String> {
+        let spell = |table: &Table| Some(format!("{}.{}", table.name, column_of(table, missing)?));
+        let found: Vec<_> = self.visible.iter().filter_map(spell).take(MOST_SUGGESTIONS).collect();
+        (!found.is_empty())
+            .then(|| format!("no table in the query has it; see {}", found.join(", ")))
+    }
+
+    /// The qualifier is made up, or is the name of a table that the query has given an alias.
+    fn has_wrong_qualifier(&self, missing: &Missing, tokens: &Tokens<'_>) -> bool {
+        missing.qualifier.as_deref().is_some_and(|qualifier| {
+            let is_table = |table: &&Table| table.full_name.name.eq_ignore_ascii_case(qualifier);
+            let is_renamed = |table: &Table| aliases::of(table, tokens) != [table.name.as_str()];
+            !aliases::is_introduced(qualifier, tokens)
+                || self.named.iter().copied().filter(is_table).any(is_renamed)
         })
     }
 
     /// The tables that go by `alias` in the query.
     fn known_as(&self, alias: &str, tokens: &Tokens<'_>) -> Vec<&'a Table> {
-        let runs = tokens.runs("@ @").chain(tokens.runs("@ as @"));
-        let aliased = runs.filter_map(|run| {
-            run.last()?.unquoted().eq_ignore_ascii_case(alias).then_some(run.first()?.unquoted())
-        });
-        let names: Vec<_> = aliased.take(MOST_NAMES).chain([alias]).collect();
         let is_meant = |table: &&Table| {
-            names.iter().any(|name| name.eq_ignore_ascii_case(&table.full_name.name))
+            let mut names = aliases::of(table, tokens).into_iter().chain([&*table.full_name.name]);
+            names.any(|name| name.trim_matches(['"', '`']).eq_ignore_ascii_case(alias))
         };
         self.named.iter().copied().filter(is_meant).collect()
     }
+}
+
+fn column_of<'a>(table: &'a Table, missing: &Missing) -> Option<&'a str> {
+    let mut names = table.columns.iter().map(|column| column.name.as_str());
+    names.find(|name| missing.is(name.trim_matches(['"', '`'])))
 }
 
 /// As a query must spell them. The schema that `typed` was in counts for nothing.
@@ -110,16 +122,6 @@ pub fn nearest_tables<'a>(typed: &str, visible: &'a [Table]) -> Vec<&'a str> {
 pub fn did_you_mean(names: Vec<impl AsRef<str>>) -> Option<String> {
     let names: Vec<_> = names.iter().map(AsRef::as_ref).collect();
     (!names.is_empty()).then(|| format!("did you mean {}?", names.join(" or ")))
-}
-
-/// The query's own names: the token at `index` of each run of `patterns`.
-fn defined_names<'a>(
-    tokens: &'a Tokens<'a>,
-    patterns: &'a str,
-    index: usize,
-) -> impl Iterator<Item = &'a str> {
-    let names = tokens.runs(patterns).filter_map(move |run| run.get(index));
-    names.map(|token| prefix(token.text, LONGEST_NAME)).take(MOST_NAMES)
 }
 
 fn columns_of(tables: &[&Table]) -> Option<String> {

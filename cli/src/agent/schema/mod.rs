@@ -32,7 +32,7 @@ pub async fn run(args: SchemaArgs) -> Result<(), Failure> {
     };
     if !budget.holds(&output) {
         let message = format!("the schema is over {budget}, and JSON is never cut unasked");
-        let hint = format!("{NARROW}, or send --full to a file");
+        let hint = format!("{NARROW}, or add --full and redirect it to a file");
         return Err(ErrorCode::TooLarge.because(message).with_hint(hint).into());
     }
     stdout::print(output.as_bytes())?;
@@ -65,8 +65,8 @@ fn describe(
         if budget.holds(&details) {
             return (details, None);
         }
-        let remark =
-            format!("the details of {count} are cut to fit {budget}; name fewer, or use --full");
+        let fewer = if tables.len() > 1 { "name fewer, or " } else { "" };
+        let remark = format!("the details of {count} are cut to fit {budget}; {fewer}use --full");
         return (budget.beside_notice().at_most(listing()), Some(remark));
     }
     let listing = listing();
