@@ -7,4 +7,5 @@ mod postgres;
 mod providers;
 mod relay;
 mod service;
+mod store;
 mod support;

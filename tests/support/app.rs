@@ -13,6 +13,7 @@ use super::actor::Actor;
 use super::postgres::{ANALYST, Database, HR_READER};
 use super::process::{self, DQ_PROXY, Daemon};
 use super::signer::{Signer, merged, now};
+use super::store::{Store, execute_on_sqlite};
 
 /// The `iss` of the issuer `test`, whose keys are in a file.
 pub const ISSUER: &str = "https://issuer.test";
@@ -39,6 +40,8 @@ pub struct Setup {
     pub signer: Arc<Signer>,
     top: String,
     tables: String,
+    pub store: Store,
+    store_keys: String,
     environment: Vec<(String, String)>,
 }
 
@@ -49,6 +52,8 @@ impl Setup {
             signer: Arc::new(Signer::es256("test-1")),
             top: String::new(),
             tables: String::new(),
+            store: Store::Sqlite,
+            store_keys: String::new(),
             environment: Vec::new(),
         };
         setup.write("test.jwks", setup.signer.key_set().to_string());
@@ -108,11 +113,36 @@ impl Setup {
         ))
     }
 
+    /// Chooses the kind of store, which is otherwise SQLite.
+    pub fn store(self, store: Store) -> Self {
+        let setup = match &store {
+            Store::Sqlite => Self { store_keys: String::new(), ..self },
+            Store::Postgres(database) => self.store_in(database, &database.url()),
+        };
+        Self { store, ..setup }
+    }
+
     /// Keeps the store in `database`, reached at `url`, which has no user.
     pub fn store_in(self, database: &Database, url: &str) -> Self {
         let url = url.replacen("://", &format!("://{}@", database.server.admin_user), 1);
         self.write("store.password", &database.server.admin_password);
-        self.config(&format!("[store]\nurl = {url:?}\npassword_file = \"store.password\""))
+        Self { store_keys: format!("url = {url:?}\npassword_file = \"store.password\"\n"), ..self }
+    }
+
+    /// Adds keys to `[store]`, after its kind was chosen.
+    pub fn store_config(mut self, toml: &str) -> Self {
+        self.store_keys += &format!("{toml}\n");
+        self
+    }
+
+    /// Runs statements on the store that [`Self::store`] chose, and gives their rows as text.
+    pub async fn on_store(&self, sql: &str) -> Vec<Vec<Option<String>>> {
+        match &self.store {
+            Store::Sqlite => {
+                execute_on_sqlite(&rusqlite::Connection::open(self.path("dq.db")).unwrap(), sql)
+            }
+            Store::Postgres(database) => database.execute(sql).await,
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -135,7 +165,9 @@ impl Setup {
         let listen = unless("\nlisten =", "listen = \"127.0.0.1:0\"\n");
         let (access, limits) =
             (unless("[access]", ACCESS), unless("[limits]", "[limits]\nqueries_per_minute = 0\n"));
-        format!("{listen}{}{BASE}{}{access}{limits}", self.top, self.tables)
+        let store = if self.store_keys.is_empty() { "" } else { "[store]\n" };
+        let Self { top, tables, store_keys, .. } = self;
+        format!("{listen}{top}{BASE}{tables}{access}{limits}{store}{store_keys}")
     }
 
     /// Writes `dq.toml`.

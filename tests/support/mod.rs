@@ -11,3 +11,4 @@ pub mod postgres;
 pub mod process;
 pub mod shell;
 pub mod signer;
+pub mod store;
