@@ -12,6 +12,7 @@ mod key_file;
 mod pipeline;
 mod policy;
 mod store;
+mod telemetry;
 
 pub use command::main;
 #[cfg(feature = "past-the-guard")]

@@ -2,8 +2,10 @@
 
 mod configuration;
 mod fairness;
+mod listener;
 mod log;
 mod mappings;
 mod routes;
 mod set_up;
+mod telemetry;
 mod tokens;

@@ -16,7 +16,7 @@ pub const DQCTL: &str = env!("CARGO_BIN_EXE_dqctl");
 pub const DQ_PROXY: &str = env!("CARGO_BIN_EXE_dq-proxy");
 
 /// Generous, since the machine may be busy. A test that passes never waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Polls until `probe` gives something.
 pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {

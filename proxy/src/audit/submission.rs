@@ -51,7 +51,7 @@ impl Asked {
             tables: tables.into_iter().collect(),
             original_sql: None,
             original_params: None,
-            trace_id: None,
+            trace_id: crate::telemetry::trace_id(),
         }
     }
 }

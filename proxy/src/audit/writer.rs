@@ -11,6 +11,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 use super::Unlogged;
 use super::chain::{Chain, Entry};
 use super::flood::Flood;
+use crate::telemetry::time_commit;
 
 /// How long an outcome waits for another commit to ride on.
 const LINGER: Duration = Duration::from_millis(50);
@@ -95,7 +96,7 @@ impl Batch {
 
     /// On failure every reply is dropped, which its caller reads as a failed store.
     async fn commit(self, chain: &mut Chain) -> bool {
-        let (head, placed) = match chain.extend(self.entries).await {
+        let (head, placed) = match time_commit(chain.extend(self.entries)).await {
             Ok(committed) => committed,
             Err(cause) => {
                 tracing::error!(cause = format!("{cause:#}"), "cannot write the audit log");

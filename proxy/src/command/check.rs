@@ -8,9 +8,9 @@ use dq_api::mapping::Effect;
 use dq_api::text::harmless;
 use futures_util::future::join_all;
 
-use crate::config::{Config, Issuer, NamedRole};
+use crate::config::{Config, Issuer, NamedRole, Tls};
 use crate::engine::{Engine, Finding, Severity};
-use crate::{audit, auth, store};
+use crate::{audit, auth, http, store};
 
 pub async fn run(config_file: &Path) -> anyhow::Result<()> {
     let config = Config::load(config_file)?;
@@ -20,6 +20,7 @@ pub async fn run(config_file: &Path) -> anyhow::Result<()> {
         join_all(config.roles().map(|role| check_role(&config, role))),
     );
     let mut parts = vec![("store".to_owned(), store), ("access".to_owned(), check_access(&config))];
+    parts.extend(config.tls.as_ref().map(|files| ("tls".to_owned(), check_tls(files))));
     parts
         .extend(config.issuers.iter().map(|issuer| format!("issuer {}", issuer.name)).zip(issuers));
     parts.extend(config.roles().map(|role| role.to_string()).zip(roles));
@@ -75,6 +76,11 @@ async fn check_store(config: &Config) -> Vec<Finding> {
         })
     });
     orphans.chain(exposed(&config.store.signing_key_file)).collect()
+}
+
+fn check_tls(files: &Tls) -> Vec<Finding> {
+    let fault = |cause| Finding::fault(format!("{cause:#}"), "see [tls] in the configuration");
+    Vec::from_iter(http::tls::acceptor(files).err().map(fault))
 }
 
 fn check_access(config: &Config) -> Vec<Finding> {

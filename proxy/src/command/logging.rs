@@ -4,7 +4,10 @@ use std::io::{self, IsTerminal};
 
 use anyhow::Context;
 use clap::ValueEnum;
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::{EnvFilter, Layer};
+
+use crate::telemetry::{SPANS, Telemetry};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,18 +30,17 @@ impl Arguments {
         Self { log: "warn".into(), log_format: Format::Text }
     }
 
-    pub fn start(&self) -> anyhow::Result<()> {
+    pub fn start(&self, telemetry: &Telemetry) -> anyhow::Result<()> {
         // The driver would log statements and the server's notices, which can quote rows.
-        let filter =
-            EnvFilter::try_new(&self.log).context("--log")?.add_directive("sqlx=off".parse()?);
-        let logger = tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_writer(io::stderr)
-            .with_target(false);
-        match self.log_format {
-            Format::Text => logger.with_ansi(io::stderr().is_terminal()).init(),
-            Format::Json => logger.json().flatten_event(true).init(),
-        }
+        let filter = EnvFilter::try_new(format!("{},sqlx=off,{SPANS}=off", self.log));
+        let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+        let lines = match self.log_format {
+            Format::Text => lines.with_ansi(io::stderr().is_terminal()).boxed(),
+            Format::Json => lines.json().flatten_event(true).boxed(),
+        };
+        let mut layers = vec![lines.with_filter(filter.context("--log")?).boxed()];
+        layers.extend(telemetry.span_layer().map(Layer::boxed));
+        tracing_subscriber::registry().with(layers).init();
         Ok(())
     }
 }

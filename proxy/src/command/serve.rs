@@ -1,28 +1,52 @@
 //! `dq-proxy serve`.
 
+use std::net::SocketAddr;
 use std::path::Path;
 
 use anyhow::Context;
+use prometheus::Registry;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::logging;
 use crate::config::Config;
-use crate::http::Server;
+use crate::http::{Server, serve_metrics};
 use crate::pipeline::Service;
+use crate::telemetry::Telemetry;
 
 pub async fn run(config_file: &Path, logging: &logging::Arguments) -> anyhow::Result<()> {
-    logging.start()?;
     let stop = stop_signal()?;
     let config = Config::load(config_file)?;
-    let listen = config.listen;
+    let prometheus = config.metrics_listen.map(|address| (address, Registry::new()));
+    let telemetry = Telemetry::start(prometheus.as_ref().map(|(_, registry)| registry))?;
+    logging.start(&telemetry)?;
+    allow_many_connections();
+    if let Some((address, registry)) = prometheus {
+        let socket = bind(address).await?;
+        tracing::info!("metrics are at http://{}/metrics", socket.local_addr()?);
+        tokio::spawn(serve_metrics(socket, registry, config.client_timeout));
+    }
+
+    let (listen, scheme) = (config.listen, if config.tls.is_some() { "https" } else { "http" });
     let service = Service::open(config).await?;
-    let listener =
-        TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
-    let address = listener.local_addr()?;
-    let server = Server::new(listener, service).await?;
-    tracing::info!("listening on http://{address}");
-    server.run(stop).await
+    let socket = bind(listen).await?;
+    let address = socket.local_addr()?;
+    let server = Server::new(socket, service).await?;
+    tracing::info!("listening on {scheme}://{address}");
+    let served = server.run(stop).await;
+    telemetry.stop();
+    served
+}
+
+async fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+}
+
+/// Under the usual soft limit, a thousand idle clients would leave no file for the store.
+fn allow_many_connections() {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
 
 /// Catches SIGTERM and SIGINT from now on, and resolves at the first of them.

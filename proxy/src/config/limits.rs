@@ -55,6 +55,11 @@ pub struct Overrides {
     pub(super) max_cost: Option<f64>,
 }
 
+pub(super) fn check_timeout(key: &str, time: Duration) -> Checked {
+    let allowed = Duration::from_millis(1)..=LONGEST_TIMEOUT;
+    ensure(allowed.contains(&time), key, "must be between 1ms and 24h")
+}
+
 impl Overrides {
     pub(super) fn over(&self, base: Limits) -> Checked<Limits> {
         let limits = Limits {
@@ -67,11 +72,8 @@ impl Overrides {
             pool_size: self.pool_size.unwrap_or(base.pool_size),
             max_cost: self.max_cost.or(base.max_cost),
         };
-        for (key, time) in [("timeout", limits.timeout), ("export_timeout", limits.export_timeout)]
-        {
-            let allowed = Duration::from_millis(1)..=LONGEST_TIMEOUT;
-            ensure(allowed.contains(&time), key, "must be between 1ms and 24h")?;
-        }
+        check_timeout("timeout", limits.timeout)?;
+        check_timeout("export_timeout", limits.export_timeout)?;
         for (key, count) in
             [("max_concurrent", limits.max_concurrent), ("pool_size", limits.pool_size)]
         {

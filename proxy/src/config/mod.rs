@@ -10,6 +10,7 @@ mod store;
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Context;
 use dq_api::mapping::Selector;
@@ -33,6 +34,12 @@ pub struct Config {
     #[serde(default = "default_listen")]
     pub listen: SocketAddr,
     pub public_url: Option<Url>,
+    pub tls: Option<Tls>,
+    /// Where Prometheus reads `/metrics`.
+    pub metrics_listen: Option<SocketAddr>,
+    /// How long a client may keep dq waiting: for a request, or to take its reply.
+    #[serde(default = "default_client_timeout", with = "humantime_serde")]
+    pub client_timeout: Duration,
     /// Load balancers whose `X-Forwarded-For` is believed.
     #[serde(default)]
     pub trusted_proxies: Vec<IpNet>,
@@ -52,6 +59,13 @@ pub struct Config {
     /// The file's folder, which relative paths start from.
     #[serde(skip)]
     pub folder: PathBuf,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tls {
+    pub cert_file: PathBuf,
+    pub key_file: PathBuf,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -78,6 +92,10 @@ impl std::fmt::Display for NamedRole<'_> {
 
 fn default_listen() -> SocketAddr {
     (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into()
+}
+
+fn default_client_timeout() -> Duration {
+    Duration::from_secs(30)
 }
 
 /// Reads a file that a person may have saved on Windows.
@@ -129,6 +147,10 @@ impl Config {
     }
 
     fn resolve(&mut self) -> Checked {
+        limits::check_timeout("client_timeout", self.client_timeout)?;
+        for file in self.tls.iter_mut().flat_map(|tls| [&mut tls.cert_file, &mut tls.key_file]) {
+            *file = self.folder.join(&file);
+        }
         self.limits = self.written_limits.over(Limits::default()).within("limits")?;
         self.store.resolve(&self.folder).within("store")?;
         issuer::resolve_all(&mut self.issuers, &self.folder).within("issuers")?;

@@ -3,7 +3,6 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{FromRequest, FromRequestParts, MatchedPath, Query, Request};
@@ -23,7 +22,6 @@ use crate::config::Config;
 use crate::pipeline::Service;
 use crate::policy::{Duty, Manager};
 
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_COMPLAINT: usize = 400;
 
 /// The other end of the connection, which the server notes on each request.
@@ -71,11 +69,9 @@ impl FromRequest<Arc<Service>> for Submitted {
 }
 
 pub async fn json_body<T: DeserializeOwned>(body: Body, most_bytes: usize) -> Result<T, Error> {
-    let bytes = match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, most_bytes).collect())
-        .await
-    {
-        Ok(Ok(body)) => body.to_bytes(),
-        Ok(Err(cause)) if cause.is::<LengthLimitError>() => {
+    let bytes = match Limited::new(body, most_bytes).collect().await {
+        Ok(body) => body.to_bytes(),
+        Err(cause) if cause.is::<LengthLimitError>() => {
             return Err(
                 ErrorCode::TooLarge.because(format!("the request is over {most_bytes} bytes"))
             );

@@ -4,24 +4,32 @@ mod audit;
 mod data;
 mod extract;
 mod failure;
+mod listener;
 mod mappings;
+mod metrics;
 mod open;
 mod openapi;
+mod paced;
 mod server;
+pub mod tls;
 
 use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::{MatchedPath, Request};
 use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, Method, Uri};
+use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{get, post};
 use dq_api::ErrorCode;
 use dq_api::text::shorten;
 
 use self::failure::Failure;
+pub use self::metrics::serve_metrics;
 pub use self::server::Server;
 use crate::pipeline::Service;
+use crate::telemetry;
 
 type Shared = axum::extract::State<Arc<Service>>;
 
@@ -38,12 +46,14 @@ fn routes(service: Arc<Service>) -> anyhow::Result<Router> {
         .route("/v1/audit/queries", get(audit::queries))
         .route("/v1/audit/events", get(audit::events))
         .route("/v1/login", get(open::login).with_state(open::login_reply(service.config())?))
-        .route("/healthz", get(open::healthz))
-        .route("/readyz", get(open::readyz))
         .route("/openapi.json", get(openapi::document))
         .fallback(no_such_route)
+        .layer(middleware::from_fn(observe))
+        // Probes come after that layer, since they would drown the traces of real requests.
+        .route("/healthz", get(open::healthz))
+        .route("/readyz", get(open::readyz))
         .method_not_allowed_fallback(wrong_method);
-    Ok(router.layer(axum::middleware::map_response(mark_private)).with_state(service))
+    Ok(router.layer(middleware::map_response(mark_private)).with_state(service))
 }
 
 async fn no_such_route(uri: Uri) -> Failure {
@@ -55,6 +65,11 @@ async fn no_such_route(uri: Uri) -> Failure {
 async fn wrong_method(method: Method, uri: Uri) -> Failure {
     let error = ErrorCode::BadRequest.because(format!("{} does not take {method}", uri.path()));
     error.with_hint("/openapi.json lists the routes").into()
+}
+
+async fn observe(request: Request, next: Next) -> Response {
+    let route = request.extensions().get().map(MatchedPath::as_str);
+    telemetry::observe(request.method(), route, request.headers()).until(next.run(request)).await
 }
 
 async fn mark_private(mut response: Response) -> Response {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use dq_api::audit::QueryKind;
 use dq_api::limits::{MAX_REASON_BYTES, MAX_SESSION_BYTES};
 use dq_api::{Error, ErrorCode};
+use tracing::Instrument;
 
 use super::Service;
 use super::pass::Pass;
@@ -15,6 +16,7 @@ use crate::audit::{Asked, Listing, Subject, Unlogged};
 use crate::engine::Engine;
 use crate::guard::{ReadQuery, Refusal};
 use crate::policy::{Grant, Policy};
+use crate::telemetry::{RunningQuery, count_refusal, stage};
 
 /// How often a request is decided again because the mappings changed under it.
 const MOST_DECISIONS: usize = 32;
@@ -63,7 +65,8 @@ impl Service {
         charged: &OnceLock<Result<(), Error>>,
     ) -> Result<Result<Pass<'_, S>, Error>, Unlogged> {
         let Asked { caller, request, .. } = asked;
-        let granted = policy.grant(caller, request.source.as_ref(), request.role.as_ref());
+        let granted = stage("policy")
+            .in_scope(|| policy.grant(caller, request.source.as_ref(), request.role.as_ref()));
         let limits = granted.as_ref().map_or(&self.config.limits, Grant::limits);
         let charge = charged.get_or_init(|| self.turns.charge(caller, limits, asked.size()));
 
@@ -71,8 +74,10 @@ impl Service {
             (Ok(()), Ok(grant)) => match self.clear(asked, &grant).await {
                 Ok((turn, engine, subject)) => {
                     let timeout = time_allowed(asked, &grant);
-                    let ticket = self.audit.start_query(asked, &grant, subject, timeout).await?;
-                    return Ok(Ok(Pass::new(turn, grant, engine, ticket)));
+                    let start = self.audit.start_query(asked, &grant, subject, timeout);
+                    let ticket = start.instrument(stage("audit")).await?;
+                    let running = RunningQuery::begin(asked, &grant, &self.config);
+                    return Ok(Ok(Pass::new(turn, grant, engine, ticket, running)));
                 }
                 Err(refusal) => (Some(grant), refusal),
             },
@@ -80,7 +85,9 @@ impl Service {
             (Ok(()), Err(error)) => (None, error.into()),
         };
         let query = asked.submission(grant.as_ref(), tables);
-        let logged_singly = self.audit.refuse_query(query, error.code, policy.revision()).await?;
+        let refusal = self.audit.refuse_query(query, error.code, policy.revision());
+        let logged_singly = refusal.instrument(stage("audit")).await?;
+        count_refusal(asked.kind, grant.as_ref(), error.code);
         error.query_id = logged_singly.then_some(asked.query_id);
         Ok(Err(error))
     }
@@ -93,7 +100,7 @@ impl Service {
         check_request(asked, grant)?;
         let turn = self.turns.take(&asked.caller, grant.limits()).await?;
         let engine = self.engine(grant)?;
-        Ok((turn, engine, S::vet(engine, &asked.request.sql).await?))
+        Ok((turn, engine, S::vet(engine, &asked.request.sql).instrument(stage("guard")).await?))
     }
 }
 

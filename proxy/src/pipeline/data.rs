@@ -9,6 +9,7 @@ use dq_api::schema::{SchemaReply, SchemaRequest};
 use dq_api::{Error, ErrorCode};
 use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
+use tracing::Instrument;
 
 use super::{Service, reply};
 use crate::advice;
@@ -50,7 +51,8 @@ impl Service {
         let (sender, chunks) = mpsc::channel(CHUNKS_IN_FLIGHT);
         let cancel = self.stop_queries.child_token();
         let hangup = cancel.clone().drop_guard();
-        self.queries.clone().spawn(async move {
+        let queries = self.queries.clone();
+        let task = async move {
             // Its place is kept from the start, so that a reader who stalls cannot hold this task.
             let Ok(last) = sender.clone().reserve_owned().await else { return };
             let export = async {
@@ -67,7 +69,8 @@ impl Service {
                 pass.conclude(result, delivered)
             };
             last.send(export.await);
-        });
+        };
+        queries.spawn(task.in_current_span());
         (chunks, hangup)
     }
 
@@ -133,7 +136,7 @@ impl Service {
     {
         let cancel = self.stop_queries.child_token();
         let _hangup: Hangup = cancel.clone().drop_guard();
-        let task = self.queries.spawn(work(Arc::clone(&self), cancel));
+        let task = self.queries.spawn(work(Arc::clone(&self), cancel).in_current_span());
         task.await.unwrap_or_else(|_| {
             Err(ErrorCode::Unavailable.because("dq failed while it ran the query"))
         })

@@ -12,6 +12,7 @@ use crate::audit::{Delivered, Ticket};
 use crate::engine::Engine;
 use crate::guard::ReadQuery;
 use crate::policy::Grant;
+use crate::telemetry::RunningQuery;
 
 /// An error waits no longer than this for the names that would improve its hint.
 const HINT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -20,6 +21,7 @@ pub struct Pass<'a, S> {
     pub grant: Grant,
     pub engine: &'a Engine,
     pub ticket: Ticket<S>,
+    running: RunningQuery,
     _turn: Turn,
 }
 
@@ -30,8 +32,14 @@ pub enum Stopped {
 }
 
 impl<'a, S> Pass<'a, S> {
-    pub fn new(turn: Turn, grant: Grant, engine: &'a Engine, ticket: Ticket<S>) -> Self {
-        Self { grant, engine, ticket, _turn: turn }
+    pub fn new(
+        turn: Turn,
+        grant: Grant,
+        engine: &'a Engine,
+        ticket: Ticket<S>,
+        running: RunningQuery,
+    ) -> Self {
+        Self { grant, engine, ticket, running, _turn: turn }
     }
 
     /// Runs `work` until the deadline or a hang-up. Dropping it stops the query in the database.
@@ -58,6 +66,7 @@ impl<'a, S> Pass<'a, S> {
             Err(Stopped::Cancelled) => (Outcome::Cancelled, None),
         };
         self.ticket.finish(outcome, error, delivered);
+        self.running.end(outcome, error, delivered.rows);
         result.map_err(|stopped| match stopped {
             Stopped::Failed(error) => Error { query_id, ..error },
             // A caller who is still there to read this did not hang up.

@@ -10,6 +10,7 @@ use dq_api::audit::{Fact, IssuerSummary};
 use dq_api::{Error, ErrorCode, RoleName, SourceName};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tracing::Instrument;
 
 use super::budget::Budget;
 use super::policies::Policies;
@@ -19,6 +20,7 @@ use crate::auth::{Authenticator, Caller};
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::policy::Grant;
+use crate::telemetry::stage;
 
 const TIDY_INTERVAL: Duration = Duration::from_mins(1);
 
@@ -126,7 +128,8 @@ impl Service {
         token: Result<&str, Error>,
         client_ip: Option<IpAddr>,
     ) -> Result<Caller, Error> {
-        let checked = async { self.authenticator.check(token?, client_ip).await }.await;
+        let check = async { self.authenticator.check(token?, client_ip).await };
+        let checked = check.instrument(stage("auth")).await;
         if let Err(error) = &checked {
             self.audit.reject_token(client_ip, error).await;
         }

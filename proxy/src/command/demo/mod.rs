@@ -17,6 +17,7 @@ use super::{logging, serve};
 use crate::config::DEFAULT_PORT;
 use crate::http::Server;
 use crate::pipeline::Service;
+use crate::telemetry::Telemetry;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -32,7 +33,7 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: &Arguments) -> anyhow::Result<()> {
-    logging::Arguments::warnings_only().start()?;
+    logging::Arguments::warnings_only().start(&Telemetry::default())?;
     let interrupted = serve::stop_signal()?;
     let (stage, config) = Stage::set(arguments.dir.as_deref(), arguments.source.as_deref()).await?;
     let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, DEFAULT_PORT)).await {
