@@ -2,6 +2,7 @@
 
 mod agent;
 mod demo;
+mod engines;
 mod login;
 mod postgres;
 mod providers;

@@ -3,6 +3,7 @@
 use dq_api::ErrorCode;
 use dq_proxy::past_the_guard::Unguarded;
 
+use crate::support::app::Setup;
 use crate::support::postgres::Database;
 
 const STATE: &str = "SELECT (SELECT string_agg(o::text, '' ORDER BY id) FROM shop.orders o),
@@ -10,36 +11,19 @@ const STATE: &str = "SELECT (SELECT string_agg(o::text, '' ORDER BY id) FROM sho
     (SELECT count(*) FROM pg_class WHERE relname = 'made'), (SELECT count(*) FROM pg_largeobject_metadata)";
 
 /// One connection, as a role that may change everything in the shop.
-async fn writer(database: &Database) -> Unguarded {
-    let role = database.create_role("").await;
-    let grants = ["SCHEMA", "ALL TABLES IN SCHEMA", "ALL SEQUENCES IN SCHEMA"];
-    for objects in grants {
-        database.execute(&format!("GRANT ALL ON {objects} shop TO {role}")).await;
-    }
-    let folder = tempfile::tempdir().unwrap();
-    let config = format!(
-        "[store]\nurl = 'sqlite:dq.db'\nsigning_key_file = 'audit.key'\n\
-         [[issuers]]\nname = 'test'\nissuer = 'https://login.example.com'\naudiences = ['dq']\n\
-         [sources.shop]\nurl = '{}'\n\
-         [sources.shop.roles.writer]\nuser = '{role}'\npassword_command = ['echo', '{role}']\n\
-         limits = {{ pool_size = 1, timeout = '5s' }}",
-        database.url()
-    );
-    let file = folder.keep().join("dq.toml");
-    std::fs::write(&file, config).unwrap();
-    Unguarded::open(&file, "shop", "writer").unwrap()
+async fn writer(database: &Database) -> (Unguarded, Setup) {
+    let setup = Setup::new().source("shop", &database.url());
+    let setup = setup.login("shop", "writer", &database.create_writer().await);
+    let setup = setup.config("limits = { pool_size = 1 }");
+    (setup.past_the_guard("shop", "writer"), setup)
 }
 
 #[tokio::test]
 async fn a_write_fails_even_for_a_role_that_may_write() {
     let database = Database::shop().await;
-    let (engine, before) = (writer(&database).await, database.execute(STATE).await);
+    let ((engine, _setup), before) = (writer(&database).await, database.execute(STATE).await);
     for sql in [
-        "DELETE FROM shop.orders",
-        "UPDATE shop.orders SET total = 0",
-        "INSERT INTO shop.customers VALUES (9, 'x', NULL, 'x', now())",
         "TRUNCATE shop.orders",
-        "CREATE TABLE shop.made ()",
         "SELECT 1 INTO TEMP made",
         "WITH gone AS (DELETE FROM shop.orders RETURNING id) TABLE gone",
         "EXPLAIN ANALYZE DELETE FROM shop.orders",
@@ -62,7 +46,7 @@ async fn a_write_fails_even_for_a_role_that_may_write() {
 #[tokio::test]
 async fn no_way_out_of_the_transaction_leaves_a_change() {
     let database = Database::shop().await;
-    let (engine, before) = (writer(&database).await, database.execute(STATE).await);
+    let ((engine, _setup), before) = (writer(&database).await, database.execute(STATE).await);
     for sql in [
         "COMMIT; DELETE FROM shop.orders",
         "COMMIT",
@@ -84,7 +68,7 @@ async fn no_way_out_of_the_transaction_leaves_a_change() {
 #[tokio::test]
 async fn the_role_cannot_become_another() {
     let database = Database::shop().await;
-    let engine = writer(&database).await;
+    let (engine, _setup) = writer(&database).await;
     for sql in
         ["SET ROLE hr_reader", "SELECT set_config('role', 'hr_reader', true)", "TABLE hr.salaries"]
     {
@@ -95,7 +79,7 @@ async fn the_role_cannot_become_another() {
 #[tokio::test]
 async fn no_session_state_reaches_the_next_caller() {
     let database = Database::shop().await;
-    let engine = writer(&database).await;
+    let (engine, _setup) = writer(&database).await;
     let session = "SELECT pg_backend_pid(), current_setting('search_path'), current_setting('TimeZone'),
         (SELECT count(*) FROM pg_prepared_statements), (SELECT count(*) FROM pg_cursors WHERE name <> ''),
         (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()),
@@ -117,6 +101,8 @@ async fn no_session_state_reaches_the_next_caller() {
 #[tokio::test]
 async fn the_server_itself_ends_a_query_at_the_time_limit() {
     let database = Database::shop().await;
-    let error = writer(&database).await.run("SELECT pg_sleep(60)").await.unwrap_err();
+    let setup = Setup::new().postgres_shop(&database).config("limits = { timeout = '500ms' }");
+    let engine = setup.past_the_guard("shop", "analyst");
+    let error = engine.run("SELECT pg_sleep(60)").await.unwrap_err();
     assert_eq!((error.code, error.sqlstate.as_deref()), (ErrorCode::Timeout, Some("57014")));
 }

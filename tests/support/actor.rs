@@ -101,6 +101,17 @@ impl Actor {
         page["queries"].as_array().unwrap().clone()
     }
 
+    /// As an auditor: waits until `count` queries have their outcome, and gives them oldest first.
+    pub async fn finished(&self, count: usize) -> Vec<Value> {
+        process::eventually("the outcomes are logged", async || {
+            let mut queries = self.logged("").await;
+            queries.retain(|query| query["outcome"] != "running");
+            queries.reverse();
+            (queries.len() >= count).then_some(queries)
+        })
+        .await
+    }
+
     /// As an auditor.
     pub async fn records(&self) -> Vec<Record> {
         let reply = self.get("/v1/audit/events").await;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
+use dq_proxy::past_the_guard::{Unguarded, use_sqlite_worker};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -111,6 +112,17 @@ impl Setup {
         self.config(&format!(
             "[sources.{source}.roles.{role}]\npassword_file = \"{role}.password\""
         ))
+    }
+
+    /// A role that logs in as `user`, from [`Database::create_role`].
+    pub fn login(self, source: &str, role: &str, user: &str) -> Self {
+        self.role(source, (role, user)).config(&format!("user = {user:?}"))
+    }
+
+    /// One role's engine in this process, with no guard and no log before it.
+    pub fn past_the_guard(&self, source: &str, role: &str) -> Unguarded {
+        use_sqlite_worker(DQ_PROXY.as_ref());
+        Unguarded::open(&self.write_config(), source, role).unwrap()
     }
 
     /// Chooses the kind of store, which is otherwise SQLite.

@@ -140,6 +140,23 @@ impl Database {
         self.execute(&format!("CREATE ROLE {name} LOGIN PASSWORD '{name}' {attributes}")).await;
         name
     }
+
+    /// Makes such a login, which may change everything in the shop.
+    pub async fn create_writer(&self) -> String {
+        let role = self.create_role("").await;
+        let grants = ["SCHEMA", "ALL TABLES IN SCHEMA", "ALL SEQUENCES IN SCHEMA"];
+        self.execute(&grants.map(|on| format!("GRANT ALL ON {on} shop TO {role};")).concat()).await;
+        role
+    }
+
+    /// Whether another session is at work on a statement that holds `text`.
+    pub async fn is_running(&self, text: &str) -> bool {
+        let sessions = format!(
+            "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND state = 'active'
+             AND pid <> pg_backend_pid() AND strpos(query, '{text}') > 0"
+        );
+        !self.execute(&sessions).await.is_empty()
+    }
 }
 
 impl Drop for Database {
