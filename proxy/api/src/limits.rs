@@ -16,3 +16,5 @@ pub const MAX_SESSION_BYTES: usize = 256;
 pub const DEFAULT_MAX_ROWS: u64 = 1_000;
 pub const DEFAULT_AUDIT_PAGE: usize = 100;
 pub const MAX_AUDIT_PAGE: usize = 1_000;
+pub const DEFAULT_HISTORY_PAGE: usize = 20;
+pub const MAX_HISTORY_PAGE: usize = 100;

@@ -44,7 +44,10 @@ impl Claims {
     }
 }
 
-fn first_unmet<'a>(claims: &Map<String, Value>, expected: &'a ExpectedClaims) -> Option<&'a str> {
+pub fn first_unmet<'a>(
+    claims: &Map<String, Value>,
+    expected: &'a ExpectedClaims,
+) -> Option<&'a str> {
     let is_met = |name: &str, wanted| claims.get(name).is_some_and(|found| meets(found, wanted));
     expected.iter().find(|(name, wanted)| !is_met(name, wanted)).map(|(name, _)| name.as_str())
 }

@@ -17,6 +17,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 pub use self::caller::{Caller, Purpose};
+pub use self::claims::first_unmet;
 use self::claims::quoted;
 use self::key_cache::KeyCache;
 use self::token::Token;

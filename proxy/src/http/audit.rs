@@ -1,20 +1,19 @@
-//! The routes that auditors use.
+//! The routes that answer an auditor's questions.
 
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::Uri;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Response};
-use dq_api::audit::{QueryFilter, QueryPage, Record};
-use dq_api::limits::{DEFAULT_AUDIT_PAGE, MAX_AUDIT_PAGE};
-use dq_api::{Error, ErrorCode};
-use futures_util::stream;
+use dq_api::audit::{
+    Anchor, Bucket, LoggedQuery, QueryFilter, QueryPage, SignedHead, Step, Summary, Verdict,
+};
+use dq_api::limits::{DEFAULT_AUDIT_PAGE, MAX_AUDIT_PAGE, MAX_REQUEST_BYTES};
+use dq_api::{Error, QueryId};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::extract::{malformed, query_string};
-use super::{Failure, NDJSON, Shared};
+use super::extract::{json_body, last_segment, malformed, page_limit, query_string};
+use super::{Failure, Shared};
 use crate::policy::{Auditor, Manager};
 
 #[derive(Deserialize, IntoParams)]
@@ -27,13 +26,18 @@ struct Paging {
 }
 
 #[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct After {
-    /// Only the records with a higher `seq`.
-    #[serde(default)]
-    #[param(required = false)]
-    after: u64,
+struct Steps {
+    /// The default is `day`.
+    step: Option<Step>,
+}
+
+/// The conditions of a query string that also holds the keys `others`. A misspelled one is refused:
+/// ignoring it would answer another question.
+pub fn filter(uri: &Uri, others: &[&str]) -> Result<QueryFilter, Error> {
+    let pairs: Vec<(String, String)> = query_string(uri)?;
+    let conditions = pairs.into_iter().filter(|(key, _)| !others.contains(&key.as_str()));
+    QueryFilter::from_pairs(conditions).map_err(|cause| malformed("query string", &cause))
 }
 
 /// Search the logged queries, newest first. For auditors.
@@ -44,45 +48,69 @@ pub async fn queries(
     auditor: Manager<Auditor>,
     uri: Uri,
 ) -> Result<Json<QueryPage>, Failure> {
-    let (Paging { limit, cursor }, filter) = (query_string(&uri)?, filter(&uri)?);
-    let limit = limit.unwrap_or(DEFAULT_AUDIT_PAGE);
-    if !(1..=MAX_AUDIT_PAGE).contains(&limit) {
-        return Err(ErrorCode::BadRequest
-            .because(format!("`limit` must be from 1 to {MAX_AUDIT_PAGE}"))
-            .into());
-    }
+    let Paging { limit, cursor } = query_string(&uri)?;
+    let filter = filter(&uri, &["limit", "cursor"])?;
+    let limit = page_limit(limit, DEFAULT_AUDIT_PAGE, MAX_AUDIT_PAGE)?;
     let mut log = service.read_log(&auditor, "queries", Some(&filter)).await?;
     Ok(Json(log.queries(&filter, cursor.as_deref(), limit).await?))
 }
 
-/// A misspelled condition is refused: ignoring it would answer another question.
-fn filter(uri: &Uri) -> Result<QueryFilter, Error> {
-    let pairs: Vec<(String, String)> = query_string(uri)?;
-    let conditions = pairs.into_iter().filter(|(key, _)| key != "limit" && key != "cursor");
-    QueryFilter::from_pairs(conditions).map_err(|cause| malformed("query string", &cause))
-}
-
-/// Stream every event, oldest first, with what is needed to verify it. For auditors.
-#[utoipa::path(get, path = "/v1/audit/events", tag = "manage", params(After),
-    responses((status = 200, content_type = "application/x-ndjson", body = Record,
-        description = "A record on each line, up to a signed head")))]
-pub async fn events(
+/// Read one logged query. For auditors.
+#[utoipa::path(get, path = "/v1/audit/queries/{query_id}", tag = "manage",
+    operation_id = "logged_query", params(("query_id" = QueryId, Path)),
+    responses((status = 200, description = "The query", body = LoggedQuery)))]
+pub async fn query(
     State(service): Shared,
     auditor: Manager<Auditor>,
     uri: Uri,
-) -> Result<Response, Failure> {
-    let After { after } = query_string(&uri)?;
-    let log = service.read_log(&auditor, format!("events after {after}"), None).await?;
-    // An error breaks the connection, so that no client takes a part for the whole.
-    let pages = stream::try_unfold((log, after), |(mut log, after)| async move {
-        let records = log.records(after).await?;
-        let Some(last) = records.last().map(|record| record.seq) else { return Ok(None) };
-        let mut lines = Vec::new();
-        for record in &records {
-            serde_json::to_writer(&mut lines, record)?;
-            lines.push(b'\n');
-        }
-        anyhow::Ok(Some((lines, (log, last))))
-    });
-    Ok(([(CONTENT_TYPE, NDJSON)], Body::from_stream(pages)).into_response())
+) -> Result<Json<LoggedQuery>, Failure> {
+    Ok(Json(service.logged_query(&auditor, last_segment(&uri)?).await?))
+}
+
+/// Count the logged queries by caller, table, outcome and day. For auditors.
+#[utoipa::path(get, path = "/v1/audit/summary", tag = "manage", params(QueryFilter),
+    responses((status = 200, description = "The counts", body = Summary)))]
+pub async fn summary(
+    State(service): Shared,
+    auditor: Manager<Auditor>,
+    uri: Uri,
+) -> Result<Json<Summary>, Failure> {
+    let filter = filter(&uri, &[])?;
+    let mut log = service.read_log(&auditor, "a summary", Some(&filter)).await?;
+    Ok(Json(log.summary(&filter).await?))
+}
+
+/// Count the logged queries in each hour or day, for a chart. For auditors.
+#[utoipa::path(get, path = "/v1/audit/timeline", tag = "manage", params(Steps, QueryFilter),
+    responses((status = 200, description = "Those that have queries, oldest first", body = [Bucket])))]
+pub async fn timeline(
+    State(service): Shared,
+    auditor: Manager<Auditor>,
+    uri: Uri,
+) -> Result<Json<Vec<Bucket>>, Failure> {
+    let (Steps { step }, filter) = (query_string(&uri)?, filter(&uri, &["step"])?);
+    let mut log = service.read_log(&auditor, "a timeline", Some(&filter)).await?;
+    Ok(Json(log.timeline(&filter, step.unwrap_or_default()).await?))
+}
+
+/// Read the newest record's number, hash and signature. For auditors.
+#[utoipa::path(get, path = "/v1/audit/head", tag = "manage",
+    responses((status = 200, description = "The head", body = SignedHead)))]
+pub async fn head(
+    State(service): Shared,
+    auditor: Manager<Auditor>,
+) -> Result<Json<SignedHead>, Failure> {
+    Ok(Json(service.read_log(&auditor, "the head", None).await?.signed_head()?))
+}
+
+/// Have the proxy verify its own log. For auditors.
+#[utoipa::path(post, path = "/v1/audit/verify", tag = "manage", request_body = Anchor,
+    responses((status = 200, description = "What it found", body = Verdict)))]
+pub async fn verify(
+    State(service): Shared,
+    auditor: Manager<Auditor>,
+    body: Body,
+) -> Result<Json<Verdict>, Failure> {
+    let anchor = json_body(body, MAX_REQUEST_BYTES).await?;
+    Ok(Json(service.verify_log(&auditor, anchor).await?))
 }

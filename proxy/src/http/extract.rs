@@ -2,6 +2,7 @@
 //! argument, so it cannot forget the check.
 
 use std::net::{IpAddr, SocketAddr};
+use std::str::FromStr;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -86,6 +87,19 @@ pub fn query_string<T: DeserializeOwned>(uri: &Uri) -> Result<T, Error> {
     Query::try_from_uri(uri).map(|Query(value)| value).map_err(|cause| {
         malformed("query string", std::error::Error::source(&cause).unwrap_or(&cause))
     })
+}
+
+/// The last part of the path, for a route that ends in a parameter.
+pub fn last_segment<T: FromStr<Err: ToString>>(uri: &Uri) -> Result<T, Error> {
+    let segment = uri.path().rsplit('/').next().unwrap_or_default();
+    segment.parse().map_err(|cause| malformed("path", &cause))
+}
+
+/// The size of a page.
+pub fn page_limit(limit: Option<usize>, default: usize, most: usize) -> Result<usize, Error> {
+    Some(limit.unwrap_or(default))
+        .filter(|limit| (1..=most).contains(limit))
+        .ok_or_else(|| ErrorCode::BadRequest.because(format!("`limit` must be from 1 to {most}")))
 }
 
 pub fn malformed(part: &str, cause: &(impl ToString + ?Sized)) -> Error {

@@ -4,6 +4,7 @@ mod audit;
 mod data;
 mod extract;
 mod failure;
+mod feeds;
 mod listener;
 mod mappings;
 mod metrics;
@@ -43,8 +44,20 @@ fn routes(service: Arc<Service>) -> anyhow::Result<Router> {
         .route("/v1/schema", get(data::schema))
         .route("/v1/whoami", get(data::whoami))
         .route("/v1/mappings", get(mappings::read).put(mappings::replace))
+        .route("/v1/mappings/status", get(mappings::status))
+        .route("/v1/mappings/revisions", get(mappings::history))
+        .route("/v1/mappings/revisions/{revision}", get(mappings::revision))
+        .route("/v1/mappings/review", post(mappings::review))
+        .route("/v1/mappings/test", post(mappings::test))
         .route("/v1/audit/queries", get(audit::queries))
-        .route("/v1/audit/events", get(audit::events))
+        .route("/v1/audit/queries/{query_id}", get(audit::query))
+        .route("/v1/audit/summary", get(audit::summary))
+        .route("/v1/audit/timeline", get(audit::timeline))
+        .route("/v1/audit/head", get(audit::head))
+        .route("/v1/audit/verify", post(audit::verify))
+        .route("/v1/audit/events", get(feeds::events))
+        .route("/v1/audit/export", get(feeds::export))
+        .route("/v1/audit/follow", get(feeds::follow))
         .route("/v1/login", get(open::login).with_state(open::login_reply(service.config())?))
         .route("/openapi.json", get(openapi::document))
         .fallback(no_such_route)

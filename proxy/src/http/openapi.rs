@@ -1,23 +1,27 @@
 //! The OpenAPI document, made from the handlers and the wire types.
 
 use axum::Json;
+use dq_api::audit::Step;
 use dq_api::error::ErrorBody;
 use dq_api::query::ExportEnd;
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
 use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
 use utoipa::{OpenApi, ToSchema};
 
-use super::{audit, data, mappings, open};
+use super::{audit, data, feeds, mappings, open};
 
 #[derive(OpenApi)]
 #[openapi(
     info(title = "dq", description = "A read-only SQL proxy for AI agents"),
     paths(
         data::query, data::export, data::explain, data::schema, data::whoami,
-        mappings::read, mappings::replace, audit::queries, audit::events,
+        mappings::read, mappings::replace, mappings::status, mappings::history, mappings::revision,
+        mappings::review, mappings::test,
+        audit::queries, audit::query, audit::summary, audit::timeline, audit::head, audit::verify,
+        feeds::events, feeds::export, feeds::follow,
         open::login, open::healthz, open::readyz, document,
     ),
-    components(schemas(ErrorBody, ExportEnd)),
+    components(schemas(ErrorBody, ExportEnd, Step)),
     security(("token" = [])),
 )]
 struct Api;

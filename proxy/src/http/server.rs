@@ -40,6 +40,7 @@ impl Server {
             () = service.maintain() => {}
             () = stop => {}
         }
+        service.begin_draining();
         let mut drained = tokio::spawn(listener.close());
         tracing::info!("stopping, once running queries have ended");
         let in_time = tokio::time::timeout(DRAIN_TIMEOUT, &mut drained).await.is_ok();

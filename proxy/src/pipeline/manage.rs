@@ -1,13 +1,13 @@
-//! What admins and auditors do. The API and the console both come through here.
+//! What admins do. The API and the console both come through here.
 
-use dq_api::audit::QueryFilter;
-use dq_api::mapping::Mappings;
-use dq_api::{Error, ErrorCode};
+use dq_api::mapping::{History, Mappings};
+use dq_api::{Error, ErrorCode, Revision};
 
 use super::Service;
-use crate::audit::{LogReader, Unlogged};
+use crate::audit::Unlogged;
 use crate::auth::Caller;
-use crate::policy::{Admin, Auditor, Duty, Manager};
+use crate::policy::{Admin, Duty, Manager};
+use crate::store::{self, Link};
 
 impl Service {
     /// Checks against the store that `caller` holds the duty `D`. A refusal is logged as of `action`.
@@ -45,13 +45,35 @@ impl Service {
         }
     }
 
-    /// Logs that `auditor` reads `what`, and opens the log.
-    pub async fn read_log(
+    /// Up to `limit` changes, newest first, from before the revision `before`. Any duty may read them.
+    pub async fn mapping_history<D>(
         &self,
-        auditor: &Manager<Auditor>,
-        what: impl Into<String>,
-        filter: Option<&QueryFilter>,
-    ) -> Result<LogReader, Error> {
-        self.log_readers.open(auditor, what, filter).await
+        _reader: &Manager<D>,
+        before: Option<Revision>,
+        limit: usize,
+    ) -> Result<History, Error> {
+        let before = before.unwrap_or(Revision(u32::MAX));
+        let changes = store::bounded(async { self.link().await?.changes(before, limit).await });
+        let changes = changes.await.map_err(store::unavailable)?;
+        let next = changes.last().map(|oldest| oldest.revision).filter(|oldest| oldest.0 > 1);
+        Ok(History { changes, next })
+    }
+
+    /// The whole set as it was at `revision`. Any duty may read it.
+    pub async fn mappings_at<D>(
+        &self,
+        reader: &Manager<D>,
+        revision: Revision,
+    ) -> Result<Mappings, Error> {
+        let found = store::bounded(async { self.link().await?.mappings_at(revision).await });
+        found.await.map_err(store::unavailable)?.ok_or_else(|| {
+            ErrorCode::NotFound
+                .because(format!("there is no revision {revision} of the mappings"))
+                .with_hint(format!("the newest is {}", reader.policy().revision()))
+        })
+    }
+
+    async fn link(&self) -> anyhow::Result<Link> {
+        self.policies.store().connect().await
     }
 }

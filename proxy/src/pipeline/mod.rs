@@ -4,6 +4,7 @@ mod admit;
 mod budget;
 mod data;
 mod manage;
+mod oversee;
 mod pass;
 mod policies;
 mod reply;

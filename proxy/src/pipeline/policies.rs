@@ -23,6 +23,10 @@ impl Policies {
         Ok(Self { store, config, cached, link: Mutex::default() })
     }
 
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
     /// May be out of date: only for a decision whose commit checks the revision.
     pub fn cached(&self) -> Arc<Policy> {
         Arc::clone(&self.cached.borrow())

@@ -36,6 +36,7 @@ pub struct Service {
     /// Queries run here and not in their connection's task, so that each writes its outcome.
     pub(super) queries: TaskTracker,
     pub(super) stop_queries: CancellationToken,
+    pub(super) draining: CancellationToken,
 }
 
 impl Service {
@@ -67,6 +68,7 @@ impl Service {
             budget: Budget::new(),
             queries: TaskTracker::new(),
             stop_queries: CancellationToken::new(),
+            draining: CancellationToken::new(),
         })
     }
 
@@ -102,6 +104,11 @@ impl Service {
             }
         };
         tokio::join!(self.authenticator.keep_keys_fresh(), tidy);
+    }
+
+    /// Ends the replies that would otherwise never end.
+    pub fn begin_draining(&self) {
+        self.draining.cancel();
     }
 
     /// Cancels the queries that still run, and writes every outcome.

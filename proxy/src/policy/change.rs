@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use dq_api::mapping::{Difference, Effect, Mapping, Mappings};
 use dq_api::text::{nearest, shorten};
 use dq_api::{Error, ErrorCode, Revision};
+use jiff::Timestamp;
 
-use super::{Admin, Manager, Policy, matching};
+use super::{Manager, Policy, matching};
 use crate::config::Config;
 
 const LONGEST_NAME_SHOWN: usize = 100;
@@ -23,7 +24,7 @@ impl Policy {
     }
 }
 
-impl Manager<Admin> {
+impl<D> Manager<D> {
     /// What `proposed` would change. A mapping that stays as it is needs to meet nothing, so that
     /// one whose role has left the configuration does not stand in the way of other edits.
     pub fn review(&self, proposed: &Mappings) -> Result<Difference, Error> {
@@ -38,7 +39,9 @@ impl Manager<Admin> {
         let difference = Difference::between(&policy.mappings.mappings, &proposed.mappings);
         for mapping in &difference.added {
             check_names(&policy.config, mapping)?;
-            if mapping.effect == Effect::Block && matching::may_be(&mapping.who, self.caller()) {
+            if mapping.is_block_at(Timestamp::now())
+                && matching::may_be(&mapping.who, self.caller())
+            {
                 return Err(invalid(
                     mapping,
                     "would block you, and admins cannot block themselves",
@@ -76,13 +79,16 @@ fn check_name<'a>(
     if known.contains(&name) {
         return Ok(());
     }
-    let hint = match (nearest(name, known.iter().copied()).first(), known.is_empty()) {
+    let problem = format!("names an unknown {kind}, `{}`", shorten(name, LONGEST_NAME_SHOWN));
+    Err(invalid(mapping, &problem).with_hint(suggest(kind, name, &known)))
+}
+
+pub(super) fn suggest(kind: &str, name: &str, known: &[&str]) -> String {
+    match (nearest(name, known.iter().copied()).first(), known.is_empty()) {
         (Some(near), _) => format!("did you mean `{near}`?"),
         (None, true) => format!("the configuration has no {kind} yet"),
         (None, false) => format!("the configuration has: {}", known.join(", ")),
-    };
-    let problem = format!("names an unknown {kind}, `{}`", shorten(name, LONGEST_NAME_SHOWN));
-    Err(invalid(mapping, &problem).with_hint(hint))
+    }
 }
 
 fn invalid(mapping: &Mapping, problem: &str) -> Error {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use dq_api::mapping::Selector;
 use dq_api::{Error, ErrorCode};
 
-use super::{Policy, matching, refusal};
+use super::{Login, Policy, matching, refusal};
 use crate::auth::{Caller, Purpose};
 use crate::config::Access;
 
@@ -72,9 +72,14 @@ impl Policy {
                 .with_hint("a person can sign in with `dqctl login --manage`"));
         }
         self.refuse_if_blocked(caller)?;
-        if !D::holders(&self.config.access).any(|holder| matching::is(holder, caller)) {
+        if !self.lists::<D>(caller) {
             return Err(refusal::not_listed(caller, D::NAME));
         }
         Ok(Manager { caller: caller.clone(), policy: self, duty: PhantomData })
+    }
+
+    /// Whether `[access]` gives `login` the duty, blocks aside.
+    pub(super) fn lists<D: Duty>(&self, login: &impl Login) -> bool {
+        D::holders(&self.config.access).any(|holder| matching::is(holder, login))
     }
 }

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use dq_api::mapping::{Effect, Mapping};
 use dq_api::{Error, ErrorCode, Revision, RoleName, SourceName};
 
-use super::{Policy, matching, refusal};
+use super::{Login, Policy, matching, refusal};
 use crate::auth::{Caller, Purpose};
 use crate::config::Limits;
 
@@ -57,37 +57,28 @@ impl Policy {
                 .with_hint("use a token with the query audience"));
         }
         self.refuse_if_blocked(caller)?;
-        let matched = self.candidates(caller).filter(|mapping| matching::is(&mapping.who, caller));
-        let mut grants: Vec<Grant> = matched.filter_map(|mapping| self.grant_of(mapping)).collect();
-        grants.sort_by_key(|grant| Reverse(grant.priority));
-        let mut seen = HashSet::new();
-        grants.retain(|grant| seen.insert((grant.source.clone(), grant.role.clone())));
+        let grants = self.matched(caller);
         if grants.is_empty() { Err(refusal::unmapped(caller)) } else { Ok(grants) }
     }
 
-    /// The role for a request. A source is never guessed: the same SQL could run on the wrong one.
+    /// The role for a request.
     pub fn grant(
         &self,
         caller: &Caller,
         source: Option<&SourceName>,
         role: Option<&RoleName>,
     ) -> Result<Grant, Error> {
-        let all = self.grants(caller)?;
-        let fitting: Vec<&Grant> = all
-            .iter()
-            .filter(|grant| source.is_none_or(|source| grant.source == *source))
-            .filter(|grant| role.is_none_or(|role| grant.role == *role))
-            .collect();
-        match fitting[..] {
-            [] => Err(refusal::not_theirs(source, role, &all)),
-            [best, ..] if fitting.iter().any(|other| other.source != best.source) => {
-                Err(refusal::ambiguous("source", fitting.iter().map(|grant| grant.source.as_str())))
-            }
-            [best, next, ..] if best.priority == next.priority => {
-                Err(refusal::ambiguous("role", fitting.iter().map(|grant| grant.role.as_str())))
-            }
-            [best, ..] => Ok(best.clone()),
-        }
+        choose(&self.grants(caller)?, source, role).cloned()
+    }
+
+    /// The roles that are mapped to `login`, whether or not it is blocked.
+    pub(super) fn matched(&self, login: &impl Login) -> Vec<Grant> {
+        let matched = self.candidates(login).filter(|mapping| matching::is(&mapping.who, login));
+        let mut grants: Vec<Grant> = matched.filter_map(|mapping| self.grant_of(mapping)).collect();
+        grants.sort_by_key(|grant| Reverse(grant.priority));
+        let mut seen = HashSet::new();
+        grants.retain(|grant| seen.insert((grant.source.clone(), grant.role.clone())));
+        grants
     }
 
     /// `None` for a block, and for a role that has left the configuration.
@@ -103,5 +94,28 @@ impl Policy {
             mapping: mapping.clone(),
             revision: self.revision(),
         })
+    }
+}
+
+/// A source is never guessed: the same SQL could run on the wrong one.
+pub(super) fn choose<'a>(
+    all: &'a [Grant],
+    source: Option<&SourceName>,
+    role: Option<&RoleName>,
+) -> Result<&'a Grant, Error> {
+    let fitting: Vec<&Grant> = all
+        .iter()
+        .filter(|grant| source.is_none_or(|source| grant.source == *source))
+        .filter(|grant| role.is_none_or(|role| grant.role == *role))
+        .collect();
+    match fitting[..] {
+        [] => Err(refusal::not_theirs(source, role, all)),
+        [best, ..] if fitting.iter().any(|other| other.source != best.source) => {
+            Err(refusal::ambiguous("source", fitting.iter().map(|grant| grant.source.as_str())))
+        }
+        [best, next, ..] if best.priority == next.priority => {
+            Err(refusal::ambiguous("role", fitting.iter().map(|grant| grant.role.as_str())))
+        }
+        [best, ..] => Ok(best),
     }
 }

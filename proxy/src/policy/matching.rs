@@ -1,37 +1,66 @@
 //! Whether a selector is about a caller. A grant must be sure of it; for a block, doubt is enough.
 
-use dq_api::mapping::{Effect, Identity, Mapping, Selector};
+use std::collections::BTreeSet;
+
+use dq_api::IssuerName;
+use dq_api::mapping::{Effect, ExpectedClaims, Identity, Mapping, Selector, fold_email as fold};
 
 use crate::auth::Caller;
 
-pub fn is(who: &Selector, caller: &Caller) -> bool {
-    let identified = match &who.identity {
-        Identity::Subject(subject) => subject == caller.subject(),
-        Identity::Email(email) => caller.verified_email().is_some_and(|it| fold(it) == fold(email)),
-        Identity::Group(group) => caller.groups().contains(group),
-    };
-    identified && who.issuer == *caller.issuer() && caller.has_claims(&who.claims)
+/// What is matched: a [`Caller`], or a login that an admin supposes. Only the first is ever handed
+/// a grant.
+pub trait Login {
+    fn names(&self) -> Names<'_>;
+
+    fn has_claims(&self, expected: &ExpectedClaims) -> bool;
 }
 
-pub fn may_be(who: &Selector, caller: &Caller) -> bool {
+pub struct Names<'a> {
+    pub issuer: &'a IssuerName,
+    pub subject: Option<&'a str>,
+    pub email: Option<&'a str>,
+    pub email_verified: bool,
+    pub groups: &'a BTreeSet<String>,
+    pub groups_left_out: bool,
+}
+
+impl Login for Caller {
+    fn names(&self) -> Names<'_> {
+        Names {
+            issuer: self.issuer(),
+            subject: Some(self.subject()),
+            email: self.actor().email.as_deref(),
+            email_verified: self.actor().email_verified,
+            groups: self.groups(),
+            groups_left_out: self.groups_were_left_out(),
+        }
+    }
+
+    fn has_claims(&self, expected: &ExpectedClaims) -> bool {
+        self.has_claims(expected)
+    }
+}
+
+pub fn is(who: &Selector, login: &impl Login) -> bool {
+    let names = login.names();
+    let identified = match &who.identity {
+        Identity::Subject(subject) => names.subject == Some(subject),
+        Identity::Email(email) => {
+            names.email_verified && names.email.map(fold) == Some(fold(email))
+        }
+        Identity::Group(group) => names.groups.contains(group),
+    };
+    identified && who.issuer == *names.issuer && login.has_claims(&who.claims)
+}
+
+pub fn may_be(who: &Selector, login: &impl Login) -> bool {
+    let names = login.names();
     let in_doubt = match &who.identity {
         Identity::Subject(_) => false,
-        Identity::Email(email) => {
-            caller.actor().email.as_ref().is_some_and(|it| fold(it) == fold(email))
-        }
-        Identity::Group(_) => caller.groups_were_left_out(),
+        Identity::Email(email) => names.email.map(fold) == Some(fold(email)),
+        Identity::Group(_) => names.groups_left_out,
     };
-    is(who, caller)
-        || (in_doubt && who.issuer == *caller.issuer() && caller.has_claims(&who.claims))
-}
-
-/// An email in lower case. The Kelvin sign stays, since as `k` it would be someone else's address.
-fn fold(email: &str) -> String {
-    let lower = |letter: char| match letter.to_lowercase().next() {
-        Some(lower) if lower.is_ascii() == letter.is_ascii() => lower,
-        _ => letter,
-    };
-    email.chars().map(lower).collect()
+    is(who, login) || (in_doubt && who.issuer == *names.issuer && login.has_claims(&who.claims))
 }
 
 /// What mappings are looked up by. A caller has every key of each mapping that may be about them.
@@ -55,11 +84,10 @@ impl Key {
         }
     }
 
-    pub fn of_caller(caller: &Caller) -> impl Iterator<Item = Self> {
-        [Self::Subject(caller.subject().to_owned())]
-            .into_iter()
-            .chain(caller.actor().email.as_deref().map(fold).map(Self::Email))
-            .chain(caller.groups().iter().cloned().map(Self::Group))
-            .chain(caller.groups_were_left_out().then_some(Self::AnyBlockedGroup))
+    pub fn of_login(names: &Names<'_>) -> impl Iterator<Item = Self> {
+        (names.subject.map(String::from).map(Self::Subject).into_iter())
+            .chain(names.email.map(fold).map(Self::Email))
+            .chain(names.groups.iter().cloned().map(Self::Group))
+            .chain(names.groups_left_out.then_some(Self::AnyBlockedGroup))
     }
 }

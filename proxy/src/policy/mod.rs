@@ -1,6 +1,7 @@
 //! Turns a [`Caller`] into a [`Grant`], or into the right to manage, by one revision of the mappings.
 
 mod change;
+mod check;
 mod duty;
 mod grant;
 mod matching;
@@ -15,7 +16,7 @@ use jiff::Timestamp;
 
 pub use self::duty::{Admin, Auditor, Duty, Manager, Reader};
 pub use self::grant::Grant;
-use self::matching::Key;
+use self::matching::{Key, Login};
 use crate::auth::Caller;
 use crate::config::Config;
 
@@ -46,23 +47,29 @@ impl Policy {
         &self.mappings
     }
 
-    /// The mappings in force that may be about `caller`, in their stored order.
-    fn candidates(&self, caller: &Caller) -> impl Iterator<Item = &Mapping> {
-        let of_issuer = self.positions.get(caller.issuer());
-        let found = Key::of_caller(caller).filter_map(|key| of_issuer?.get(&key));
+    /// The mappings that may be about `login`, in their stored order.
+    fn naming(&self, login: &impl Login) -> impl Iterator<Item = &Mapping> {
+        let names = login.names();
+        let of_issuer = self.positions.get(names.issuer);
+        let found = Key::of_login(&names).filter_map(|key| of_issuer?.get(&key));
         let mut positions: Vec<usize> = found.flatten().copied().collect();
         positions.sort_unstable();
         positions.dedup();
+        positions.into_iter().filter_map(|at| self.mappings.mappings.get(at))
+    }
+
+    /// Those of them that have not expired.
+    fn candidates(&self, login: &impl Login) -> impl Iterator<Item = &Mapping> {
         let now = Timestamp::now();
-        let mappings = positions.into_iter().filter_map(|at| self.mappings.mappings.get(at));
-        mappings.filter(move |mapping| !mapping.has_expired(now))
+        self.naming(login).filter(move |mapping| !mapping.has_expired(now))
+    }
+
+    fn block_of(&self, login: &impl Login) -> Option<&Mapping> {
+        let mut blocks = self.candidates(login).filter(|mapping| mapping.effect == Effect::Block);
+        blocks.find(|block| matching::may_be(&block.who, login))
     }
 
     fn refuse_if_blocked(&self, caller: &Caller) -> Result<(), Error> {
-        let mut blocks = self.candidates(caller).filter(|mapping| mapping.effect == Effect::Block);
-        match blocks.find(|block| matching::may_be(&block.who, caller)) {
-            Some(block) => Err(refusal::blocked(caller, block)),
-            None => Ok(()),
-        }
+        self.block_of(caller).map_or(Ok(()), |block| Err(refusal::blocked(caller, block)))
     }
 }

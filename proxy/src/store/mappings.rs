@@ -3,12 +3,15 @@
 use anyhow::Context;
 use dq_api::Revision;
 use dq_api::audit::Actor;
-use dq_api::mapping::{Difference, Mappings};
+use dq_api::mapping::{Change, Difference, Mappings};
 use jiff::Timestamp;
 use sqlx::Row;
+use sqlx::any::AnyRow;
 
-use super::statement::Value;
+use super::statement::{Statement, Value};
 use super::{Commit, Link};
+
+const NONE_YET: Mappings = Mappings { revision: Revision(0), mappings: Vec::new() };
 
 pub struct NewRevision<'a> {
     pub revision: Revision,
@@ -23,14 +26,47 @@ impl Link {
     /// The newest revision. One that cannot be read is an error, never an empty set.
     pub async fn mappings(&mut self) -> anyhow::Result<Mappings> {
         let newest = "SELECT revision, mappings FROM dq_mappings ORDER BY revision DESC LIMIT 1";
-        let Some(row) = sqlx::query(newest).fetch_optional(&mut self.connection).await? else {
-            return Ok(Mappings { revision: Revision(0), mappings: Vec::new() });
-        };
-        let revision = Revision(row.try_get::<i64, _>("revision")?.try_into()?);
-        let mappings = serde_json::from_str(&row.try_get::<String, _>("mappings")?)
-            .with_context(|| format!("revision {revision} of the mappings is damaged"))?;
-        Ok(Mappings { revision, mappings })
+        let row = sqlx::query(newest).fetch_optional(&mut self.connection).await?;
+        row.as_ref().map_or(Ok(NONE_YET), mappings_of)
     }
+
+    pub async fn mappings_at(&mut self, revision: Revision) -> anyhow::Result<Option<Mappings>> {
+        if revision == NONE_YET.revision {
+            return Ok(Some(NONE_YET));
+        }
+        let mut read =
+            Statement::new("SELECT revision, mappings FROM dq_mappings WHERE revision = ");
+        read.bind(i64::from(revision.0));
+        self.fetch(read).await?.first().map(mappings_of).transpose()
+    }
+
+    /// Up to `limit` of the changes that came before the revision `before`, newest first.
+    pub async fn changes(&mut self, before: Revision, limit: usize) -> anyhow::Result<Vec<Change>> {
+        let mut read = Statement::new("SELECT revision, time, actor, difference FROM dq_mappings");
+        read.push(" WHERE revision < ").bind(i64::from(before.0));
+        read.push(" ORDER BY revision DESC LIMIT ").bind(i64::try_from(limit)?);
+        let change = |row: &AnyRow| {
+            let text = |column| row.try_get::<String, _>(column);
+            Ok(Change {
+                revision: revision_of(row)?,
+                time: text("time")?.parse()?,
+                actor: serde_json::from_str(&text("actor")?)?,
+                difference: serde_json::from_str(&text("difference")?)?,
+            })
+        };
+        self.fetch(read).await?.iter().map(change).collect()
+    }
+}
+
+fn revision_of(row: &AnyRow) -> anyhow::Result<Revision> {
+    Ok(Revision(row.try_get::<i64, _>("revision")?.try_into()?))
+}
+
+fn mappings_of(row: &AnyRow) -> anyhow::Result<Mappings> {
+    let revision = revision_of(row)?;
+    let mappings = serde_json::from_str(&row.try_get::<String, _>("mappings")?)
+        .with_context(|| format!("revision {revision} of the mappings is damaged"))?;
+    Ok(Mappings { revision, mappings })
 }
 
 impl Commit {

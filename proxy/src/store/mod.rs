@@ -19,7 +19,7 @@ use dq_api::{Error, ErrorCode};
 pub use self::commit::{Commit, NewRecord, Tip};
 pub use self::connect::{Link, Store};
 pub use self::mappings::NewRevision;
-pub use self::search::{Cursor, FoundQuery};
+pub use self::search::{Cursor, FoundQuery, Scan};
 
 /// How long anything waits for the store before it answers `unavailable`.
 pub const PATIENCE: Duration = Duration::from_secs(9);

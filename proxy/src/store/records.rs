@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use dq_api::audit::{Hash, Head, PublicKey, QueryIndex, Record, Signature};
+use dq_api::audit::{Hash, Head, Outcome, PublicKey, QueryIndex, Record, Signature};
 use futures_util::TryStreamExt;
 use sqlx::Row;
 use sqlx::any::AnyRow;
@@ -15,17 +15,50 @@ const PAGE_BYTES: usize = 4 << 20;
 /// One statement, so that a record and its search columns are seen at one moment.
 const READ_RECORDS: &str = "SELECT e.seq, e.prev, e.hash, e.public_key, e.signature, e.event, \
     q.query_id, q.time_us, q.subject, q.email, q.source, q.role, q.session, q.outcome, q.finish_seq, \
+    (SELECT max(seq) FROM dq_audit_events) AS newest, \
     (SELECT string_agg(t.name, $4) FROM dq_audit_tables t WHERE t.seq = q.seq AND t.time_us = q.time_us) AS tables \
     FROM dq_audit_events e LEFT JOIN dq_audit_queries q ON q.seq = coalesce(e.start_seq, e.seq) \
     WHERE e.seq > $1 AND e.seq <= $2 ORDER BY e.seq LIMIT $3";
+
+/// The first search row, in a range of records, that [`READ_RECORDS`] would show with none of them.
+/// Each subquery is scalar, so that PostgreSQL probes an index and never joins the whole log.
+const FIND_STRAY: &str = "SELECT min(seq) FROM ( \
+    SELECT q.seq FROM dq_audit_queries q WHERE q.seq >= $1 AND q.seq <= $2 AND (q.seq < 1 OR \
+      (SELECT 1 FROM dq_audit_events e WHERE e.seq = q.seq AND e.start_seq IS NULL) IS NULL) \
+    UNION ALL SELECT t.seq FROM dq_audit_tables t WHERE t.seq >= $1 AND t.seq <= $2 AND \
+      t.time_us IS DISTINCT FROM (SELECT q.time_us FROM dq_audit_queries q WHERE q.seq = t.seq) \
+    ) AS strays";
 
 /// No search key holds it, since those are ASCII.
 const TABLE_SEPARATOR: &str = "·";
 
 impl Link {
-    /// The next page of the records after `after`, up to `through`. Empty when there are no more.
+    /// The next page of the records after `after`, as they stood when the log ended at `through`.
+    /// Empty when there are no more.
     pub async fn records(&mut self, after: u64, through: u64) -> anyhow::Result<Vec<Record>> {
-        let bound = |seq: u64| i64::try_from(seq).unwrap_or(i64::MAX);
+        let mut page = self.stored_records(after, through).await?;
+        let Some(last) = page.last().map(|record| record.seq) else { return Ok(page) };
+        // The first and the last page also answer for whatever lies outside the log.
+        let from = if after == 0 { i64::MIN } else { bound(after).saturating_add(1) };
+        let to = if last == through { i64::MAX } else { bound(last) };
+        let find = sqlx::query_scalar(FIND_STRAY).bind(from).bind(to);
+        let stray: Option<i64> = find.fetch_one(&mut self.connection).await?;
+        let nearest = stray.map(|stray| stray.min(bound(last)));
+        if let Some(record) = nearest.and_then(|at| page.iter_mut().find(|it| bound(it.seq) >= at))
+        {
+            record.stray_rows = true;
+        }
+        Ok(page)
+    }
+
+    /// The number of the oldest record that has not been pruned.
+    pub async fn oldest_seq(&mut self) -> anyhow::Result<u64> {
+        let read =
+            sqlx::query_scalar("SELECT coalesce(min(seq), 1) FROM dq_audit_events WHERE seq > 0");
+        Ok(i64::cast_unsigned(read.fetch_one(&mut self.connection).await?))
+    }
+
+    async fn stored_records(&mut self, after: u64, through: u64) -> anyhow::Result<Vec<Record>> {
         let query = sqlx::query(READ_RECORDS).bind(bound(after)).bind(bound(through));
         let mut rows = query.bind(PAGE_RECORDS).bind(TABLE_SEPARATOR).fetch(&mut self.connection);
         let (mut page, mut bytes) = (Vec::new(), 0);
@@ -36,11 +69,15 @@ impl Link {
             let event: String = row.try_get("event")?;
             bytes += event.len();
             let (prev, signature, index) =
-                (hash_in(&row, "prev")?, signature_of(&row)?, index_of(&row)?);
-            page.push(Record { seq, prev, hash, event, signature, index });
+                (hash_in(&row, "prev")?, signature_of(&row)?, index_of(&row, through)?);
+            page.push(Record { seq, prev, hash, event, signature, index, stray_rows: false });
         }
         Ok(page)
     }
+}
+
+fn bound(seq: u64) -> i64 {
+    i64::try_from(seq).unwrap_or(i64::MAX)
 }
 
 pub(super) fn head_of(row: &AnyRow) -> anyhow::Result<Head> {
@@ -59,11 +96,20 @@ fn hash_in(row: &AnyRow, column: &str) -> anyhow::Result<Hash> {
     Ok(text.and_then(|text| text.parse().ok()).unwrap_or(Head::EMPTY.hash))
 }
 
-fn index_of(row: &AnyRow) -> anyhow::Result<Option<QueryIndex>> {
+/// An outcome that was written after `through` is left out, since its record will be.
+fn index_of(row: &AnyRow, through: u64) -> anyhow::Result<Option<QueryIndex>> {
     let Some(query_id) = row.try_get("query_id")? else { return Ok(None) };
     let tables: Option<String> = row.try_get("tables")?;
     let tables: BTreeSet<String> =
         tables.iter().flat_map(|all| all.split(TABLE_SEPARATOR)).map(String::from).collect();
+    let newest = row.try_get::<i64, _>("newest")?.cast_unsigned();
+    let (outcome, finish_seq) = match row
+        .try_get::<Option<i64>, _>("finish_seq")?
+        .map(i64::cast_unsigned)
+    {
+        Some(later) if through < later && later <= newest => (Outcome::Running.to_string(), None),
+        finish_seq => (row.try_get("outcome")?, finish_seq),
+    };
     Ok(Some(QueryIndex {
         query_id,
         time_us: row.try_get("time_us")?,
@@ -73,7 +119,7 @@ fn index_of(row: &AnyRow) -> anyhow::Result<Option<QueryIndex>> {
         role: row.try_get("role")?,
         session: row.try_get("session")?,
         tables,
-        outcome: row.try_get("outcome")?,
-        finish_seq: row.try_get::<Option<i64>, _>("finish_seq")?.map(i64::cast_unsigned),
+        outcome,
+        finish_seq,
     }))
 }

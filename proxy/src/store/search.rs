@@ -3,11 +3,15 @@
 use std::fmt;
 use std::str::FromStr;
 
-use dq_api::audit::{Outcome, QueryFilter, search_key};
+use dq_api::audit::{Outcome, QueryFilter, Step, search_key};
 use sqlx::Row;
+use sqlx::any::AnyRow;
 
 use super::Link;
 use super::statement::{Statement, Value};
+
+/// Each may be as large as a request, so few are read at a time.
+const PER_READ: &str = " LIMIT 128";
 
 /// A place in the order of queries: by time, and then by record.
 #[derive(Debug, Clone, Copy)]
@@ -16,7 +20,22 @@ pub struct Cursor {
     seq: i64,
 }
 
+/// Which queries to read next.
+#[derive(Clone, Copy)]
+pub enum Scan<'a> {
+    /// The candidates for a filter before a cursor, newest first.
+    Back(&'a QueryFilter, Option<Cursor>),
+    /// The candidates for a filter after a cursor, oldest first.
+    Forth(&'a QueryFilter, Option<Cursor>),
+    /// Every query that began after a record, in the order of the chain.
+    Begun(u64),
+    /// A query for each event of one after a record, in the order of the chain.
+    Touched(u64),
+}
+
 pub struct FoundQuery {
+    /// The record by which it was found.
+    pub at: u64,
     pub cursor: Cursor,
     pub first_event: String,
     pub finish_event: Option<String>,
@@ -43,27 +62,102 @@ impl FromStr for Cursor {
     }
 }
 
+impl Scan<'_> {
+    /// The same scan, from `found` on.
+    #[must_use]
+    pub fn past(self, found: &FoundQuery) -> Self {
+        match self {
+            Self::Back(filter, _) => Self::Back(filter, Some(found.cursor)),
+            Self::Forth(filter, _) => Self::Forth(filter, Some(found.cursor)),
+            Self::Begun(_) => Self::Begun(found.at),
+            Self::Touched(_) => Self::Touched(found.at),
+        }
+    }
+}
+
 impl Link {
-    /// Up to `limit` candidates that come before `before`, newest first.
+    /// The next few queries, as they stood when the log ended at `through`. Empty at the end.
     pub async fn find_queries(
         &mut self,
-        filter: &QueryFilter,
-        before: Option<Cursor>,
-        limit: u64,
+        scan: Scan<'_>,
+        through: u64,
     ) -> anyhow::Result<Vec<FoundQuery>> {
-        let rows = self.fetch(search(filter, before, limit)).await?;
-        let found = rows.iter().map(|row| {
+        let found = |row: &AnyRow| {
             Ok(FoundQuery {
+                at: row.try_get::<i64, _>("at")?.cast_unsigned(),
                 cursor: Cursor { time_us: row.try_get("time_us")?, seq: row.try_get("seq")? },
                 first_event: row.try_get("first_event")?,
                 finish_event: row.try_get("finish_event")?,
             })
-        });
-        found.collect()
+        };
+        self.fetch(search(scan, through)).await?.iter().map(found).collect()
+    }
+
+    /// By the search columns alone: the start of each step, a stored outcome, and their count.
+    pub async fn count_queries(
+        &mut self,
+        filter: &QueryFilter,
+        step: Step,
+    ) -> anyhow::Result<Vec<(i64, String, u64)>> {
+        let mut statement = Statement::new("SELECT q.time_us - q.time_us % ");
+        statement.bind(step.microseconds()).push(" AS start, q.outcome, count(*) AS count");
+        narrow(&mut statement, filter);
+        statement.push(" GROUP BY 1, 2");
+        let counted = |row: &AnyRow| {
+            let count = row.try_get::<i64, _>("count")?.cast_unsigned();
+            Ok((row.try_get("start")?, row.try_get("outcome")?, count))
+        };
+        self.fetch(statement).await?.iter().map(counted).collect()
     }
 }
 
-fn search(filter: &QueryFilter, before: Option<Cursor>, limit: u64) -> Statement {
+fn search(scan: Scan<'_>, through: u64) -> Statement {
+    let at = if matches!(scan, Scan::Touched(_)) { "e.seq" } else { "q.seq" };
+    let mut statement = Statement::new("SELECT ");
+    statement.push(at).push(
+        " AS at, q.seq, q.time_us, \
+         coalesce((SELECT event FROM dq_audit_events WHERE seq = q.seq), '') AS first_event, \
+         (SELECT event FROM dq_audit_events WHERE seq = q.finish_seq AND seq + 0 <= ",
+    );
+    statement.bind(Value::seq(through)).push(") AS finish_event");
+    match scan {
+        Scan::Back(filter, cursor) | Scan::Forth(filter, cursor) => {
+            let (beyond, direction) =
+                if matches!(scan, Scan::Back(..)) { (") < (", " DESC") } else { (") > (", "") };
+            let (time, seq) = narrow(&mut statement, filter);
+            // `+ 0` keeps the planner from the primary key.
+            statement.push(" AND q.seq + 0 <= ").bind(Value::seq(through));
+            if let Some(cursor) = cursor {
+                statement.push(" AND (").push(time).push(", ").push(seq).push(beyond);
+                statement.bind(cursor.time_us).push(", ").bind(cursor.seq).push(")");
+            }
+            statement
+                .push(" ORDER BY ")
+                .push(time)
+                .push(direction)
+                .push(", ")
+                .push(seq)
+                .push(direction);
+        }
+        Scan::Begun(after) | Scan::Touched(after) => {
+            statement.push(match scan {
+                Scan::Begun(_) => " FROM dq_audit_queries q WHERE ",
+                _ => {
+                    " FROM dq_audit_events e CROSS JOIN dq_audit_queries q \
+                      WHERE q.seq = coalesce(e.start_seq, e.seq) AND "
+                }
+            });
+            statement.push(at).push(" > ").bind(Value::seq(after));
+            statement.push(" AND ").push(at).push(" <= ").bind(Value::seq(through));
+            statement.push(" ORDER BY ").push(at);
+        }
+    }
+    statement.push(PER_READ);
+    statement
+}
+
+/// Adds `FROM` and `WHERE`. Gives the time and the record, as the index that leads has them.
+fn narrow(statement: &mut Statement, filter: &QueryFilter) -> (&'static str, &'static str) {
     let stored_outcome =
         |outcome| if outcome == Outcome::Unknown { Outcome::Running } else { outcome };
     let outcome = filter.outcome.map(stored_outcome);
@@ -86,16 +180,10 @@ fn search(filter: &QueryFilter, before: Option<Cursor>, limit: u64) -> Statement
         conditions.into_iter().filter_map(|(column, text)| Some((column, text?))).peekable();
     let led_by_table = given.peek().is_some_and(|(column, _)| *column == "t.name");
     let (time, seq) = if led_by_table { ("t.time_us", "t.seq") } else { ("q.time_us", "q.seq") };
-
-    let mut statement = Statement::new(
-        "SELECT q.seq, q.time_us, \
-         coalesce((SELECT event FROM dq_audit_events WHERE seq = q.seq), '') AS first_event, \
-         (SELECT event FROM dq_audit_events WHERE seq = q.finish_seq) AS finish_event FROM ",
-    );
     statement.push(match (table, led_by_table) {
-        (None, _) => "dq_audit_queries q WHERE true",
-        (_, true) => "dq_audit_tables t CROSS JOIN dq_audit_queries q WHERE q.seq = t.seq",
-        (_, false) => "dq_audit_queries q CROSS JOIN dq_audit_tables t WHERE q.seq = t.seq",
+        (None, _) => " FROM dq_audit_queries q WHERE true",
+        (_, true) => " FROM dq_audit_tables t CROSS JOIN dq_audit_queries q WHERE q.seq = t.seq",
+        (_, false) => " FROM dq_audit_queries q CROSS JOIN dq_audit_tables t WHERE q.seq = t.seq",
     });
     for (at, (column, text)) in given.enumerate() {
         statement.push(" AND ").push(column).push(if at == 0 { " = " } else { " || '' = " });
@@ -106,11 +194,5 @@ fn search(filter: &QueryFilter, before: Option<Cursor>, limit: u64) -> Statement
             statement.push(" AND ").push(time).push(comparison).bind(bound.as_microsecond());
         }
     }
-    if let Some(before) = before {
-        statement.push(" AND (").push(time).push(", ").push(seq).push(") < (");
-        statement.bind(before.time_us).push(", ").bind(before.seq).push(")");
-    }
-    statement.push(" ORDER BY ").push(time).push(" DESC, ").push(seq).push(" DESC LIMIT ");
-    statement.bind(Value::seq(limit));
-    statement
+    (time, seq)
 }

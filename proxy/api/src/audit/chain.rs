@@ -138,6 +138,9 @@ pub struct Record {
     /// For an event of a query: the columns by which the store finds that query.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub index: Option<QueryIndex>,
+    /// The store has search rows at or beside this record that belong to no query.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stray_rows: bool,
 }
 
 impl Record {

@@ -4,6 +4,8 @@ mod chain;
 mod event;
 mod index;
 mod query;
+mod summary;
+mod verdict;
 mod verify;
 
 pub use chain::{Hash, Head, PublicKey, Record, Signature};
@@ -12,5 +14,7 @@ pub use event::{
     Submission,
 };
 pub use index::{QueryIndex, search_key};
-pub use query::{LoggedQuery, QueryFilter, QueryPage, parse_time};
-pub use verify::{Anchor, Broken, Verified, Verifier};
+pub use query::{FeedLine, LoggedQuery, QueryFilter, QueryPage, parse_instant, parse_time};
+pub use summary::{Bucket, Counts, OfCaller, OfDay, OfOutcome, OfTable, Step, Summary};
+pub use verdict::{Anchor, Broken, LoggedChange, SignedHead, Verdict, Verified};
+pub use verify::Verifier;

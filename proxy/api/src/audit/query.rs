@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Event, Fact, Finish, Outcome, Submission};
-use crate::{ErrorCode, QueryId, RoleName, SourceName, TableName};
+use crate::{Error, ErrorCode, QueryId, RoleName, SourceName, TableName};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct LoggedQuery {
@@ -56,6 +56,19 @@ pub struct QueryPage {
     pub queries: Vec<LoggedQuery>,
     /// The `cursor` of the next page, or null on the last.
     pub next: Option<String>,
+    /// The page shows the log as it was at this record. `/v1/audit/follow` goes on from there.
+    pub head_seq: u64,
+}
+
+/// One line of `GET /v1/audit/export` and `GET /v1/audit/follow`.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FeedLine {
+    Query(Box<LoggedQuery>),
+    /// The `after` that goes on from the queries above. An export ends with it.
+    Next(u64),
+    /// The stream ends here, early.
+    Error(Error),
 }
 
 /// A query must meet every condition that is given.
@@ -107,6 +120,18 @@ impl QueryFilter {
         serde_json::from_value(fields.into()).map_err(|cause| cause.to_string())
     }
 
+    /// A span of no time is a mistake, and "no queries" would be a misleading answer to it.
+    pub fn check(&self) -> Result<(), Error> {
+        match self.since.zip(self.until) {
+            Some((since, until)) if since >= until => Err(ErrorCode::BadRequest
+                .because(format!("`since` ({since:.0}) is not before `until` ({until:.0})"))
+                .with_hint(
+                    "a date stands for the start of that day: for one day, `until` is the next",
+                )),
+            _ => Ok(()),
+        }
+    }
+
     pub fn matches(&self, logged: &LoggedQuery) -> bool {
         fn equal<T: PartialEq>(wanted: Option<&T>, found: Option<&T>) -> bool {
             wanted.is_none() || wanted == found
@@ -132,11 +157,15 @@ impl QueryFilter {
     }
 }
 
-/// A timestamp, a date (with or without a time) in UTC, or an age such as `1h` or `7d`.
+/// A timestamp, or a date (with or without a time) in UTC.
+pub fn parse_instant(text: &str) -> Option<Timestamp> {
+    text.parse().ok().or_else(|| TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok())
+}
+
+/// What [`parse_instant`] takes, or an age such as `1h` or `7d`.
 pub fn parse_time(text: &str) -> Result<Timestamp, String> {
-    let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
     let ago = || Timestamp::now().checked_sub(humantime::parse_duration(text).ok()?).ok();
-    text.parse().ok().or_else(in_utc).or_else(ago).ok_or_else(|| {
+    parse_instant(text).or_else(ago).ok_or_else(|| {
         "give an age (1h, 7d), a date (2026-03-01) or a timestamp (2026-03-01T09:00:00Z)".into()
     })
 }

@@ -2,38 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use super::verdict::broken;
+use super::{
+    Anchor, Broken, Event, FORMAT_VERSION, Fact, Finish, Head, LoggedChange, Outcome, PublicKey,
+    QueryIndex, Record, Verified,
+};
 
-use super::{Event, FORMAT_VERSION, Fact, Finish, Head, Outcome, PublicKey, QueryIndex, Record};
-
-/// What the auditor knows from outside the store. Without it, a log that was cut short or
-/// replaced as a whole still verifies.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Anchor {
-    pub public_key: Option<PublicKey>,
-    pub head: Option<Head>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Verified {
-    /// The first record checked. Those before it were pruned, or lie before the anchor's head.
-    pub first_seq: u64,
-    pub head: Head,
-    /// The key that signs the next commit.
-    pub public_key: PublicKey,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema, thiserror::Error)]
-#[error("record {seq}: {problem}")]
-pub struct Broken {
-    pub seq: u64,
-    pub problem: String,
-}
-
-fn broken<T>(seq: u64, problem: impl Into<String>) -> Result<T, Broken> {
-    Err(Broken { seq, problem: problem.into() })
-}
+const REWRITTEN: &str = "its search columns do not match its event";
 
 /// Its memory grows only with the number of queries that were running at one time.
 #[derive(Debug)]
@@ -42,6 +17,7 @@ pub struct Verifier {
     /// What the first record claims to extend.
     base: Option<Head>,
     base_is_explained: bool,
+    pruned_through: u64,
     head: Head,
     signed_through: u64,
     key: Option<PublicKey>,
@@ -49,6 +25,8 @@ pub struct Verifier {
     anchor_key_signed: bool,
     /// The record of a start and its query's id, by the record at which the index says it finished.
     claimed_finishes: BTreeMap<u64, (u64, String)>,
+    last_change: Option<LoggedChange>,
+    may_resume: bool,
 }
 
 impl Verifier {
@@ -57,13 +35,32 @@ impl Verifier {
             anchor,
             base: None,
             base_is_explained: false,
+            pruned_through: 0,
             head: Head::EMPTY,
             signed_through: 0,
             key: None,
             next_key: None,
             anchor_key_signed: false,
             claimed_finishes: BTreeMap::new(),
+            last_change: None,
+            may_resume: false,
         }
+    }
+
+    /// For a part of a log, which may begin right after the anchor's head. A store must not be
+    /// checked this way: all that it held up to that head could have been deleted.
+    pub fn resuming(anchor: Anchor) -> Self {
+        Self { may_resume: true, ..Self::new(anchor) }
+    }
+
+    /// How far the records have come.
+    pub fn head(&self) -> Head {
+        self.head
+    }
+
+    /// Lets the records end before the anchor's head, as those of an older export do.
+    pub fn allow_earlier_end(&mut self) {
+        self.anchor.head = self.anchor.head.filter(|seen| seen.seq <= self.head.seq);
     }
 
     /// Checks the next record, and returns its event.
@@ -77,7 +74,13 @@ impl Verifier {
         match event.fact {
             Fact::LogCreated { public_key } if record.seq == 1 => self.key = Some(public_key),
             Fact::KeyChanged { public_key } => self.next_key = Some(public_key),
-            Fact::LogPruned { through } => self.base_is_explained |= self.base == Some(through),
+            Fact::LogPruned { through } => {
+                self.base_is_explained |= self.base == Some(through);
+                self.pruned_through = through.seq;
+            }
+            Fact::MappingsChanged { revision, sha256, .. } => {
+                self.last_change = Some(LoggedChange { seq: record.seq, revision, sha256 });
+            }
             _ => {}
         }
         self.check_signature(record)?;
@@ -90,7 +93,8 @@ impl Verifier {
         };
         let first_seq = base.seq + 1;
         if !self.base_is_explained {
-            return broken(base.seq, "it is missing, and no signed event says that it was pruned");
+            let problem = "it is missing, and no signed event says that it was pruned";
+            return broken(self.pruned_through.saturating_add(1).min(base.seq), problem);
         }
         if let Some(seen) = self.anchor.head.filter(|seen| seen.seq > self.head.seq) {
             let problem = format!("it is missing: the log once reached record {}", seen.seq);
@@ -99,18 +103,29 @@ impl Verifier {
         let Some(public_key) = self.key.filter(|_| self.signed_through == self.head.seq) else {
             return broken(self.signed_through + 1, "no signature covers it");
         };
+        if let Some((finish, (start, _))) = self.claimed_finishes.first_key_value() {
+            let problem =
+                format!("its search columns name an outcome at record {finish}, which is missing");
+            return broken(*start, problem);
+        }
         match self.anchor.public_key {
             Some(known) if !self.anchor_key_signed => {
                 broken(first_seq, format!("the log is not signed by the known key {}", known.id()))
             }
-            _ => Ok(Verified { first_seq, head: self.head, public_key }),
+            _ => Ok(Verified {
+                first_seq,
+                head: self.head,
+                public_key,
+                last_change: self.last_change,
+            }),
         }
     }
 
     fn check_link(&mut self, record: &Record) -> Result<(), Broken> {
         if self.base.is_none() {
             let base = if record.seq > 1 { record.parent() } else { Head::EMPTY };
-            self.base_is_explained = base == Head::EMPTY || Some(base) == self.anchor.head;
+            self.base_is_explained =
+                base == Head::EMPTY || (self.may_resume && Some(base) == self.anchor.head);
             (self.base, self.head, self.signed_through) = (Some(base), base, base.seq);
             self.check_against_anchor()?;
         }
@@ -158,7 +173,6 @@ impl Verifier {
     }
 
     fn check_index(&mut self, record: &Record, event: &Event) -> Result<(), Broken> {
-        const REWRITTEN: &str = "its search columns do not match its event";
         let finish = match &event.fact {
             Fact::QueryFinished(finish) => Some(finish),
             _ => None,
@@ -176,7 +190,11 @@ impl Verifier {
             }
             (None, derived, stored) => derived.is_none() && stored.is_none(),
         };
-        if holds { Ok(()) } else { broken(record.seq, REWRITTEN) }
+        match (holds, record.stray_rows) {
+            (true, false) => Ok(()),
+            (true, true) => broken(record.seq, "it has search rows that belong to no query"),
+            (false, _) => broken(finish.map_or(record.seq, |it| it.start_seq), REWRITTEN),
+        }
     }
 
     fn is_index_of_start(

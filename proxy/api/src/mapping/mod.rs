@@ -1,12 +1,20 @@
 //! `GET` and `PUT /v1/mappings`: who gets which role.
 
-use std::collections::{BTreeMap, HashSet};
-use std::fmt;
+mod compare;
+mod display;
+mod reports;
+
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use self::compare::fold_email;
+pub use self::display::claims_text;
+pub use self::reports::{
+    AccessCheck, Change, GrantedRole, History, Mark, MarkedMapping, MarkedMappings, SupposedLogin,
+};
 use crate::{IssuerName, Revision, RoleName, SourceName};
 
 /// The whole set. In a `PUT`, `revision` is the one that the change was decided on.
@@ -55,6 +63,16 @@ pub enum Effect {
     Block,
 }
 
+impl Effect {
+    /// `None` for a block.
+    pub fn role(&self) -> Option<(&SourceName, &RoleName)> {
+        match self {
+            Self::Grant { source, role, .. } => Some((source, role)),
+            Self::Block => None,
+        }
+    }
+}
+
 /// Claims that a token must all have.
 pub type ExpectedClaims = BTreeMap<String, ExpectedClaim>;
 
@@ -75,20 +93,6 @@ pub struct Difference {
     pub added: Vec<Mapping>,
     #[schema(value_type = Vec<MappingFields>)]
     pub removed: Vec<Mapping>,
-}
-
-impl Difference {
-    pub fn between(before: &[Mapping], after: &[Mapping]) -> Self {
-        let only_in = |these: &[Mapping], others: &[Mapping]| {
-            let others: HashSet<_> = others.iter().collect();
-            these.iter().filter(|mapping| !others.contains(mapping)).cloned().collect()
-        };
-        Self { added: only_in(after, before), removed: only_in(before, after) }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.added.is_empty() && self.removed.is_empty()
-    }
 }
 
 /// A mapping as it is written: one of `subject`, `email` and `group`, and either `source` and
@@ -231,12 +235,5 @@ impl Identity {
             Self::Email(email) => ("email", email),
             Self::Group(group) => ("group", group),
         }
-    }
-}
-
-impl fmt::Display for Selector {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (field, name) = self.identity.parts();
-        write!(f, "{field} {name} at {}", self.issuer)
     }
 }

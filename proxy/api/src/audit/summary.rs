@@ -1,0 +1,105 @@
+//! Logged queries in numbers.
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{LoggedQuery, Outcome};
+use crate::{IssuerName, SourceName};
+
+/// `GET /v1/audit/summary`. Days are in order, and the other lists have the most queries first.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Summary {
+    pub total: Counts,
+    pub callers: Vec<OfCaller>,
+    pub tables: Vec<OfTable>,
+    pub outcomes: Vec<OfOutcome>,
+    pub days: Vec<OfDay>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Counts {
+    /// Whatever their outcome.
+    pub queries: u64,
+    pub refused: u64,
+    pub failed: u64,
+    /// Handed to callers.
+    pub rows: u64,
+    /// The time of the newest.
+    pub last: Option<Timestamp>,
+}
+
+impl Counts {
+    pub fn add(&mut self, logged: &LoggedQuery) {
+        self.queries += 1;
+        self.refused += u64::from(logged.outcome == Outcome::Refused);
+        self.failed += u64::from(logged.outcome == Outcome::Failed);
+        self.rows = self.rows.saturating_add(logged.rows.unwrap_or_default());
+        self.last = self.last.max(Some(logged.time));
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct OfCaller {
+    pub issuer: IssuerName,
+    pub subject: String,
+    /// The newest that was verified.
+    pub email: Option<String>,
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+/// A query counts once for each table that it names.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct OfTable {
+    pub source: Option<SourceName>,
+    /// In lower case and without its schema, since SQL spells one table in many ways.
+    pub table: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct OfOutcome {
+    pub outcome: Outcome,
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct OfDay {
+    /// In UTC.
+    pub day: Date,
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+/// The width of a [`Bucket`].
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Step {
+    Hour,
+    #[default]
+    Day,
+}
+
+impl Step {
+    pub const fn microseconds(self) -> i64 {
+        const HOUR: i64 = 3_600_000_000;
+        match self {
+            Self::Hour => HOUR,
+            Self::Day => 24 * HOUR,
+        }
+    }
+}
+
+/// `GET /v1/audit/timeline`: one hour or day in UTC that has queries.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Bucket {
+    pub start: Timestamp,
+    /// Whatever their outcome.
+    pub queries: u64,
+    pub refused: u64,
+    pub failed: u64,
+}

@@ -1,0 +1,88 @@
+//! What a verification starts from, and what it finds.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Hash, Head, PublicKey, Signature};
+use crate::Revision;
+use crate::mapping::Mappings;
+
+/// What the auditor knows from outside the store. Without it, a log that was cut short or
+/// replaced as a whole still verifies.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Anchor {
+    pub public_key: Option<PublicKey>,
+    pub head: Option<Head>,
+}
+
+/// `GET /v1/audit/head`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct SignedHead {
+    pub head: Head,
+    pub signature: Signature,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "result", rename_all = "lowercase")]
+pub enum Verdict {
+    Whole(Verified),
+    Broken(Broken),
+}
+
+impl From<Result<Verified, Broken>> for Verdict {
+    fn from(result: Result<Verified, Broken>) -> Self {
+        result.map_or_else(Self::Broken, Self::Whole)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Verified {
+    /// The first record checked. Those before it were pruned, or lie before the anchor's head.
+    pub first_seq: u64,
+    pub head: Head,
+    /// The key that signs the next commit.
+    pub public_key: PublicKey,
+    /// The last change of the mappings among the records checked.
+    pub last_change: Option<LoggedChange>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct LoggedChange {
+    pub seq: u64,
+    pub revision: Revision,
+    pub sha256: Hash,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema, thiserror::Error)]
+#[error("record {seq}: {problem}")]
+pub struct Broken {
+    pub seq: u64,
+    pub problem: String,
+}
+
+pub(super) fn broken<T>(seq: u64, problem: impl Into<String>) -> Result<T, Broken> {
+    Err(Broken { seq, problem: problem.into() })
+}
+
+impl Verified {
+    /// Checks that nobody wrote mappings into the store past the log. `before` and `after` are the
+    /// mappings in force on either side of the read: if they differ, nothing can be said.
+    pub fn with_mappings(self, before: &Mappings, after: &Mappings) -> Result<Self, Broken> {
+        let revision = after.revision;
+        let text = serde_json::to_vec(&after.mappings).unwrap_or_default();
+        match self.last_change {
+            _ if before != after => Ok(self),
+            Some(last) if (last.revision, last.sha256) == (revision, Hash::of(&[&text])) => {
+                Ok(self)
+            }
+            None if self.first_seq > 1 || after.mappings.is_empty() => Ok(self),
+            last => broken(
+                last.map_or(1, |last| last.seq),
+                format!(
+                    "the mappings in force, revision {revision}, are not those that the log has from here on"
+                ),
+            ),
+        }
+    }
+}

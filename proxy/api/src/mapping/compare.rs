@@ -1,0 +1,127 @@
+//! How mappings relate to each other.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+
+use super::{Difference, Effect, ExpectedClaim, ExpectedClaims, Identity, Mapping, Selector};
+
+/// An email in lower case. The Kelvin sign stays, since as `k` it would be someone else's address.
+pub fn fold_email(email: &str) -> String {
+    let lower = |letter: char| match letter.to_lowercase().next() {
+        Some(lower) if lower.is_ascii() == letter.is_ascii() => lower,
+        _ => letter,
+    };
+    email.chars().map(lower).collect()
+}
+
+impl Selector {
+    /// Whether both name one subject, email or group, whatever claims they ask for.
+    pub fn has_identity_of(&self, other: &Self) -> bool {
+        self.issuer == other.issuer
+            && match (&self.identity, &other.identity) {
+                (Identity::Email(a), Identity::Email(b)) => fold_email(a) == fold_email(b),
+                (a, b) => a == b,
+            }
+    }
+
+    /// Whether it is about every caller that `other` is about.
+    pub fn covers(&self, other: &Self) -> bool {
+        self.has_identity_of(other) && asks_no_more(&self.claims, &other.claims)
+    }
+
+    /// Whether the two are about the same callers, however they are spelled.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.covers(other) && other.covers(self)
+    }
+}
+
+fn asks_no_more(these: &ExpectedClaims, those: &ExpectedClaims) -> bool {
+    use ExpectedClaim::Nested;
+    these.iter().all(|(name, this)| match (this, those.get(name)) {
+        (Nested(these), Some(Nested(those))) => asks_no_more(these, those),
+        (Nested(_), _) | (_, None | Some(Nested(_))) => false,
+        (_, Some(that)) => this.to_string() == that.to_string(),
+    })
+}
+
+impl Mapping {
+    pub fn is_block_at(&self, now: Timestamp) -> bool {
+        self.effect == Effect::Block && !self.has_expired(now)
+    }
+
+    /// Whether the two give the same callers the same role, or both block them. They may differ in
+    /// priority, expiry and note.
+    pub fn is_twin_of(&self, other: &Self) -> bool {
+        self.effect.role() == other.effect.role() && self.who.is_like(&other.who)
+    }
+
+    pub fn lasts_as_long_as(&self, other: &Self) -> bool {
+        self.expires_at.unwrap_or(Timestamp::MAX) >= other.expires_at.unwrap_or(Timestamp::MAX)
+    }
+}
+
+impl Difference {
+    pub fn between(before: &[Mapping], after: &[Mapping]) -> Self {
+        let only_in = |these: &[Mapping], others: &[Mapping]| {
+            let others: HashSet<_> = others.iter().collect();
+            these.iter().filter(|mapping| !others.contains(mapping)).cloned().collect()
+        };
+        Self { added: only_in(after, before), removed: only_in(before, after) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.added.is_empty() && self.removed.is_empty()
+    }
+
+    /// The blocks in force that this change removes, narrows or shortens. `after` is the whole set
+    /// that it leads to.
+    pub fn lifted_blocks(&self, after: &[Mapping], now: Timestamp) -> Vec<&Mapping> {
+        let kept: Vec<&Mapping> = after.iter().filter(|it| it.is_block_at(now)).collect();
+        let is_kept = |block: &Mapping| {
+            kept.iter().any(|kept| kept.lasts_as_long_as(block) && kept.who.covers(&block.who))
+        };
+        self.removed.iter().filter(|it| it.is_block_at(now) && !is_kept(it)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn block(mut fields: Value) -> Vec<Mapping> {
+        for (key, usual) in
+            [("issuer", json!("corp")), ("email", json!("k@x")), ("block", json!(true))]
+        {
+            fields.as_object_mut().unwrap().entry(key).or_insert(usual);
+        }
+        vec![serde_json::from_value(fields).unwrap()]
+    }
+
+    #[test]
+    fn a_block_is_lifted_by_whatever_lets_more_callers_in_or_lets_them_in_sooner() {
+        let until = |year: &str| json!({ "expires_at": format!("{year}-01-01T00:00:00Z") });
+        for (before, after, lifted) in [
+            (json!({}), json!({ "note": "why" }), false),
+            (json!({}), json!({ "email": "K@X" }), false),
+            (json!({}), json!({ "email": "\u{212A}@x" }), true),
+            (json!({}), json!({ "issuer": "other" }), true),
+            (json!({}), json!({ "claims": { "a": 1 } }), true),
+            (json!({ "claims": { "a": 1 } }), json!({}), false),
+            (json!({ "claims": { "a": 1 } }), json!({ "claims": { "a": "1" } }), false),
+            (json!({ "claims": { "a": { "b": 1 } } }), json!({ "claims": { "a": "{b=1}" } }), true),
+            (json!({}), json!({ "block": false, "source": "s", "role": "r" }), true),
+            (json!({}), until("2900"), true),
+            (until("2900"), until("2800"), true),
+            (until("2800"), until("2900"), false),
+            (until("2000"), json!({ "issuer": "other" }), false),
+        ] {
+            let (before, after) = (block(before), block(after));
+            let difference = Difference::between(&before, &after);
+            let found = difference.lifted_blocks(&after, Timestamp::now());
+            assert_eq!(!found.is_empty(), lifted, "{} to {}", before[0], after[0]);
+        }
+    }
+}

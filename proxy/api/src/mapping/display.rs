@@ -1,0 +1,57 @@
+//! Mappings in words. The text is the admin's own, so whoever shows it must escape it.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::{Effect, ExpectedClaim, ExpectedClaims, Mapping, Selector};
+
+impl Display for Selector {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (field, name) = self.identity.parts();
+        write!(f, "{field} {name} at {}", self.issuer)?;
+        if !self.claims.is_empty() {
+            write!(f, " with {}", claims_text(&self.claims))?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for Effect {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Grant { source, role, .. } => write!(f, "{source}/{role}"),
+            Self::Block => f.write_str("blocked"),
+        }
+    }
+}
+
+impl Display for Mapping {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.who, self.effect)?;
+        if let Effect::Grant { priority, .. } = self.effect
+            && priority != 0
+        {
+            write!(f, ", priority {priority}")?;
+        }
+        if let Some(end) = self.expires_at {
+            write!(f, ", until {end}")?;
+        }
+        self.note.iter().try_for_each(|note| write!(f, ", note {note:?}"))
+    }
+}
+
+impl Display for ExpectedClaim {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => text.fmt(f),
+            Self::Number(number) => number.fmt(f),
+            Self::Flag(flag) => flag.fmt(f),
+            Self::Nested(claims) => write!(f, "{{{}}}", claims_text(claims)),
+        }
+    }
+}
+
+/// Such as `ref=main repository=acme/shop`.
+pub fn claims_text(claims: &ExpectedClaims) -> String {
+    let pairs: Vec<_> = claims.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    pairs.join(" ")
+}

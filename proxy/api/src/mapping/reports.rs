@@ -1,0 +1,124 @@
+//! What the service says about the mappings: their status, their history, and what a login gets.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use super::{Difference, Mapping, MappingFields};
+use crate::audit::Actor;
+use crate::{IssuerName, Revision, RoleName, SourceName};
+
+/// `GET /v1/mappings/status`.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct MarkedMappings {
+    pub revision: Revision,
+    pub mappings: Vec<MarkedMapping>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct MarkedMapping {
+    #[serde(flatten)]
+    #[schema(value_type = MappingFields)]
+    pub mapping: Mapping,
+    /// Left out for a mapping that is in force.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub marks: Vec<Mark>,
+}
+
+/// Why a mapping has no effect. The last three arise only in an access check.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mark {
+    Expired,
+    UnknownIssuer,
+    UnknownSource,
+    UnknownRole,
+    EmailUnverified,
+    ClaimsUnmet,
+    Blocked,
+}
+
+impl fmt::Display for Mark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Expired => "expired",
+            Self::UnknownIssuer => "issuer not configured",
+            Self::UnknownSource => "source not configured",
+            Self::UnknownRole => "role not configured",
+            Self::EmailUnverified => "email not verified",
+            Self::ClaimsUnmet => "claims not met",
+            Self::Blocked => "a block beats it",
+        })
+    }
+}
+
+/// `GET /v1/mappings/revisions`.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct History {
+    /// Newest first.
+    pub changes: Vec<Change>,
+    /// The `before` of the next page, or null on the last.
+    pub next: Option<Revision>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Change {
+    /// The revision that it made.
+    pub revision: Revision,
+    pub time: Timestamp,
+    pub actor: Actor,
+    #[serde(flatten)]
+    pub difference: Difference,
+}
+
+/// `POST /v1/mappings/test`: what a token would say. What is left out matches nothing.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SupposedLogin {
+    pub issuer: IssuerName,
+    pub subject: Option<String>,
+    pub email: Option<String>,
+    /// The token does not say that `email` is verified.
+    #[serde(default)]
+    pub email_unverified: bool,
+    #[serde(default)]
+    pub groups: BTreeSet<String>,
+    /// The token says that its groups were too many to list.
+    #[serde(default)]
+    pub groups_left_out: bool,
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub claims: Map<String, Value>,
+}
+
+/// What a [`SupposedLogin`] would get.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct AccessCheck {
+    pub revision: Revision,
+    /// With the highest priority first. Empty if the login has no access.
+    pub roles: Vec<GrantedRole>,
+    #[schema(value_type = Option<MappingFields>)]
+    pub blocked_by: Option<Mapping>,
+    /// Mappings that name this login and do not apply to it.
+    pub passed_over: Vec<MarkedMapping>,
+    /// With a manage token.
+    pub admin: bool,
+    pub auditor: bool,
+    /// One of the issuer's `required_claims` that the login lacks. A real token without it is
+    /// rejected before any mapping is read.
+    pub missing_claim: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct GrantedRole {
+    pub source: SourceName,
+    pub role: RoleName,
+    /// Whether a request for this source that names no role gets this one.
+    pub default: bool,
+    #[schema(value_type = MappingFields)]
+    pub mapping: Mapping,
+}

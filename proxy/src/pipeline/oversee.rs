@@ -1,0 +1,98 @@
+//! What auditors do. The API and the console both come through here.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use dq_api::audit::{Anchor, FeedLine, LoggedQuery, QueryFilter, Verdict};
+use dq_api::{Error, QueryId};
+use futures_util::{Stream, stream};
+use jiff::Timestamp;
+
+use super::Service;
+use crate::audit::LogReader;
+use crate::auth::Caller;
+use crate::policy::{Auditor, Manager};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// After this many polls with no news a line is sent anyway, or a gateway would close the stream.
+const MOST_QUIET_POLLS: usize = 40;
+
+impl Service {
+    /// Logs that `auditor` reads `what`, and opens the log.
+    pub async fn read_log(
+        &self,
+        auditor: &Manager<Auditor>,
+        what: impl Into<String>,
+        filter: Option<&QueryFilter>,
+    ) -> Result<LogReader, Error> {
+        self.log_readers.open(auditor, what, filter).await
+    }
+
+    pub async fn logged_query(
+        &self,
+        auditor: &Manager<Auditor>,
+        id: QueryId,
+    ) -> Result<LoggedQuery, Error> {
+        self.read_log(auditor, format!("query {id}"), None).await?.query(id).await
+    }
+
+    /// Runs the verifier here. That shows damage to the store, but asks for trust in this proxy.
+    pub async fn verify_log(
+        &self,
+        auditor: &Manager<Auditor>,
+        anchor: Anchor,
+    ) -> Result<Verdict, Error> {
+        Ok(match self.log_readers.verify(auditor, anchor).await? {
+            Verdict::Whole(verified) => {
+                let after = self.policies.current().await?;
+                verified.with_mappings(auditor.policy().mappings(), after.mappings()).into()
+            }
+            broken => broken,
+        })
+    }
+
+    /// The queries after the record `after`, or from now on, as they come. It is logged as one read,
+    /// and ends with the auditor's token, their right to read, or this proxy.
+    pub async fn follow_log(
+        self: Arc<Self>,
+        auditor: &Manager<Auditor>,
+        filter: QueryFilter,
+        after: Option<u64>,
+    ) -> Result<impl Stream<Item = Result<Vec<FeedLine>, Error>> + use<>, Error> {
+        let log = self.log_readers.open_to_follow(auditor, &filter).await?;
+        let after = after.unwrap_or(log.signed_head()?.head.seq);
+        log.check_position(after)?;
+        let follower =
+            Follower { service: self, caller: auditor.caller().clone(), log, filter, after };
+        Ok(stream::try_unfold(follower, |mut follower| async move {
+            Ok(follower.next().await?.map(|lines| (lines, follower)))
+        }))
+    }
+}
+
+struct Follower {
+    service: Arc<Service>,
+    caller: Caller,
+    log: LogReader,
+    filter: QueryFilter,
+    after: u64,
+}
+
+impl Follower {
+    async fn next(&mut self) -> Result<Option<Vec<FeedLine>>, Error> {
+        for _ in 0..MOST_QUIET_POLLS {
+            if self.service.draining.is_cancelled() || self.caller.expires_at() <= Timestamp::now()
+            {
+                return Ok(None);
+            }
+            self.service.manager::<Auditor>(&self.caller, "follow the log").await?;
+            let (queries, next) = self.log.news(&self.filter, self.after).await?;
+            if std::mem::replace(&mut self.after, next) != next {
+                let lines = queries.into_iter().map(Box::new).map(FeedLine::Query);
+                return Ok(Some(lines.chain([FeedLine::Next(next)]).collect()));
+            }
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+        Ok(Some(vec![FeedLine::Next(self.after)]))
+    }
+}

@@ -1,0 +1,106 @@
+//! Explains the policy to those who manage it, with the code that decides for real callers.
+
+use dq_api::mapping::{
+    AccessCheck, Effect, ExpectedClaims, GrantedRole, Identity, Mapping, Mark, MarkedMapping,
+    MarkedMappings, SupposedLogin,
+};
+use dq_api::{Error, ErrorCode, IssuerName};
+use jiff::Timestamp;
+
+use super::matching::{Login, Names};
+use super::{Admin, Auditor, Grant, Policy, change, grant};
+use crate::auth::first_unmet;
+use crate::config::Issuer;
+
+struct Supposed<'a>(&'a SupposedLogin, &'a Issuer);
+
+impl Login for Supposed<'_> {
+    fn names(&self) -> Names<'_> {
+        let Self(login, issuer) = self;
+        Names {
+            issuer: &login.issuer,
+            subject: login.subject.as_deref(),
+            email: login.email.as_deref(),
+            email_verified: issuer.trust_email || !login.email_unverified,
+            groups: &login.groups,
+            groups_left_out: login.groups_left_out,
+        }
+    }
+
+    fn has_claims(&self, expected: &ExpectedClaims) -> bool {
+        first_unmet(&self.0.claims, expected).is_none()
+    }
+}
+
+impl Policy {
+    /// Every mapping, with whatever keeps it from having an effect.
+    pub fn marked(&self) -> MarkedMappings {
+        let marked = |it: &Mapping| MarkedMapping { mapping: it.clone(), marks: self.marks(it) };
+        let mappings = self.mappings.mappings.iter().map(marked).collect();
+        MarkedMappings { revision: self.revision(), mappings }
+    }
+
+    /// What `supposed` would get, and through which mappings.
+    pub fn check_access(&self, supposed: &SupposedLogin) -> Result<AccessCheck, Error> {
+        let issuer = self.issuer(&supposed.issuer).ok_or_else(|| self.no_such(&supposed.issuer))?;
+        let login = Supposed(supposed, issuer);
+        let block = self.block_of(&login);
+        let grants = if block.is_some() { Vec::new() } else { self.matched(&login) };
+        let granted = |it: &Grant| GrantedRole {
+            source: it.source().clone(),
+            role: it.role().clone(),
+            default: grant::choose(&grants, Some(it.source()), None)
+                .is_ok_and(|chosen| chosen.role() == it.role()),
+            mapping: it.mapping().clone(),
+        };
+        let passed_over = self.naming(&login).filter_map(|mapping| {
+            let is_grant = mapping.effect != Effect::Block;
+            let by_email = matches!(mapping.who.identity, Identity::Email(_));
+            let obstacles = [
+                (Mark::EmailUnverified, is_grant && by_email && !login.names().email_verified),
+                (Mark::ClaimsUnmet, !login.has_claims(&mapping.who.claims)),
+                (Mark::Blocked, is_grant && block.is_some()),
+            ];
+            let marks = [self.marks(mapping), those_that_hold(obstacles)].concat();
+            (!marks.is_empty()).then(|| MarkedMapping { mapping: mapping.clone(), marks })
+        });
+        Ok(AccessCheck {
+            revision: self.revision(),
+            roles: grants.iter().map(granted).collect(),
+            blocked_by: block.cloned(),
+            passed_over: passed_over.collect(),
+            admin: block.is_none() && self.lists::<Admin>(&login),
+            auditor: block.is_none() && self.lists::<Auditor>(&login),
+            missing_claim: first_unmet(&supposed.claims, &issuer.required_claims).map(String::from),
+        })
+    }
+
+    fn marks(&self, mapping: &Mapping) -> Vec<Mark> {
+        let role = mapping.effect.role();
+        let source_is_gone =
+            role.is_some_and(|(source, _)| !self.config.sources.contains_key(source));
+        let role_is_gone =
+            role.is_some_and(|(source, role)| self.config.role(source, role).is_none());
+        those_that_hold([
+            (Mark::Expired, mapping.has_expired(Timestamp::now())),
+            (Mark::UnknownIssuer, self.issuer(&mapping.who.issuer).is_none()),
+            (Mark::UnknownSource, source_is_gone),
+            (Mark::UnknownRole, role_is_gone && !source_is_gone),
+        ])
+    }
+
+    fn issuer(&self, name: &IssuerName) -> Option<&Issuer> {
+        self.config.issuers.iter().find(|issuer| issuer.name == *name)
+    }
+
+    fn no_such(&self, issuer: &IssuerName) -> Error {
+        let known: Vec<&str> = self.config.issuers.iter().map(|it| it.name.as_str()).collect();
+        ErrorCode::BadRequest
+            .because(format!("there is no issuer `{issuer}`"))
+            .with_hint(change::suggest("issuer", issuer.as_str(), &known))
+    }
+}
+
+fn those_that_hold(marks: impl IntoIterator<Item = (Mark, bool)>) -> Vec<Mark> {
+    marks.into_iter().filter_map(|(mark, holds)| holds.then_some(mark)).collect()
+}
