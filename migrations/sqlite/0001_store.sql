@@ -1,6 +1,6 @@
--- One row. A release older than this refuses the store.
-CREATE TABLE dq_store (oldest_release TEXT NOT NULL) STRICT;
-INSERT INTO dq_store VALUES ('0.1.0');
+-- One row. A release older than this refuses the store, and every release refuses one that moved.
+CREATE TABLE dq_store (oldest_release TEXT NOT NULL, moved_to TEXT) STRICT;
+INSERT INTO dq_store VALUES ('0.1.0', NULL);
 
 -- Every revision of the mappings, as JSON. Never pruned.
 CREATE TABLE dq_mappings (
@@ -12,6 +12,7 @@ CREATE TABLE dq_mappings (
 ) STRICT;
 
 -- The chain. The last row of each commit is signed; the row of an outcome names its start.
+-- `landmark` is the type of a rare event that must be found without reading the whole log.
 CREATE TABLE dq_audit_events (
   seq        INTEGER PRIMARY KEY,
   prev       TEXT NOT NULL,
@@ -19,8 +20,10 @@ CREATE TABLE dq_audit_events (
   public_key TEXT,
   signature  TEXT,
   start_seq  INTEGER,
+  landmark   TEXT,
   event      TEXT NOT NULL
 ) STRICT;
+CREATE INDEX dq_audit_events_by_landmark ON dq_audit_events (landmark, seq) WHERE landmark IS NOT NULL;
 
 -- The search columns, derived from the events. `seq` is that of a query's first event.
 CREATE TABLE dq_audit_queries (
@@ -51,3 +54,9 @@ CREATE TABLE dq_audit_tables (
   PRIMARY KEY (seq, name)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX dq_audit_tables_by_name ON dq_audit_tables (name, time_us, seq);
+
+-- What a writer must know before it extends the chain.
+CREATE VIEW dq_tip AS
+SELECT coalesce(e.seq, 0) AS seq, e.hash, e.public_key, e.signature, s.oldest_release, s.moved_to,
+  (SELECT coalesce(max(revision), 0) FROM dq_mappings) AS revision
+FROM dq_store s LEFT JOIN dq_audit_events e ON e.seq = (SELECT max(seq) FROM dq_audit_events);

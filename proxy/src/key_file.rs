@@ -1,45 +1,61 @@
 //! Ed25519 private keys on disk, as PKCS#8 in PEM, which `openssl pkey` reads too.
 
-use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dq_api::audit::PublicKey;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::pki_types::pem::PemObject;
 
-use crate::config;
+use crate::{config, files};
 
 pub struct PrivateKey {
     pair: Ed25519KeyPair,
     public_key: PublicKey,
+    file: PathBuf,
 }
 
 impl PrivateKey {
-    /// Writes a new key that only its owner can read. It never replaces a file.
-    pub fn create(path: &Path) -> anyhow::Result<()> {
-        let write = || -> anyhow::Result<()> {
-            let der = BASE64_STANDARD.encode(Ed25519KeyPair::generate()?.to_pkcs8v1()?);
-            let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-            writeln!(file, "-----BEGIN PRIVATE KEY-----\n{der}\n-----END PRIVATE KEY-----")?;
-            file.as_file().sync_all()?;
-            file.persist_noclobber(path)?;
-            Ok(())
-        };
-        write().with_context(|| format!("cannot create the key {}", path.display()))
+    /// Writes a new key that only its owner can read. False if the file exists, which is left alone.
+    pub fn create(path: &Path) -> anyhow::Result<bool> {
+        files::create_private(path, &Self::generate(path)?.to_pem()?)
+            .with_context(|| format!("cannot create the key {}", path.display()))
     }
 
+    /// A new key for `file`, which is not written yet.
+    pub fn generate(file: &Path) -> anyhow::Result<Self> {
+        Self::new(Ed25519KeyPair::generate()?, file).context("cannot generate a key")
+    }
+
+    /// The first key of the file.
     pub fn load(path: &Path) -> anyhow::Result<Self> {
+        Ok(Self::load_all(path)?.swap_remove(0))
+    }
+
+    /// At least one. The log's key file holds two while its key is being changed.
+    pub fn load_all(path: &Path) -> anyhow::Result<Vec<Self>> {
         let text = config::read_text(path)?;
-        let parse = || {
-            let der = PrivatePkcs8KeyDer::from_pem_slice(text.as_bytes()).ok()?;
-            let pair = Ed25519KeyPair::from_pkcs8(der.secret_pkcs8_der()).ok()?;
-            let public_key = PublicKey(pair.public_key().as_ref().try_into().ok()?);
-            Some(Self { pair, public_key })
-        };
-        parse().ok_or_else(|| anyhow!("{} is not an Ed25519 private key in PEM", path.display()))
+        let keys = PrivatePkcs8KeyDer::pem_slice_iter(text.as_bytes()).map(|der| {
+            Self::new(Ed25519KeyPair::from_pkcs8(der.ok()?.secret_pkcs8_der()).ok()?, path)
+        });
+        let keys = keys.collect::<Option<Vec<_>>>().filter(|keys| !keys.is_empty());
+        keys.with_context(|| format!("{} is not an Ed25519 private key in PEM", path.display()))
+    }
+
+    fn new(pair: Ed25519KeyPair, file: &Path) -> Option<Self> {
+        let public_key = PublicKey(pair.public_key().as_ref().try_into().ok()?);
+        Some(Self { pair, public_key, file: file.to_owned() })
+    }
+
+    pub fn to_pem(&self) -> anyhow::Result<String> {
+        let der = BASE64_STANDARD.encode(self.pair.to_pkcs8v1()?);
+        Ok(format!("-----BEGIN PRIVATE KEY-----\n{der}\n-----END PRIVATE KEY-----\n"))
+    }
+
+    pub fn file(&self) -> &Path {
+        &self.file
     }
 
     pub fn public_key(&self) -> PublicKey {

@@ -6,6 +6,7 @@ mod auth;
 mod command;
 mod config;
 mod engine;
+mod files;
 mod guard;
 mod http;
 mod key_file;

@@ -1,98 +1,48 @@
 //! Extends the chain: one locked, signed, durable commit at a time.
 
-use anyhow::{Context, bail, ensure};
-use dq_api::audit::{Event, FORMAT_VERSION, Fact, Finish, Head, Outcome, QueryIndex, Signature};
-use dq_api::{ErrorCode, QueryId, Revision};
-use jiff::Timestamp;
+use std::time::Duration;
 
+use anyhow::ensure;
+use dq_api::audit::{Fact, Head, Signature};
+use tokio::time::timeout;
+
+use super::draft::{self, Draft};
+use super::entry::{Change, Entry, Placed};
+use super::keys;
 use crate::key_file::PrivateKey;
-use crate::store::{self, Commit, Link, NewRecord, NewRevision, Store, Tip};
+use crate::store::{self, Commit, Link, NewRevision, Store, Tip};
 
-/// An event that someone waits for.
-pub struct Entry {
-    fact: Fact,
-    decided_on: Option<Revision>,
-    mappings: Option<String>,
-}
+/// A firewall may have dropped the kept connection in silence. This leaves time for a new one.
+const KEPT_LINK_PATIENCE: Duration = Duration::from_secs(5);
 
-impl Entry {
-    pub fn new(fact: Fact) -> Self {
-        Self { fact, decided_on: None, mappings: None }
-    }
-
-    /// It is written only if the mappings are still at `revision`.
-    pub fn decided_on(self, revision: Revision) -> Self {
-        Self { decided_on: Some(revision), ..self }
-    }
-
-    /// The text of the revision that a `MappingsChanged` announces.
-    pub fn with_mappings(self, mappings: String) -> Self {
-        Self { mappings: Some(mappings), ..self }
-    }
-}
-
-/// Where an entry was written.
-#[derive(Clone, Copy)]
-pub struct Placed {
-    pub seq: u64,
-    started: Option<QueryId>,
-}
-
-impl Placed {
-    /// The outcome of a start that is in the log though its caller was told otherwise.
-    pub fn never_ran(self) -> Option<Fact> {
-        Some(Fact::QueryFinished(Finish {
-            query_id: self.started?,
-            start_seq: self.seq,
-            outcome: Outcome::Failed,
-            error_code: Some(ErrorCode::Unavailable),
-            sqlstate: None,
-            rows: 0,
-            bytes: 0,
-            duration_ms: 0,
-        }))
-    }
-}
+/// One for each entry. A stale entry was left out, and is `None`.
+type Places = Vec<Option<Placed>>;
 
 /// A commit that was sent and not acknowledged. It may be in the store all the same.
 struct Doubt {
     head: Head,
     deferred: usize,
-    placed: Vec<Option<Placed>>,
+    placed: Places,
+    /// If it was sent without the lock: it can still arrive while this is the head.
+    awaits: Option<Head>,
 }
 
 pub struct Chain {
     store: Store,
     key: PrivateKey,
-    instance: String,
     link: Option<Link>,
-    /// The last head that this process wrote.
-    written: Option<Head>,
+    /// The last head that this process wrote or checked.
+    seen: Option<Head>,
+    /// The tip that the next commit will find, as long as no other replica is writing.
+    expected: Option<Tip>,
     deferred: Vec<Fact>,
-    doubt: Option<Doubt>,
-}
-
-/// Extending a head that someone else made up would put this key's signature on their rows.
-pub fn check_signed(tip: &Tip, key: &PrivateKey) -> anyhow::Result<()> {
-    let own = key.public_key();
-    match &tip.signature {
-        Some(signature) if signature.public_key != own => bail!(
-            "the log is signed by the key {}, and store.signing_key_file holds the key {}",
-            signature.key_id,
-            own.id()
-        ),
-        Some(signature) if signature.covers(&tip.head) => Ok(()),
-        _ => bail!(
-            "the log's last record, {}, has no valid signature: the store was tampered with",
-            tip.head.seq
-        ),
-    }
+    doubts: Vec<Doubt>,
 }
 
 impl Chain {
     pub fn new(store: Store, key: PrivateKey) -> Self {
-        let instance = uuid::Uuid::now_v7().to_string();
-        Self { store, key, instance, link: None, written: None, deferred: Vec::new(), doubt: None }
+        let (deferred, doubts) = Default::default();
+        Self { store, key, link: None, seen: None, expected: None, deferred, doubts }
     }
 
     /// Adds events to the next commit that succeeds.
@@ -106,124 +56,168 @@ impl Chain {
 
     /// A head kept outside the store is what shows that the log's tail was cut.
     pub fn log_head(&self) {
-        if let Some(head) = self.written {
-            let Signature { key_id, value: signature, .. } = self.sign(&head);
+        if let Some(head) = self.seen {
+            let Signature { key_id, value: signature, .. } = draft::signature(&self.key, &head);
             tracing::info!(seq = head.seq, hash = %head.hash, key_id, signature, "audit head");
         }
     }
 
-    pub async fn begin_log(mut self) -> anyhow::Result<()> {
-        let commit = self.lock().await?;
-        if commit.tip().head == Head::EMPTY {
-            let first = Entry::new(Fact::LogCreated { public_key: self.key.public_key() });
-            self.write(commit, vec![first]).await?;
+    pub async fn close(&mut self) {
+        self.log_head();
+        if let Some(link) = self.link.take() {
+            link.close().await;
         }
-        Ok(())
     }
 
-    /// Commits what was deferred and then `entries`. A stale entry is left out, and is `None`.
-    pub async fn extend(
-        &mut self,
-        entries: Vec<Entry>,
-    ) -> anyhow::Result<(Head, Vec<Option<Placed>>)> {
+    /// Commits what was deferred and then `entries`.
+    pub async fn extend(&mut self, entries: &[Entry]) -> anyhow::Result<(Head, Places)> {
         store::bounded(async {
-            let mut commit = self.lock().await?;
-            self.check_tip(commit.tip())?;
-            self.settle_doubt(&mut commit).await?;
-            self.write(commit, entries).await
+            let earlier_doubts = self.doubts.len();
+            if let Some(written) = self.write_at_once(entries).await? {
+                return Ok(written);
+            }
+            let own_attempt = self.doubts.get(earlier_doubts).map(|doubt| doubt.head);
+            let (mut commit, reconnected) = self.lock().await?;
+            let undisturbed = self.seen == Some(commit.tip().head);
+            self.check_tip(&mut commit, reconnected).await?;
+            match self.settle_doubts(&mut commit).await? {
+                Some(landed) if Some(landed.head) == own_attempt => {
+                    return Ok((landed.head, landed.placed));
+                }
+                Some(landed) => {
+                    self.defer(landed.placed.into_iter().flatten().filter_map(Placed::never_ran));
+                }
+                None => {}
+            }
+            let (tip, placed) = self.write(commit, entries).await?;
+            let head = tip.head;
+            self.expected = (undisturbed && !self.store.is_sqlite()).then_some(tip);
+            Ok((head, placed))
         })
         .await
     }
 
-    async fn lock(&mut self) -> anyhow::Result<Commit> {
-        // The kept connection may have died while it was idle.
-        if let Some(link) = self.link.take()
-            && let Ok(commit) = link.begin().await
-        {
-            return Ok(commit);
+    /// Tries a single round trip, on the guess that the store is as this process left it.
+    async fn write_at_once(&mut self, entries: &[Entry]) -> anyhow::Result<Option<(Head, Places)>> {
+        let Some(mut tip) = self.expected.take() else { return Ok(None) };
+        let is_plain = |entry: &Entry| entry.change.is_none() && entry.holds_at(tip.revision);
+        let has_events = self.has_deferred() || !entries.is_empty();
+        let suits = has_events && self.doubts.is_empty() && entries.iter().all(is_plain);
+        let Some(mut link) = self.link.take_if(|_| suits) else { return Ok(None) };
+        let (draft, placed) = self.draft(tip.head, entries.iter().map(Some), Some(tip.head))?;
+        let sent = timeout(KEPT_LINK_PATIENCE, link.append_after(&tip, &draft.records)).await;
+        let Ok(Ok(written)) = sent else { return Ok(None) };
+        self.link = Some(link);
+        self.doubts.clear();
+        if written {
+            self.deferred.clear();
+            tip.head = draft.head;
+            (self.seen, self.expected) = (Some(draft.head), Some(tip));
         }
-        self.store.connect().await?.begin().await
+        Ok(written.then_some((draft.head, placed)))
     }
 
-    fn check_tip(&self, tip: &Tip) -> anyhow::Result<()> {
-        let head = tip.head;
-        if Some(head) == self.written {
-            return Ok(());
+    /// Also says whether it took a new connection.
+    async fn lock(&mut self) -> anyhow::Result<(Commit, bool)> {
+        if let Some(link) = self.link.take()
+            && let Ok(Ok(commit)) = timeout(KEPT_LINK_PATIENCE, link.begin()).await
+        {
+            return Ok((commit, false));
         }
-        if let Some(written) = self.written {
+        Ok((self.store.connect().await?.begin().await?, true))
+    }
+
+    async fn check_tip(&mut self, commit: &mut Commit, reconnected: bool) -> anyhow::Result<()> {
+        let head = commit.tip().head;
+        if let Some(seen) = self.seen {
+            if head == seen {
+                return Ok(());
+            }
+            // After a restore or a failover, another replica may have written past what was lost.
+            let found = if reconnected { commit.hash_at(seen.seq).await? } else { None };
             ensure!(
-                head.seq > written.seq,
-                "the log no longer holds record {} as this proxy wrote it: if the store was restored on purpose, restart the proxy",
-                written.seq
+                head.seq > seen.seq && found.is_none_or(|hash| hash == seen.hash),
+                "the log no longer holds record {} as this proxy saw it: if the store was restored on purpose, restart the proxy",
+                seen.seq
             );
         }
-        check_signed(tip, &self.key)
+        if keys::claimed_signer(commit.tip())? != self.key.public_key() {
+            self.key = keys::signer_of(commit.tip(), self.key.file())?;
+        }
+        self.seen = Some(head);
+        Ok(())
     }
 
-    async fn settle_doubt(&mut self, commit: &mut Commit) -> anyhow::Result<()> {
-        let Some(head) = self.doubt.as_ref().map(|doubt| doubt.head) else { return Ok(()) };
-        let landed = commit.holds(head).await?;
-        if let Some(doubt) = self.doubt.take().filter(|_| landed) {
-            self.deferred.drain(..doubt.deferred);
-            self.defer(doubt.placed.into_iter().flatten().filter_map(Placed::never_ran));
+    /// Gives the commit in doubt that did land. There is at most one, as they extend the same head.
+    async fn settle_doubts(&mut self, commit: &mut Commit) -> anyhow::Result<Option<Doubt>> {
+        let mut landed = None;
+        for (at, Doubt { head, .. }) in self.doubts.iter().enumerate() {
+            if commit.hash_at(head.seq).await? == Some(head.hash) {
+                landed = Some(at);
+            }
         }
-        Ok(())
+        let landed = landed.map(|at| self.doubts.remove(at));
+        self.deferred.drain(..landed.as_ref().map_or(0, |doubt| doubt.deferred));
+        self.doubts.retain(|doubt| doubt.awaits == Some(commit.tip().head));
+        Ok(landed)
     }
 
     async fn write(
         &mut self,
         mut commit: Commit,
-        entries: Vec<Entry>,
-    ) -> anyhow::Result<(Head, Vec<Option<Placed>>)> {
-        let Tip { mut head, mut revision, .. } = *commit.tip();
-        let time = Timestamp::from_microsecond(Timestamp::now().as_microsecond())?;
-        let (mut records, mut placed) = (Vec::new(), Vec::new());
-        for fact in &self.deferred {
-            records.push(self.record(&mut head, time, fact.clone())?);
+        entries: &[Entry],
+    ) -> anyhow::Result<(Tip, Places)> {
+        let (mut tip, mut accepted) = (commit.tip().clone(), Vec::new());
+        for entry in entries {
+            let holds = entry.holds_at(tip.revision) && apply(entry, &mut commit, &mut tip).await?;
+            accepted.push(holds.then_some(entry));
         }
-        for Entry { fact, decided_on, mappings } in entries {
-            if decided_on.is_some_and(|decided_on| decided_on != revision) {
-                placed.push(None);
-                continue;
-            }
-            let mut started = None;
-            match &fact {
-                Fact::QueryStarted { query, .. } => started = Some(query.query_id),
-                Fact::MappingsChanged { actor, difference, revision: next, .. } => {
-                    revision = *next;
-                    let mappings = &mappings.context("a change came without its mappings")?;
-                    commit
-                        .add_revision(NewRevision { revision, time, actor, difference, mappings })
-                        .await?;
-                }
-                _ => {}
-            }
-            records.push(self.record(&mut head, time, fact)?);
-            placed.push(Some(Placed { seq: head.seq, started }));
-        }
-        if let Some(last) = records.last_mut() {
-            last.signature = Some(self.sign(&head));
-            self.doubt =
-                Some(Doubt { head, deferred: self.deferred.len(), placed: placed.clone() });
-        }
-        self.link = Some(commit.finish(records).await?);
-        (self.written, self.doubt) = (Some(head), None);
+        let (draft, placed) = self.draft(tip.head, accepted, None)?;
+        self.link = Some(commit.finish(&draft.records).await?);
+        tip.head = draft.head;
+        self.seen = Some(draft.head);
+        self.doubts.retain(|doubt| doubt.awaits == Some(draft.head));
         self.deferred.clear();
-        Ok((head, placed))
+        Ok((tip, placed))
     }
 
-    fn record(&self, head: &mut Head, time: Timestamp, fact: Fact) -> anyhow::Result<NewRecord> {
-        let event = Event { version: FORMAT_VERSION, time, instance: self.instance.clone(), fact };
-        let (text, index, prev) =
-            (serde_json::to_string(&event)?, QueryIndex::of(&event), head.hash);
-        *head = head.extended_by(&text);
-        let finish = if let Fact::QueryFinished(finish) = event.fact { Some(finish) } else { None };
-        Ok(NewRecord { prev, head: *head, event: text, signature: None, index, finish })
+    /// It is in doubt from here on, since the future that sends it may be dropped at any point.
+    fn draft<'a>(
+        &mut self,
+        after: Head,
+        entries: impl IntoIterator<Item = Option<&'a Entry>>,
+        awaits: Option<Head>,
+    ) -> anyhow::Result<(Draft, Places)> {
+        let mut draft = Draft::after(after)?;
+        self.deferred.iter().try_for_each(|fact| draft.add(fact.clone()).map(drop))?;
+        let add = |entry: Option<&Entry>| entry.map(|it| draft.add(it.fact.clone())).transpose();
+        let placed: Places = entries.into_iter().map(add).collect::<anyhow::Result<_>>()?;
+        draft.sign(&self.key);
+        let (head, deferred) = (draft.head, self.deferred.len());
+        if head != after {
+            self.doubts.push(Doubt { head, deferred, placed: placed.clone(), awaits });
+        }
+        Ok((draft, placed))
     }
+}
 
-    fn sign(&self, head: &Head) -> Signature {
-        let public_key = self.key.public_key();
-        let value = hex::encode(self.key.sign(&head.message()));
-        Signature { key_id: public_key.id(), public_key, value }
+/// Makes the change that `entry` announces. False if it no longer applies.
+async fn apply(entry: &Entry, commit: &mut Commit, tip: &mut Tip) -> anyhow::Result<bool> {
+    match (&entry.fact, &entry.change) {
+        (
+            Fact::MappingsChanged { actor, difference, revision, .. },
+            Some(Change::Mappings(mappings)),
+        ) => {
+            let (revision, time) = (*revision, jiff::Timestamp::now());
+            commit
+                .add_revision(NewRevision { revision, time, actor, difference, mappings })
+                .await?;
+            tip.revision = revision;
+            Ok(true)
+        }
+        (Fact::LogPruned { through, .. }, Some(Change::PruneFrom(first))) => {
+            commit.prune(*first, through.seq).await
+        }
+        _ => Ok(true),
     }
 }

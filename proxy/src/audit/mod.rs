@@ -1,8 +1,14 @@
 //! Writes the log. A [`Ticket`] shows that a query's record is durable, and no engine runs without one.
 
 mod chain;
+mod draft;
+mod entry;
 mod flood;
+mod history;
+mod keys;
+mod moving;
 mod reader;
+mod retention;
 mod submission;
 mod ticket;
 mod writer;
@@ -17,9 +23,13 @@ use dq_api::{Error, ErrorCode, Revision};
 use jiff::Timestamp;
 use tokio::sync::{mpsc, oneshot};
 
-use self::chain::{Chain, Entry};
+use self::chain::Chain;
+use self::entry::{Change, Entry};
 use self::flood::Flood;
+pub use self::keys::{begin_log, change_key, keys_used};
+pub use self::moving::move_log;
 pub use self::reader::{LogReader, LogReaders};
+use self::retention::Pruner;
 pub use self::submission::Asked;
 pub use self::ticket::{Delivered, Listing, Subject, Ticket};
 use self::writer::Order;
@@ -41,7 +51,7 @@ pub struct Audit {
 /// Why an event was not written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unlogged {
-    /// It was decided on a revision of the mappings that has since moved.
+    /// It was decided on a state of the store that has since moved.
     Stale,
     StoreFailed,
 }
@@ -56,11 +66,6 @@ impl From<Unlogged> for Error {
     }
 }
 
-/// Writes the first event of a new store.
-pub async fn begin_log(store: &Store, key: PrivateKey) -> anyhow::Result<()> {
-    Chain::new(store.clone(), key).begin_log().await
-}
-
 /// Checks that there is a store and a key, and that the key is the one that signed the store's log.
 pub async fn open_chain(settings: &config::Store) -> anyhow::Result<(Store, PrivateKey)> {
     let store = Store::new(settings);
@@ -69,20 +74,26 @@ pub async fn open_chain(settings: &config::Store) -> anyhow::Result<(Store, Priv
         exists.with_context(|| format!("cannot open the store {store}"))?,
         "there is no store at {store}: restore it, or run `dq-proxy init` to begin a new one"
     );
-    let key = PrivateKey::load(&settings.signing_key_file)
+    PrivateKey::load_all(&settings.signing_key_file)
         .context("store.signing_key_file: the log cannot be extended without its signing key")?;
-    let tip = store::bounded(async { store.connect().await?.tip().await }).await?;
-    chain::check_signed(&tip, &key)?;
+    let tip = store::bounded(async { store.connect().await?.tip().await }).await;
+    let tip = tip.with_context(|| format!("cannot open the store {store}"))?;
+    let key = keys::signer_of(&tip, &settings.signing_key_file)?;
     Ok((store, key))
 }
 
 impl Audit {
-    /// Starts this process's one writer.
+    /// Starts this process's one writer, and the pruning if a retention is set.
     pub fn start(store: Store, key: PrivateKey) -> Self {
         let (orders, inbox) = mpsc::unbounded_channel();
         let flood = Arc::new(Flood::new());
-        tokio::spawn(writer::run(Chain::new(store, key), inbox, Arc::clone(&flood)));
-        Self { orders, flood }
+        let audit = Self { orders, flood: Arc::clone(&flood) };
+        if let Some(retention) = store.retention() {
+            let (audit, store, key_file) = (audit.clone(), store.clone(), key.file().to_owned());
+            tokio::spawn(Pruner { audit, store, key_file, retention }.run());
+        }
+        tokio::spawn(writer::run(Chain::new(store, key), inbox, flood));
+        audit
     }
 
     /// Makes the start of a query durable.
@@ -97,7 +108,7 @@ impl Audit {
         let deadline =
             Timestamp::now().checked_add(timeout + OUTCOME_GRACE).unwrap_or(Timestamp::MAX);
         let entry = Entry::new(Fact::QueryStarted { query, deadline }).decided_on(grant.revision());
-        let seq = self.append(entry).await?;
+        let seq = self.append_query(entry).await?;
         Ok(Ticket::new(self.orders.clone(), seq, asked, subject, timeout))
     }
 
@@ -114,7 +125,16 @@ impl Audit {
         submission::abridge(&mut query);
         query.revision = Some(decided_on);
         let fact = Fact::QueryRefused { query: Box::new(query), error_code };
-        self.append(Entry::new(fact).decided_on(decided_on)).await.map(|_| true)
+        self.append_query(Entry::new(fact).decided_on(decided_on)).await.map(|_| true)
+    }
+
+    /// Queries that an outage of the store turned away are counted once it is back.
+    async fn append_query(&self, entry: Entry) -> Result<u64, Unlogged> {
+        let appended = self.append(entry).await;
+        if appended == Err(Unlogged::StoreFailed) {
+            self.flood.count(ErrorCode::Unavailable);
+        }
+        appended
     }
 
     pub async fn reject_token(&self, client_ip: Option<std::net::IpAddr>, error: &Error) {
@@ -146,7 +166,9 @@ impl Audit {
         let revision = Revision(proposed.revision.0.saturating_add(1));
         let (actor, sha256) = (admin.caller().actor().clone(), Hash::of(&[text.as_bytes()]));
         let entry = Entry::new(Fact::MappingsChanged { actor, revision, sha256, difference });
-        self.append(entry.decided_on(proposed.revision).with_mappings(text)).await.map(drop)
+        self.append(entry.decided_on(proposed.revision).with(Change::Mappings(text)))
+            .await
+            .map(drop)
     }
 
     /// Makes `fact` durable, and gives the number of its record.

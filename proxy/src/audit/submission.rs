@@ -29,8 +29,7 @@ impl Asked {
 
     /// The bytes that it adds to the log if it runs, roughly.
     pub fn size(&self) -> usize {
-        let params = self.request.params.iter().map(|param| param_size(param.as_deref()));
-        self.request.sql.len() + params.sum::<usize>()
+        size(&self.request.sql, &self.request.params)
     }
 
     /// Without a grant, the source and role are those that the caller named.
@@ -54,6 +53,10 @@ impl Asked {
             trace_id: crate::telemetry::trace_id(),
         }
     }
+}
+
+pub fn size(sql: &str, params: &[Option<String>]) -> usize {
+    sql.len() + params.iter().map(|param| param_size(param.as_deref())).sum::<usize>()
 }
 
 fn param_size(param: Option<&str>) -> usize {

@@ -9,7 +9,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 
 use super::Unlogged;
-use super::chain::{Chain, Entry};
+use super::chain::Chain;
+use super::entry::Entry;
 use super::flood::Flood;
 use crate::telemetry::time_commit;
 
@@ -19,6 +20,8 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 const COUNT_INTERVAL: Duration = Duration::from_secs(10);
 const HEAD_INTERVAL: Duration = Duration::from_mins(1);
 const MOST_ORDERS: usize = 512;
+/// Of callers' text. A few large queries must not make a commit too slow for everyone in it.
+const MOST_BYTES: usize = 2 << 20;
 
 /// Gets the number of the record, or of the head for an order that adds none.
 pub type Reply = oneshot::Sender<Result<u64, Unlogged>>;
@@ -42,7 +45,10 @@ pub async fn run(mut chain: Chain, mut inbox: mpsc::UnboundedReceiver<Order>, fl
     loop {
         let mut orders = Vec::new();
         tokio::select! {
-            count = inbox.recv_many(&mut orders, MOST_ORDERS) => if count == 0 { return },
+            first = inbox.recv() => match first {
+                Some(first) => orders = with_those_waiting(first, &mut inbox),
+                None => return,
+            },
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
             _ = counts.tick() => chain.defer(flood.take_counts()),
             _ = heads.tick() => chain.log_head(),
@@ -56,6 +62,19 @@ pub async fn run(mut chain: Chain, mut inbox: mpsc::UnboundedReceiver<Order>, fl
             due.get_or_insert_with(|| Instant::now() + LINGER);
         }
     }
+}
+
+fn with_those_waiting(first: Order, inbox: &mut mpsc::UnboundedReceiver<Order>) -> Vec<Order> {
+    let (mut orders, mut bytes, mut next) = (Vec::new(), 0, Some(first));
+    while let Some(order) = next {
+        if let Order::Append(entry, _) = &order {
+            bytes += entry.size();
+        }
+        orders.push(order);
+        let has_room = orders.len() < MOST_ORDERS && bytes < MOST_BYTES;
+        next = has_room.then(|| inbox.try_recv().ok()).flatten();
+    }
+    orders
 }
 
 #[derive(Default)]
@@ -96,7 +115,7 @@ impl Batch {
 
     /// On failure every reply is dropped, which its caller reads as a failed store.
     async fn commit(self, chain: &mut Chain) -> bool {
-        let (head, placed) = match time_commit(chain.extend(self.entries)).await {
+        let (head, placed) = match time_commit(chain.extend(&self.entries)).await {
             Ok(committed) => committed,
             Err(cause) => {
                 tracing::error!(cause = format!("{cause:#}"), "cannot write the audit log");
@@ -109,7 +128,7 @@ impl Batch {
             }
         }
         if self.closing {
-            chain.log_head();
+            chain.close().await;
         }
         for reply in self.flushes {
             let _ = reply.send(Ok(head.seq));

@@ -2,17 +2,16 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
 
 use anyhow::{Context, ensure};
 use toml_edit::{Array, DocumentMut, InlineTable, Item};
 
-use crate::audit;
 use crate::auth::local;
 use crate::config::{self, Config};
 use crate::key_file::PrivateKey;
-use crate::store::Store;
+use crate::store::{self, Store};
+use crate::{audit, files};
 
 const TEMPLATE: &str = include_str!("init.toml");
 
@@ -69,19 +68,24 @@ async fn add_what_is_missing(
     }
     let store = Store::new(&config.store);
     let key_file = &config.store.signing_key_file;
-    if store.exists().await.with_context(|| format!("cannot open the store {store}"))? {
+    if store::bounded(store.exists())
+        .await
+        .with_context(|| format!("cannot open the store {store}"))?
+    {
         ensure!(
             key_file.try_exists()?,
             "the store {store} exists, but not its signing key {}: restore the key, since a new one could not extend the log",
             key_file.display()
         );
-        audit::open_chain(&config.store).await?;
     } else {
         store.create().await.with_context(|| format!("cannot create the store {store}"))?;
         create_key(key_file, done)?;
-        audit::begin_log(&store, PrivateKey::load(key_file)?).await?;
-        done.push(format!("created the store {store}"));
+        if audit::begin_log(&store, &PrivateKey::load(key_file)?).await? {
+            done.push(format!("created the store {store}"));
+        }
     }
+    // Also after creating it, since another replica may have been first, with another key.
+    audit::open_chain(&config.store).await?;
     let mut own_keys = config.issuers.iter().filter_map(|issuer| issuer.signing_key_file.as_ref());
     own_keys.try_for_each(|key_file| create_key(key_file, done))
 }
@@ -94,8 +98,9 @@ fn create_folder_of(file: &Path) -> anyhow::Result<()> {
 fn create_key(file: &Path, done: &mut Vec<String>) -> anyhow::Result<()> {
     if !file.try_exists()? {
         create_folder_of(file)?;
-        PrivateKey::create(file)?;
-        done.push(format!("created the key {}", file.display()));
+        if PrivateKey::create(file)? {
+            done.push(format!("created the key {}", file.display()));
+        }
     }
     Ok(())
 }
@@ -119,20 +124,6 @@ fn add_local_issuer(file: &Path) -> anyhow::Result<Config> {
     let ending = if before.contains("\r\n") { "\r\n" } else { "\n" };
     let after = document.to_string().replace("\r\n", "\n").replace('\n', ending);
     let config = Config::parse(&after, file)?;
-    replace(&fs::canonicalize(file)?, &after)
-        .with_context(|| format!("cannot write {}", file.display()))?;
+    files::replace(file, &after).with_context(|| format!("cannot write {}", file.display()))?;
     Ok(config)
-}
-
-/// A crash or a full disk leaves the old text, never half of the new.
-fn replace(file: &Path, text: &str) -> anyhow::Result<()> {
-    let old = file.metadata()?;
-    let mut new = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
-    new.write_all(text.as_bytes())?;
-    // Only root can keep another's ownership, and anyone else keeps their own.
-    let _ = fchown(&new, Some(old.uid()), Some(old.gid()));
-    new.as_file().set_permissions(old.permissions())?;
-    new.as_file().sync_all()?;
-    new.persist(file)?;
-    Ok(())
 }

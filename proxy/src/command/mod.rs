@@ -4,6 +4,8 @@ mod check;
 mod demo;
 mod init;
 mod logging;
+mod move_store;
+mod rotate_key;
 mod serve;
 mod token;
 
@@ -36,6 +38,10 @@ enum Command {
     Check,
     /// Sign a token of the `local` issuer
     Token(token::Arguments),
+    /// Move a SQLite store into the configuration's empty PostgreSQL store
+    MoveStore(move_store::Arguments),
+    /// Change the key that signs the audit log
+    RotateKey(rotate_key::Arguments),
     /// Serve a sample shop and give a tour, with nothing to set up
     Demo(demo::Arguments),
     #[command(hide = true)]
@@ -50,6 +56,8 @@ pub fn main() -> ExitCode {
         Command::Serve(arguments) => block_on(serve::run(&config, &arguments)),
         Command::Check => block_on(check::run(&config)),
         Command::Token(arguments) => token::run(&config, &arguments),
+        Command::MoveStore(arguments) => block_on(move_store::run(&config, &arguments)),
+        Command::RotateKey(arguments) => block_on(rotate_key::run(&config, &arguments)),
         Command::Demo(arguments) => block_on(demo::run(&arguments)),
     };
     let closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;

@@ -6,6 +6,7 @@ mod password;
 mod problem;
 mod source;
 mod store;
+mod store_url;
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};

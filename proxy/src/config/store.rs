@@ -4,16 +4,20 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
+use url::Url;
 
 use super::password::{CommandLine, Password};
-use super::{Checked, Database, ensure};
+use super::{Checked, Database, Problem, Within, ensure, store_url};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Store {
     #[serde(rename = "url")]
     pub database: Database,
+    /// On PostgreSQL: the URL, checked, and with its files resolved.
+    #[serde(skip)]
+    pub driver_url: Option<Url>,
     pub signing_key_file: PathBuf,
     password_env: Option<String>,
     password_file: Option<PathBuf>,
@@ -21,7 +25,7 @@ pub struct Store {
     #[serde(skip)]
     pub password: Option<Password>,
     /// Events older than this are pruned. Without it, none is.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "retention")]
     pub retention: Option<Duration>,
 }
 
@@ -29,6 +33,7 @@ impl Default for Store {
     fn default() -> Self {
         Self {
             database: Database::Sqlite("dq.db".into()),
+            driver_url: None,
             signing_key_file: "audit.key".into(),
             password_env: None,
             password_file: None,
@@ -39,7 +44,24 @@ impl Default for Store {
     }
 }
 
+/// A slip here would delete the log, so what could be misread is refused.
+fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    if text.split(|it: char| !it.is_alphabetic()).any(|unit| unit == "m") {
+        return Err(de::Error::custom("`m` could be misread: write `min` or `months`"));
+    }
+    let hint = |cause| format!("{cause}: write a time such as \"90days\" or \"7years\"");
+    match humantime::parse_duration(&text).map_err(hint).map_err(de::Error::custom)? {
+        Duration::ZERO => Err(de::Error::custom("it must be above 0: to keep all, leave it out")),
+        retention => Ok(Some(retention)),
+    }
+}
+
 impl Store {
+    pub fn on_sqlite(file: PathBuf) -> Self {
+        Self { database: Database::Sqlite(file), ..Self::default() }
+    }
+
     pub(super) fn resolve(&mut self, folder: &Path) -> Checked {
         self.database.resolve(folder);
         self.signing_key_file = folder.join(&self.signing_key_file);
@@ -49,8 +71,13 @@ impl Store {
             self.password_command.take(),
             folder,
         )?;
-        let keeps_something = self.retention != Some(Duration::ZERO);
-        ensure(keeps_something, "retention", "must be above 0: to keep everything, leave it out")
+        let Database::Postgres(url) = &self.database else {
+            return ensure(self.password.is_none(), "url", "SQLite takes no password");
+        };
+        let checked = store_url::for_driver(url, folder);
+        self.driver_url =
+            Some(checked.map_err(|cause| Problem::new(format!("{cause:#}"))).within("url")?);
+        Ok(())
     }
 
     /// The engines also know a store by its contents, whatever name it goes by.
@@ -59,6 +86,9 @@ impl Store {
         let same = match (&self.database, source) {
             (Database::Sqlite(store), Database::Sqlite(source)) if store.exists() => {
                 identity(store) == identity(source)
+            }
+            (Database::Postgres(store), Database::Postgres(source)) => {
+                store_url::name_one_database(store, source)
             }
             (store, source) => store == source,
         };

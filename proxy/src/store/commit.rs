@@ -1,42 +1,30 @@
-//! One transaction that extends the chain, under a lock that every replica takes.
+//! One transaction that extends the chain, under a lock that every replica takes. Every query waits
+//! for one, so each step is a single exchange with the store.
 
+use anyhow::{Context, bail};
 use dq_api::Revision;
-use dq_api::audit::{Finish, Hash, Head, QueryIndex, Signature};
+use dq_api::audit::{Hash, Head, Signature};
 use sqlx::Row;
+use sqlx::any::AnyRow;
 
 use super::records::{head_of, signature_of};
 use super::statement::{Statement, Value};
-use super::{Link, setup};
+use super::{Link, NewRecord, rows, setup};
 
-const BEGIN_ON_SQLITE: &str = "BEGIN IMMEDIATE";
-/// The server ends a replica that stalls while it holds the lock. A commit is durable even where
-/// the server's default is not to wait for the disk.
-const BEGIN_ON_POSTGRES: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; \
-    SET LOCAL idle_in_transaction_session_timeout = '3s'; SET LOCAL lock_timeout = '4s'; \
-    SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'; \
-    SELECT 1 FROM dq_store FOR UPDATE";
+const BEGIN_ON_SQLITE: &str = "BEGIN IMMEDIATE; SELECT * FROM dq_tip";
+const BEGIN_ON_POSTGRES: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT * FROM dq_lock()";
+const FINISH_ON_SQLITE: &str = include_str!("append.sqlite.sql");
+const APPEND_ON_POSTGRES: &str = "SELECT dq_append($1::jsonb, $2::jsonb, $3::jsonb, $4::jsonb)";
+const APPEND_AFTER: &str =
+    "SELECT dq_append_after($5, $6, $7, $1::jsonb, $2::jsonb, $3::jsonb, $4::jsonb)";
 
-const READ_TIP: &str = "SELECT coalesce(e.seq, 0) AS seq, e.hash, e.public_key, e.signature, s.oldest_release, \
-    (SELECT coalesce(max(revision), 0) FROM dq_mappings) AS revision \
-    FROM dq_store s LEFT JOIN dq_audit_events e ON e.seq = (SELECT max(seq) FROM dq_audit_events)";
-
-/// The state of the store while the lock is held.
-#[derive(Debug)]
+/// The end of the chain, and what else a commit depends on.
+#[derive(Debug, Clone)]
 pub struct Tip {
     pub head: Head,
     pub signature: Option<Signature>,
     pub revision: Revision,
-}
-
-pub struct NewRecord {
-    pub prev: Hash,
-    pub head: Head,
-    pub event: String,
-    pub signature: Option<Signature>,
-    /// If it is the first event of a query.
-    pub index: Option<QueryIndex>,
-    /// If it is the outcome of one.
-    pub finish: Option<Finish>,
+    oldest_release: String,
 }
 
 /// It owns its connection, so that if it is dropped midway the connection goes too.
@@ -45,19 +33,56 @@ pub struct Commit {
     tip: Tip,
 }
 
+impl Tip {
+    /// A store that moved to `moving_to` is accepted, so that a move which broke off can be repeated.
+    fn read(row: &AnyRow, moving_to: Option<&str>) -> anyhow::Result<Self> {
+        let oldest_release: String = row.try_get("oldest_release")?;
+        setup::ensure_may_open(&oldest_release)?;
+        let moved_to: Option<String> = row.try_get("moved_to")?;
+        if let Some(place) = moved_to.filter(|place| Some(place.as_str()) != moving_to) {
+            bail!("the store was moved to {place}: set store.url to that");
+        }
+        let revision = Revision(row.try_get::<i64, _>("revision")?.try_into()?);
+        Ok(Self { head: head_of(row)?, signature: signature_of(row)?, revision, oldest_release })
+    }
+}
+
 impl Link {
-    pub async fn begin(mut self) -> anyhow::Result<Commit> {
-        self.run(if self.file.is_some() { BEGIN_ON_SQLITE } else { BEGIN_ON_POSTGRES }).await?;
-        let tip = self.tip().await?;
+    pub async fn begin(self) -> anyhow::Result<Commit> {
+        self.lock(None).await
+    }
+
+    pub(super) async fn lock(mut self, moving_to: Option<&str>) -> anyhow::Result<Commit> {
+        let connection = &mut self.connection;
+        let rows = match self.file {
+            Some(_) => sqlx::query(BEGIN_ON_SQLITE).fetch_all(connection).await?,
+            None => sqlx::raw_sql(BEGIN_ON_POSTGRES).fetch_all(connection).await?,
+        };
+        self.ensure_in_place()?;
+        let tip = Tip::read(rows.first().context("its table dq_store is empty")?, moving_to)?;
         Ok(Commit { link: self, tip })
     }
 
     pub async fn tip(&mut self) -> anyhow::Result<Tip> {
-        self.file.as_ref().map(|file| file.ensure_in_place()).transpose()?;
-        let row = sqlx::query(READ_TIP).fetch_one(&mut self.connection).await?;
-        setup::ensure_may_open(&row.try_get::<String, _>("oldest_release")?)?;
-        let revision = Revision(row.try_get::<i64, _>("revision")?.try_into()?);
-        Ok(Tip { head: head_of(&row)?, signature: signature_of(&row)?, revision })
+        self.ensure_in_place()?;
+        Tip::read(&sqlx::query("SELECT * FROM dq_tip").fetch_one(&mut self.connection).await?, None)
+    }
+
+    /// On PostgreSQL: commits `records` in one round trip if the tip is still `known`, and says
+    /// whether it was. After an error they may be in the store, or may yet arrive.
+    pub async fn append_after(
+        &mut self,
+        known: &Tip,
+        records: &[NewRecord],
+    ) -> anyhow::Result<bool> {
+        let mut append = with_rows(APPEND_AFTER, records)?;
+        append.give(Value::text(known.head.hash)).give(i64::from(known.revision.0));
+        append.give(Value::text(&known.oldest_release));
+        Ok(self.fetch(append).await?.first().context("the store gave no answer")?.try_get(0)?)
+    }
+
+    fn ensure_in_place(&self) -> anyhow::Result<()> {
+        self.file.as_ref().map_or(Ok(()), |file| file.ensure_in_place())
     }
 }
 
@@ -66,63 +91,50 @@ impl Commit {
         &self.tip
     }
 
-    /// Whether the chain passes through `head`.
-    pub async fn holds(&mut self, head: Head) -> anyhow::Result<bool> {
-        let mut find = Statement::new("SELECT seq FROM dq_audit_events WHERE seq = ");
-        find.bind(Value::seq(head.seq)).push(" AND hash = ").bind(Value::text(head.hash));
-        Ok(!self.link.fetch(find).await?.is_empty())
+    /// `None` if there is no such record, or no longer.
+    pub async fn hash_at(&mut self, seq: u64) -> anyhow::Result<Option<Hash>> {
+        let mut find = Statement::new("SELECT seq, hash FROM dq_audit_events WHERE seq = ");
+        find.bind(Value::seq(seq));
+        self.link.fetch(find).await?.first().map(|row| Ok(head_of(row)?.hash)).transpose()
+    }
+
+    /// Deletes the records up to `through`, unless another replica has already deleted `first`.
+    pub async fn prune(&mut self, first: u64, through: u64) -> anyhow::Result<bool> {
+        if self.hash_at(first).await?.is_none() {
+            return Ok(false);
+        }
+        for table in ["dq_audit_tables", "dq_audit_queries", "dq_audit_events"] {
+            let mut delete = Statement::new("DELETE FROM ");
+            delete.push(table).push(" WHERE seq BETWEEN ").bind(Value::seq(first));
+            delete.push(" AND ").bind(Value::seq(through));
+            self.link.fetch(delete).await?;
+        }
+        Ok(true)
+    }
+
+    /// On PostgreSQL: adds `records`, and leaves the transaction open.
+    pub async fn append(&mut self, records: &[NewRecord]) -> anyhow::Result<()> {
+        self.link.fetch(with_rows(APPEND_ON_POSTGRES, records)?).await.map(drop)
     }
 
     /// Adds `records` and commits. When this returns, they are on disk.
-    pub async fn finish(mut self, records: Vec<NewRecord>) -> anyhow::Result<Link> {
-        let (mut events, mut queries, mut tables, mut outcomes) = (vec![], vec![], vec![], vec![]);
-        for NewRecord { prev, head, event, signature, index, finish } in records {
-            let seq = || Value::seq(head.seq);
-            events.push([
-                seq(),
-                Value::text(prev),
-                Value::text(head.hash),
-                Value::Text(signature.as_ref().map(|it| it.public_key.to_string())),
-                Value::Text(signature.map(|it| it.value)),
-                Value::seq(finish.as_ref().map(|finish| finish.start_seq)),
-                Value::Text(Some(event)),
-            ]);
-            outcomes.extend(
-                finish.map(|it| [Value::seq(it.start_seq), Value::text(it.outcome), seq()]),
-            );
-            let Some(index) = index else { continue };
-            let time = || Value::from(index.time_us);
-            tables.extend(index.tables.iter().map(|name| [seq(), Value::text(name), time()]));
-            queries.push([
-                seq(),
-                time(),
-                Value::text(index.query_id),
-                Value::text(index.subject),
-                Value::Text(index.email),
-                Value::Text(index.source),
-                Value::Text(index.role),
-                Value::Text(index.session),
-                Value::text(index.outcome),
-            ]);
+    pub async fn finish(mut self, records: &[NewRecord]) -> anyhow::Result<Link> {
+        if self.link.file.is_some() {
+            self.link.fetch(with_rows(FINISH_ON_SQLITE, records)?).await?;
+            return Ok(self.link);
         }
-        let link = &mut self.link;
-        link.write_rows(INSERT_EVENTS, events).await?;
-        link.write_rows(INSERT_QUERIES, queries).await?;
-        link.write_rows(INSERT_TABLES, tables).await?;
-        link.write_rows(SET_OUTCOMES, outcomes).await?;
-        link.run("COMMIT").await?;
+        if !records.is_empty() {
+            self.append(records).await?;
+        }
+        self.link.run("COMMIT").await?;
         Ok(self.link)
     }
 }
 
-const INSERT_EVENTS: (&str, &str) =
-    ("INSERT INTO dq_audit_events (seq, prev, hash, public_key, signature, start_seq, event)", "");
-const INSERT_QUERIES: (&str, &str) = (
-    "INSERT INTO dq_audit_queries (seq, time_us, query_id, subject, email, source, role, session, outcome)",
-    "",
-);
-const INSERT_TABLES: (&str, &str) = ("INSERT INTO dq_audit_tables (seq, name, time_us)", "");
-const SET_OUTCOMES: (&str, &str) = (
-    "UPDATE dq_audit_queries SET outcome = given.column2, finish_seq = given.column3 FROM (",
-    ") AS given WHERE seq = given.column1",
-);
+fn with_rows(sql: &'static str, records: &[NewRecord]) -> anyhow::Result<Statement> {
+    let mut statement = Statement::new(sql);
+    for array in rows::encode(records)? {
+        statement.give(Value::Text(Some(array)));
+    }
+    Ok(statement)
+}

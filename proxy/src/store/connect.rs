@@ -2,24 +2,28 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::ExposeSecret;
 use sqlx::any::AnyConnectOptions;
-use sqlx::{AnyConnection, ConnectOptions};
+use sqlx::{AnyConnection, ConnectOptions, Connection};
 use url::Url;
 
 use crate::config::{self, Database, Password};
 
 /// `FULL` makes a commit outlast a power cut, not only a crash.
 const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 4000; PRAGMA synchronous = FULL; \
-    PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864";
+    PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864";
+const SNAPSHOT_ON_POSTGRES: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 
 #[derive(Debug, Clone)]
 pub struct Store {
     pub(super) database: Database,
+    postgres_url: Option<Url>,
     password: Option<Password>,
+    retention: Option<Duration>,
 }
 
 /// An open connection. After an error it must be dropped, which rolls back what it began.
@@ -37,14 +41,27 @@ pub(super) struct OpenFile {
 impl Store {
     pub fn new(settings: &config::Store) -> Self {
         sqlx::any::install_default_drivers();
-        Self { database: settings.database.clone(), password: settings.password.clone() }
+        Self {
+            database: settings.database.clone(),
+            postgres_url: settings.driver_url.clone(),
+            password: settings.password.clone(),
+            retention: settings.retention,
+        }
+    }
+
+    pub fn is_sqlite(&self) -> bool {
+        matches!(self.database, Database::Sqlite(_))
+    }
+
+    pub fn retention(&self) -> Option<Duration> {
+        self.retention
     }
 
     /// Never creates a store.
     pub async fn connect(&self) -> anyhow::Result<Link> {
         let (url, file) = match &self.database {
             Database::Sqlite(path) => (sqlite_url(path)?, Some(OpenFile::at(path)?)),
-            Database::Postgres(url) => (self.postgres_url(url).await?, None),
+            _ => (self.url_with_password().await?, None),
         };
         let options = AnyConnectOptions::from_url(&url)?.disable_statement_logging();
         let mut link = Link { connection: options.connect().await?, file };
@@ -54,8 +71,8 @@ impl Store {
         Ok(link)
     }
 
-    async fn postgres_url(&self, url: &str) -> anyhow::Result<Url> {
-        let mut url: Url = url.parse().context("store.url")?;
+    async fn url_with_password(&self) -> anyhow::Result<Url> {
+        let mut url = self.postgres_url.clone().context("a store is on SQLite or PostgreSQL")?;
         if let Some(password) = &self.password {
             let password = password.read().await.context("store")?;
             url.query_pairs_mut().append_pair("password", password.expose_secret());
@@ -76,6 +93,24 @@ fn sqlite_url(path: &Path) -> anyhow::Result<Url> {
 }
 
 impl Link {
+    /// Until it ends, every statement sees the store as the first one did.
+    pub async fn begin_snapshot(&mut self) -> anyhow::Result<()> {
+        self.run(if self.file.is_some() { "BEGIN" } else { SNAPSHOT_ON_POSTGRES }).await
+    }
+
+    pub async fn end_snapshot(&mut self) -> anyhow::Result<()> {
+        self.run("ROLLBACK").await
+    }
+
+    /// Leaves a SQLite store whole in its one file, which is all that people tend to copy.
+    pub async fn close(mut self) {
+        if self.file.is_some() {
+            // What stays in the write-ahead log is durable all the same.
+            let _ = self.run("PRAGMA wal_checkpoint(PASSIVE)").await;
+        }
+        let _ = self.connection.close().await;
+    }
+
     pub(super) async fn run(&mut self, fixed_sql: &'static str) -> anyhow::Result<()> {
         sqlx::raw_sql(fixed_sql).execute(&mut self.connection).await?;
         Ok(())

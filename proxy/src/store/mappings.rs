@@ -79,6 +79,6 @@ impl Commit {
             Value::text(new.mappings),
         ];
         let insert = "INSERT INTO dq_mappings (revision, time, actor, difference, mappings)";
-        self.link.write_rows((insert, ""), vec![row]).await
+        self.link.insert(insert, row).await
     }
 }

@@ -1,12 +1,16 @@
 //! Keeps the mappings and the audit log, in SQLite or PostgreSQL. Its SQL is written once, in what
-//! the two have in common; `connect` and `setup` hold the rest.
+//! the two have in common; `connect`, `setup`, `commit` and the migrations hold the rest.
 //!
 //! Writes go through [`Commit`], which the audit writer alone uses: nothing changes unlogged.
 
 mod commit;
 mod connect;
+mod landmarks;
 mod mappings;
+mod migrate;
+mod moving;
 mod records;
+mod rows;
 mod search;
 mod setup;
 mod statement;
@@ -16,9 +20,11 @@ use std::time::Duration;
 use anyhow::anyhow;
 use dq_api::{Error, ErrorCode};
 
-pub use self::commit::{Commit, NewRecord, Tip};
+pub use self::commit::{Commit, Tip};
 pub use self::connect::{Link, Store};
+pub use self::landmarks::Landmark;
 pub use self::mappings::NewRevision;
+pub use self::rows::NewRecord;
 pub use self::search::{Cursor, FoundQuery, Scan};
 
 /// How long anything waits for the store before it answers `unavailable`.

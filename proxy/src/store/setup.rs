@@ -1,25 +1,19 @@
-//! Creating a store, recognising one, and bringing it up to date.
+//! Creating a store, and recognising one.
 
+use std::fs::{self, File};
 use std::os::unix::fs::OpenOptionsExt;
 
-use anyhow::{Context, bail, ensure};
-use sqlx::migrate::{Migration, MigrationType, Migrator};
-use sqlx::{AssertSqlSafe, SqlStr};
+use anyhow::{bail, ensure};
 
-use super::{Link, Store};
+use super::{Link, Store, bounded};
 use crate::config::Database;
 use crate::engine::STORE_APPLICATION_ID;
+use crate::files;
 
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
-/// In order. A released migration is never edited: stores remember its checksum.
-const SQLITE_MIGRATIONS: &[(&str, &str)] =
-    &[("store", include_str!("../../../migrations/sqlite/0001_store.sql"))];
-const POSTGRES_MIGRATIONS: &[(&str, &str)] =
-    &[("store", include_str!("../../../migrations/postgres/0001_store.sql"))];
-
 impl Store {
-    /// Whether there is a store here whose log was begun. It changes nothing.
+    /// Whether there is a store here that was ever written to. It changes nothing.
     pub async fn exists(&self) -> anyhow::Result<bool> {
         if matches!(&self.database, Database::Sqlite(path) if !path.try_exists()?) {
             return Ok(false);
@@ -28,40 +22,27 @@ impl Store {
         if !link.has_store_tables().await? {
             return Ok(false);
         }
-        link.refuse_if_too_new().await?;
-        Ok(link
-            .count("SELECT count(*) FROM (SELECT 1 FROM dq_audit_events LIMIT 1) AS one")
-            .await?
-            > 0)
+        // Before anything else is read, since a later release may have changed all the rest.
+        let read = sqlx::query_scalar("SELECT oldest_release FROM dq_store");
+        let oldest: String = read.fetch_one(&mut link.connection).await?;
+        ensure_may_open(&oldest)?;
+        Ok(link.count("SELECT seq + revision FROM dq_tip").await? > 0)
     }
 
-    /// Makes the tables of a new store.
+    /// Makes the tables of a new store. Several replicas may do so at once.
     pub async fn create(&self) -> anyhow::Result<()> {
         if let Database::Sqlite(path) = &self.database {
-            std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-            let mut options = std::fs::File::options();
-            options.append(true).create(true).mode(0o600).open(path)?;
-            self.connect().await?.claim_file().await?;
+            fs::create_dir_all(files::folder_of(path))?;
+            if !path.try_exists()? {
+                File::options().append(true).create(true).mode(0o600).open(path)?;
+            }
         }
+        bounded(async {
+            let mut link = self.connect().await?;
+            if self.is_sqlite() { link.prepare_file().await } else { link.check_encoding().await }
+        })
+        .await?;
         self.migrate().await
-    }
-
-    /// Safe for several replicas at once, and for a store that a later release has added to.
-    pub async fn migrate(&self) -> anyhow::Result<()> {
-        let mut link = self.connect().await?;
-        let scripts = if link.file.is_some() {
-            link.run("PRAGMA journal_mode = WAL").await?;
-            SQLITE_MIGRATIONS
-        } else {
-            POSTGRES_MIGRATIONS
-        };
-        let migrations = (1..).zip(scripts).map(|(version, (name, sql))| {
-            let sql = SqlStr::from_static(sql);
-            Migration::new(version, (*name).into(), MigrationType::Simple, sql, false)
-        });
-        let mut migrator = Migrator::with_migrations(migrations.collect());
-        migrator.set_ignore_missing(true).dangerous_set_table_name("dq_migrations");
-        migrator.run_direct(None, &mut link.connection, false).await.context("cannot migrate it")
     }
 }
 
@@ -70,7 +51,7 @@ impl Link {
         Ok(sqlx::query_scalar(sql).fetch_one(&mut self.connection).await?)
     }
 
-    async fn has_store_tables(&mut self) -> anyhow::Result<bool> {
+    pub(super) async fn has_store_tables(&mut self) -> anyhow::Result<bool> {
         let sql = match self.file {
             Some(_) => "SELECT count(*) FROM sqlite_schema WHERE name = 'dq_store'",
             None => "SELECT count(to_regclass('dq_store'))",
@@ -78,26 +59,32 @@ impl Link {
         Ok(self.count(sql).await? > 0)
     }
 
-    /// Marks an empty SQLite file as a store, which the engines then refuse under any name.
-    async fn claim_file(&mut self) -> anyhow::Result<()> {
-        let ours = self.count("PRAGMA application_id").await? == i64::from(STORE_APPLICATION_ID);
-        let empty = self.count("SELECT count(*) FROM sqlite_schema").await? == 0;
-        ensure!(ours || empty, "it holds another database: give the store a file of its own");
-        let mark = format!("PRAGMA application_id = {STORE_APPLICATION_ID}");
-        sqlx::raw_sql(AssertSqlSafe(mark)).execute(&mut self.connection).await?;
+    async fn prepare_file(&mut self) -> anyhow::Result<()> {
+        let foreign = "SELECT count(*) FROM sqlite_schema, pragma_application_id \
+            WHERE application_id <> $1";
+        let foreign = sqlx::query_scalar(foreign).bind(i64::from(STORE_APPLICATION_ID));
+        let foreign: i64 = foreign.fetch_one(&mut self.connection).await?;
+        ensure!(foreign == 0, "it holds another database: give the store a file of its own");
+        // Of two processes that switch at once, SQLite fails one without letting it wait.
+        while let Err(error) = self.run("PRAGMA journal_mode = WAL").await {
+            ensure!(error.to_string().contains("database is locked"), error);
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        }
         Ok(())
     }
 
-    async fn refuse_if_too_new(&mut self) -> anyhow::Result<()> {
-        let read = sqlx::query_scalar("SELECT oldest_release FROM dq_store");
-        let oldest: String = read.fetch_one(&mut self.connection).await?;
-        ensure_may_open(&oldest)
+    /// In another encoding, one caller's text could fail a commit that others share.
+    async fn check_encoding(&mut self) -> anyhow::Result<()> {
+        let unicode = self.count("SELECT count(*) WHERE getdatabaseencoding() = 'UTF8'").await? > 0;
+        ensure!(unicode, "its database must be created with ENCODING 'UTF8'");
+        Ok(())
     }
 }
 
 pub(super) fn ensure_may_open(oldest_release: &str) -> anyhow::Result<()> {
     let numbers = |release: &str| -> Vec<u64> {
-        release.split(['.', '-']).take(3).map(|part| part.parse().unwrap_or(u64::MAX)).collect()
+        let parts = release.split(['.', '-', '+']).take(3);
+        parts.map(|part| part.parse().unwrap_or(u64::MAX)).collect()
     };
     if numbers(RELEASE) < numbers(oldest_release) {
         bail!("it needs dq {oldest_release} or later, and this is {RELEASE}");

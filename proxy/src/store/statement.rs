@@ -7,9 +7,6 @@ use sqlx::{Arguments, AssertSqlSafe};
 
 use super::Link;
 
-/// Few enough shapes that every one stays prepared.
-const ROWS_PER_STATEMENT: usize = 16;
-
 pub enum Value {
     Text(Option<String>),
     Integer(Option<i64>),
@@ -47,8 +44,14 @@ impl Statement {
         self
     }
 
-    pub fn bind(&mut self, value: impl Into<Value>) -> &mut Self {
+    /// The value of the next placeholder that the text already holds.
+    pub fn give(&mut self, value: impl Into<Value>) -> &mut Self {
         self.values.push(value.into());
+        self
+    }
+
+    pub fn bind(&mut self, value: impl Into<Value>) -> &mut Self {
+        self.give(value);
         let _ = write!(self.sql, "${}", self.values.len());
         self
     }
@@ -68,25 +71,17 @@ impl Link {
         Ok(query.fetch_all(&mut self.connection).await?)
     }
 
-    /// Runs `before VALUES (…), (…) after` over all of `rows`.
-    pub(super) async fn write_rows<const WIDTH: usize>(
+    /// `into` is an `INSERT` up to its `VALUES`.
+    pub(super) async fn insert(
         &mut self,
-        (before, after): (&'static str, &'static str),
-        rows: Vec<[Value; WIDTH]>,
+        into: &'static str,
+        row: impl IntoIterator<Item = Value>,
     ) -> anyhow::Result<()> {
-        let mut rows = rows.into_iter().peekable();
-        while rows.peek().is_some() {
-            let mut statement = Statement::new(before);
-            for (at, row) in rows.by_ref().take(ROWS_PER_STATEMENT).enumerate() {
-                statement.push(if at == 0 { " VALUES " } else { ", " });
-                for (column, value) in row.into_iter().enumerate() {
-                    statement.push(if column == 0 { "(" } else { ", " }).bind(value);
-                }
-                statement.push(")");
-            }
-            statement.push(after);
-            self.fetch(statement).await?;
+        let mut statement = Statement::new(into);
+        for (column, value) in row.into_iter().enumerate() {
+            statement.push(if column == 0 { " VALUES (" } else { ", " }).bind(value);
         }
-        Ok(())
+        statement.push(")");
+        self.fetch(statement).await.map(drop)
     }
 }

@@ -7,7 +7,7 @@ use aws_lc_rs::{digest, signature};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::QueryIndex;
+use super::{Event, Fact, QueryIndex};
 
 /// Keeps a signature over a head from standing for anything else.
 const HEAD_CONTEXT: &[u8] = b"dq audit head v1\0";
@@ -151,5 +151,14 @@ impl Record {
     /// The head that this record claims to extend.
     pub fn parent(&self) -> Head {
         Head { seq: self.seq.saturating_sub(1), hash: self.prev }
+    }
+
+    /// Who signed this very record and what it says, if that is proved without the rest of the log.
+    pub fn signed_fact(&self) -> Option<(PublicKey, Fact)> {
+        let signature = self.signature.as_ref()?;
+        let event: Event = serde_json::from_str(&self.event).ok()?;
+        let head = self.head();
+        (self.parent().extended_by(&self.event) == head && signature.covers(&head))
+            .then_some((signature.public_key, event.fact))
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Hash, Head, PublicKey, QueryFilter};
+use super::{Hash, Head, PublicKey, QueryFilter, Record};
 use crate::mapping::{Difference, Mapping, MappingFields, Selector};
 use crate::{ErrorCode, IssuerName, QueryId, Revision, RoleName, SourceName, TableName};
 
@@ -83,10 +83,17 @@ pub enum Fact {
     /// Every record up to and including `through` was deleted.
     LogPruned {
         through: Head,
+        /// Every `key_changed` record pruned so far, for an auditor who knows only an earlier key.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        key_changes: Vec<Record>,
     },
     /// Signed by the old key. Later commits are signed by this one.
     KeyChanged {
         public_key: PublicKey,
+    },
+    /// Follows `key_changed` in the same transaction, and is signed by the new key.
+    KeyConfirmed {
+        previous_key: PublicKey,
     },
     /// A type that a later release added. It is chained like any other.
     #[serde(other)]

@@ -22,7 +22,9 @@ pub struct Verifier {
     signed_through: u64,
     key: Option<PublicKey>,
     next_key: Option<PublicKey>,
-    anchor_key_signed: bool,
+    signers: Vec<PublicKey>,
+    /// The anchor's key, and those that it handed over to in records that were pruned.
+    known_keys: Vec<PublicKey>,
     /// The record of a start and its query's id, by the record at which the index says it finished.
     claimed_finishes: BTreeMap<u64, (u64, String)>,
     last_change: Option<LoggedChange>,
@@ -40,7 +42,8 @@ impl Verifier {
             signed_through: 0,
             key: None,
             next_key: None,
-            anchor_key_signed: false,
+            signers: Vec::new(),
+            known_keys: Vec::from_iter(anchor.public_key),
             claimed_finishes: BTreeMap::new(),
             last_change: None,
             may_resume: false,
@@ -74,9 +77,10 @@ impl Verifier {
         match event.fact {
             Fact::LogCreated { public_key } if record.seq == 1 => self.key = Some(public_key),
             Fact::KeyChanged { public_key } => self.next_key = Some(public_key),
-            Fact::LogPruned { through } => {
+            Fact::LogPruned { through, ref key_changes } => {
                 self.base_is_explained |= self.base == Some(through);
                 self.pruned_through = through.seq;
+                key_changes.iter().for_each(|change| self.follow_pruned_change(change));
             }
             Fact::MappingsChanged { revision, sha256, .. } => {
                 self.last_change = Some(LoggedChange { seq: record.seq, revision, sha256 });
@@ -109,7 +113,7 @@ impl Verifier {
             return broken(*start, problem);
         }
         match self.anchor.public_key {
-            Some(known) if !self.anchor_key_signed => {
+            Some(known) if !self.signers.iter().any(|key| self.known_keys.contains(key)) => {
                 broken(first_seq, format!("the log is not signed by the known key {}", known.id()))
             }
             _ => Ok(Verified {
@@ -118,6 +122,15 @@ impl Verifier {
                 public_key,
                 last_change: self.last_change,
             }),
+        }
+    }
+
+    fn follow_pruned_change(&mut self, change: &Record) {
+        if let Some((signer, Fact::KeyChanged { public_key })) = change.signed_fact()
+            && self.known_keys.contains(&signer)
+            && !self.known_keys.contains(&public_key)
+        {
+            self.known_keys.push(public_key);
         }
     }
 
@@ -167,7 +180,9 @@ impl Verifier {
             return broken(self.signed_through + 1, problem);
         }
         self.key = Some(self.next_key.take().unwrap_or(key));
-        self.anchor_key_signed |= self.anchor.public_key == Some(key);
+        if self.signers.last() != Some(&key) {
+            self.signers.push(key);
+        }
         self.signed_through = record.seq;
         Ok(())
     }

@@ -1,0 +1,73 @@
+//! Which key signs the log. The log decides, and the key file must hold that key.
+
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use dq_api::audit::{Fact, Head, PublicKey};
+
+use super::draft::Draft;
+use super::history::History;
+use crate::key_file::PrivateKey;
+use crate::store::{self, Store, Tip};
+
+/// Extending a head that someone else made up would put the key's signature on their rows.
+pub fn claimed_signer(tip: &Tip) -> anyhow::Result<PublicKey> {
+    let signature = tip.signature.as_ref().filter(|signature| signature.covers(&tip.head));
+    signature.map(|signature| signature.public_key).with_context(|| {
+        format!(
+            "the log's last record, {}, has no valid signature: the store was tampered with",
+            tip.head.seq
+        )
+    })
+}
+
+/// Reads `file` anew, so that a running proxy follows a change of the key.
+pub fn signer_of(tip: &Tip, file: &Path) -> anyhow::Result<PrivateKey> {
+    let (signer, keys) = (claimed_signer(tip)?, PrivateKey::load_all(file)?);
+    let held: Vec<_> = keys.iter().map(|key| key.public_key().id()).collect();
+    keys.into_iter().find(|key| key.public_key() == signer).with_context(|| {
+        format!(
+            "the log is signed by the key {}, and store.signing_key_file holds the key {}",
+            signer.id(),
+            held.join(" and ")
+        )
+    })
+}
+
+/// Writes the first event of a new store. False if another replica was first.
+pub async fn begin_log(store: &Store, key: &PrivateKey) -> anyhow::Result<bool> {
+    store::bounded(async {
+        let commit = store.connect().await?.begin().await?;
+        let mut draft = Draft::after(Head::EMPTY)?;
+        if commit.tip().head == Head::EMPTY {
+            draft.add(Fact::LogCreated { public_key: key.public_key() })?;
+            draft.sign(key);
+        }
+        commit.finish(&draft.records).await?.close().await;
+        Ok(!draft.records.is_empty())
+    })
+    .await
+}
+
+/// Hands the log over in one transaction. Its tip is then signed by `new`, so that a proxy needs
+/// only that key. Gives the number of the record that names it.
+pub async fn change_key(store: &Store, old: &PrivateKey, new: &PrivateKey) -> anyhow::Result<u64> {
+    store::bounded(async {
+        let commit = store.connect().await?.begin().await?;
+        let previous_key = claimed_signer(commit.tip())?;
+        ensure!(previous_key == old.public_key(), "someone else has just changed the key");
+        let mut draft = Draft::after(commit.tip().head)?;
+        let changed = draft.add(Fact::KeyChanged { public_key: new.public_key() })?;
+        draft.sign(old);
+        draft.add(Fact::KeyConfirmed { previous_key })?;
+        draft.sign(new);
+        commit.finish(&draft.records).await?.close().await;
+        Ok(changed.seq)
+    })
+    .await
+}
+
+/// Every key that has signed the log, its present one included.
+pub async fn keys_used(store: &Store, file: &Path) -> anyhow::Result<Vec<PublicKey>> {
+    store::bounded(async { Ok(History::read(&mut store.connect().await?, file).await?.keys) }).await
+}

@@ -1,0 +1,60 @@
+//! The rows that records add, as one JSON array for each table. A commit of any size is then one
+//! statement of one shape, which stays prepared.
+
+use dq_api::audit::{Event, Fact, Hash, Head, QueryIndex, Signature};
+use serde::Serialize;
+
+use super::Landmark;
+
+pub struct NewRecord {
+    pub prev: Hash,
+    pub head: Head,
+    pub event: Event,
+    /// The text of `event` that was hashed.
+    pub text: String,
+    pub signature: Option<Signature>,
+}
+
+/// The events, the queries, their tables and their outcomes.
+pub(super) fn encode(records: &[NewRecord]) -> anyhow::Result<[String; 4]> {
+    let mut arrays: [Array; 4] = Default::default();
+    let [events, queries, tables, outcomes] = &mut arrays;
+    for NewRecord { prev, head: Head { seq, hash }, event, text, signature } in records {
+        let mut start_seq = None;
+        if let Fact::QueryFinished(finish) = &event.fact {
+            start_seq = Some(finish.start_seq);
+            outcomes.push(&(finish.start_seq, finish.outcome, seq))?;
+        }
+        let (key, signature) = signature.as_ref().map(|it| (it.public_key, &it.value)).unzip();
+        let landmark = Landmark::of(&event.fact).map(Landmark::as_str);
+        events.push(&(seq, prev, hash, key, signature, start_seq, landmark, text))?;
+        let Some(index) = QueryIndex::of(event) else { continue };
+        let QueryIndex { time_us, query_id, subject, email, source, role, session, .. } = &index;
+        queries.push(&(
+            seq,
+            time_us,
+            query_id,
+            subject,
+            email,
+            source,
+            role,
+            session,
+            &index.outcome,
+        ))?;
+        index.tables.iter().try_for_each(|name| tables.push(&(seq, time_us, name)))?;
+    }
+    Ok(arrays.map(|Array(items)| format!("[{items}]")))
+}
+
+#[derive(Default)]
+struct Array(String);
+
+impl Array {
+    fn push(&mut self, row: &impl Serialize) -> serde_json::Result<()> {
+        if !self.0.is_empty() {
+            self.0.push(',');
+        }
+        self.0.push_str(&serde_json::to_string(row)?);
+        Ok(())
+    }
+}
