@@ -106,3 +106,20 @@ async fn check_goes_on_after_a_fault_and_says_what_to_mend() {
     let ran = setup.proxy(&["check"]).await.to_string();
     insta::assert_snapshot!("check", ran.replace(setup.folder().to_str().unwrap(), "[FOLDER]"));
 }
+
+#[tokio::test]
+async fn the_manuals_cover_every_program_down_to_its_last_option() {
+    let setup = Setup::new();
+    setup.proxy(&["manuals", "share"]).await.ok();
+    for (program, option) in [("dq", "reason"), ("dqctl", "outcome"), ("dq-proxy", "once")] {
+        for file in [
+            format!("man/man1/{program}.1"),
+            format!("bash-completion/completions/{program}.bash"),
+            format!("zsh/vendor-completions/_{program}"),
+            format!("fish/vendor_completions.d/{program}.fish"),
+        ] {
+            let text = fs::read_to_string(setup.path("share").join(&file)).unwrap();
+            assert!(text.contains(option), "{file}");
+        }
+    }
+}

@@ -29,6 +29,11 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// The command line, for man pages and completions.
+pub fn command() -> clap::Command {
+    <args::Cli as clap::CommandFactory>::command()
+}
+
 fn run(command: Command) -> Result<(), Failure> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime

@@ -61,6 +61,11 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// The command line, for man pages and completions.
+pub fn command() -> clap::Command {
+    <Arguments as clap::CommandFactory>::command()
+}
+
 impl Command {
     async fn run(self) -> ExitCode {
         finish(match self {

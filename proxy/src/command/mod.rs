@@ -4,6 +4,7 @@ mod check;
 mod demo;
 mod init;
 mod logging;
+mod manuals;
 mod move_store;
 mod rotate_key;
 mod serve;
@@ -13,7 +14,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::engine;
 
@@ -44,6 +45,8 @@ enum Command {
     RotateKey(rotate_key::Arguments),
     /// Serve a sample shop and give a tour, with nothing to set up
     Demo(demo::Arguments),
+    /// Write the man pages and shell completions of all three programs
+    Manuals(manuals::Arguments),
     #[command(hide = true)]
     SqliteWorker,
 }
@@ -58,6 +61,7 @@ pub fn main() -> ExitCode {
         Command::Token(arguments) => token::run(&config, &arguments),
         Command::MoveStore(arguments) => block_on(move_store::run(&config, &arguments)),
         Command::RotateKey(arguments) => block_on(rotate_key::run(&config, &arguments)),
+        Command::Manuals(arguments) => manuals::run(Arguments::command(), &arguments),
         Command::Demo(arguments) => block_on(demo::run(&arguments)),
     };
     let closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
