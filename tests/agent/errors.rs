@@ -57,6 +57,8 @@ async fn a_habit_from_another_dialect_gets_the_local_form() {
         r"SELECT id FROM customers WHERE name = 'O\'Hara'",
         r"SELECT\n1",
         "SELECT (1",
+        "SELECT id FROM\u{A0}orders",
+        "SELECT id\u{200B} FROM orders",
     ]);
     for shop in Shop::on_each_engine("", "").await {
         assert_transcript(&shop.own("habits"), &shop.shell.transcript(&scripts).await);

@@ -12,6 +12,7 @@ async fn sql_is_read_however_it_comes() {
         shop.shell
             .write("utf16.sql", sql.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
         shop.shell.write("fenced.md", "```sql\r\nSELECT 'é' AS a\r\n```\r\n");
+        shop.shell.write("cr.sql", "SELECT 'é' -- why\rAS a\r");
         for script in [
             "dq query \"-- why: a=b\nSELECT 'é' AS a\" --limit 5",
             "dq query --reason '-- not SQL' \"--limit\nSELECT 'é' AS a\"",
@@ -20,6 +21,7 @@ async fn sql_is_read_however_it_comes() {
             "dq query --file bom.sql",
             "dq query --file utf16.sql",
             "dq query --file fenced.md",
+            "dq query --file cr.sql",
             "dq query - < utf16.sql",
             "dq query < bom.sql",
             "dq query \"$(cat bom.sql)\"",

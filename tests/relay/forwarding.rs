@@ -7,7 +7,9 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use super::{TOKEN, relay_with};
-use crate::support::process::soon;
+use crate::support::app::Setup;
+use crate::support::person::Person;
+use crate::support::process::{eventually, soon};
 
 const HOLD: &str = r#"{"sql": "hold"}"#;
 
@@ -158,6 +160,20 @@ async fn hanging_up_before_the_reply_is_passed_on() {
         drop(connection);
         soon(running.closed()).await;
     }
+}
+
+#[tokio::test]
+async fn an_agent_that_is_killed_cancels_its_query_at_the_real_proxy() {
+    let app = Setup::new().sqlite_shop().start().await;
+    let person = Person::new().with("DQ_URL", &app.url).with("DQ_TOKEN", app.analyst().token);
+    let relay = person.relay("").await;
+    let endless =
+        "WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n FROM s) SELECT max(n) FROM s";
+    let agent = person.start(&format!("env DQ_TOKEN= DQ_URL={} dq query '{endless}'", relay.url));
+    let logged_as = async |outcome| app.auditor().logged(&format!("outcome={outcome}")).await.pop();
+    eventually("the query runs", async || logged_as("running").await).await;
+    drop(agent);
+    eventually("the query is cancelled", async || logged_as("cancelled").await).await;
 }
 
 #[tokio::test]

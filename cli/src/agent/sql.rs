@@ -87,7 +87,9 @@ fn decode(name: &str, input: io::Result<impl Read>) -> Result<String, Error> {
         let message = format!("{name} is over the limit of {MAX_SQL_BYTES} bytes of SQL");
         return Err(ErrorCode::TooLarge.because(message).with_hint("split the query"));
     }
-    text::decode(&bytes).map_err(|error| unreadable(error.to_string()))
+    let sql = text::decode(&bytes).map_err(|error| unreadable(error.to_string()))?;
+    // Where lines end in CR alone, SQLite would take all that follows a `--` for the comment.
+    Ok(if sql.contains("--") && !sql.contains('\n') { sql.replace('\r', "\n") } else { sql })
 }
 
 fn no_sql() -> Error {

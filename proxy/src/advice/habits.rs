@@ -79,6 +79,9 @@ pub fn local_form(error: &Error, dialect: Dialect, tokens: &Tokens<'_>) -> Optio
         let mut here = habits.iter().filter(|(_, dialects, _)| dialects.contains(&dialect));
         here.find(|(sign, ..)| shows(sign)).map(|(.., hint)| (*hint).to_owned())
     };
+    if let Some(token) = tokens.all().iter().find(|token| token.text.starts_with(is_invisible)) {
+        return Some(format!("replace the invisible {} with a space", token.text.escape_unicode()));
+    }
     let message = error.message.to_lowercase();
     // To PostgreSQL a backtick is an operator, so some such queries get past its parser.
     if error.code == ErrorCode::SyntaxError || (dialect == PostgreSql && message.contains('`')) {
@@ -92,6 +95,11 @@ pub fn local_form(error: &Error, dialect: Dialect, tokens: &Tokens<'_>) -> Optio
     super::missing::kind(error, dialect)?;
     let is_word = |c: char| c.is_alphanumeric() || "_$".contains(c);
     find(FALSE_NAMES, &|name| message.split(|c| !is_word(c)).any(|word| word == name))
+}
+
+/// Text copied from a page or a terminal brings these along, and SQL takes them for part of a name.
+fn is_invisible(c: char) -> bool {
+    c.is_whitespace() || c.is_control() || matches!(c, '\u{200B}'..='\u{200F}' | '\u{FEFF}')
 }
 
 /// A parser takes a misspelled keyword for an alias, and so complains of it or of the next word.

@@ -36,7 +36,7 @@ pub struct Tokens<'a> {
 impl<'a> Tokens<'a> {
     pub fn of(sql: &'a str, dialect: Dialect) -> Self {
         let sql = prefix(sql, MAX_SQL_BYTES);
-        let (mut all, mut rest) = (Vec::new(), sql.trim_start());
+        let (mut all, mut rest) = (Vec::new(), sql.trim_ascii_start());
         while let Some(first) = rest.chars().next() {
             let through = |open: usize, close: &str| {
                 rest[open..].find(close).map_or(rest.len(), |at| open + at + close.len())
@@ -54,7 +54,7 @@ impl<'a> Tokens<'a> {
             if !is_comment {
                 all.push(Token { text: &rest[..length], offset: sql.len() - rest.len() });
             }
-            rest = rest[length..].trim_start();
+            rest = rest[length..].trim_ascii_start();
         }
         Self { dialect, sql, all }
     }
