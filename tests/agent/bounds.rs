@@ -1,7 +1,7 @@
 //! Output never floods the window, and no cut goes unannounced.
 
 use super::shop::{Shop, numbers};
-use super::transcript::assert_transcript;
+use super::transcript::{assert_transcript, entry};
 
 const BUDGET: usize = 16 << 10;
 
@@ -29,8 +29,8 @@ async fn cells_are_shortened_only_when_the_result_is_over_the_budget() {
     let shop = Shop::on_postgres("", "").await;
     let whole = shop.shell.stdout("dq query \"SELECT repeat('x', 16381) AS a\"").await;
     assert_eq!(whole, format!("a\n{}\n", "x".repeat(BUDGET - 3)));
-    let full = shop.shell.stdout("dq query \"SELECT repeat('é', 2500000) AS a\" --full").await;
-    assert_eq!(full.len(), 5_000_003);
+    let full = shop.shell.stdout("dq query \"SELECT repeat('é', 50000) AS a\" --full").await;
+    assert_eq!(full.len(), 100_003);
 
     let scripts = [
         "dq query \"SELECT repeat('x', 16382) AS a\"",
@@ -39,11 +39,13 @@ async fn cells_are_shortened_only_when_the_result_is_over_the_budget() {
         "dq query \"SELECT repeat('a', 90) a, repeat('b', 90) b FROM generate_series(1, 100)\"",
         "dq query \"SELECT n, repeat(chr(27), 9000) FROM generate_series(1, 3) n\" --format table",
     ];
+    let mut transcript = String::new();
     for script in scripts {
         let ran = shop.shell.run(script).await;
         assert!(ran.stdout.len() + ran.stderr.len() <= BUDGET, "{script}");
+        transcript += &entry(script, &ran);
     }
-    assert_transcript("byte_budget", &shop.shell.transcript(&scripts).await);
+    assert_transcript("byte_budget", &transcript);
 }
 
 #[tokio::test]

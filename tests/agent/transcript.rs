@@ -33,10 +33,7 @@ impl Shell {
     pub async fn transcript(&self, scripts: &[impl AsRef<str>]) -> String {
         let mut transcript = String::new();
         for script in scripts.iter().map(AsRef::as_ref) {
-            let Ran { status, stdout, stderr } = self.run(script).await;
-            let stderr: String = stderr.lines().map(|line| format!("! {line}\n")).collect();
-            let stdout = abridged(&stdout).replace('\r', "␍");
-            transcript += &format!("$ {script}\n{stdout}{stderr}[exit {status}]\n\n");
+            transcript += &entry(script, &self.run(script).await);
         }
         transcript
     }
@@ -60,6 +57,12 @@ impl Shell {
         running.finish().await;
         reader.await.unwrap()
     }
+}
+
+pub fn entry(script: &str, Ran { status, stdout, stderr }: &Ran) -> String {
+    let stdout = abridged(stdout).replace('\r', "␍");
+    let stderr: String = stderr.lines().map(|line| format!("! {line}\n")).collect();
+    format!("$ {script}\n{stdout}{stderr}[exit {status}]\n\n")
 }
 
 fn abridged(output: &str) -> String {

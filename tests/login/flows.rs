@@ -27,13 +27,12 @@ async fn the_proxys_url_is_all_that_a_person_needs_and_the_login_is_theirs_alone
     assert_eq!(alice.run(&direct).await.ok(), "n\n1\n");
     let open_to_others = "find .local/state/dq -perm -g=r -o -perm -o=r";
     assert_eq!(alice.run(open_to_others).await.ok(), "");
-    assert_eq!(idp.refreshes().await, 0);
 }
 
 #[tokio::test]
 #[ignore = "needs Node.js"]
 async fn the_device_flow_gives_a_login_that_refreshes() {
-    let (Company { idp, app }, bob) = (Company::start().await, Person::new());
+    let (Company { idp, app }, bob) = (Company::with_own_provider().await, Person::new());
     bob.log_in(&idp, "bob", &format!("--device {}", app.url)).await.ok();
     bob.let_token_expire();
     assert_eq!((bob.whoami().await.as_str(), idp.refreshes().await), ("bob", 1));

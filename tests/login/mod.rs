@@ -25,6 +25,11 @@ struct Company {
 
 impl Company {
     async fn start() -> Self {
+        Self::with(Idp::shared().await, |block| block).await
+    }
+
+    /// For a test that stops the provider or counts its refreshes.
+    async fn with_own_provider() -> Self {
         Self::with(Idp::start().await, |block| block).await
     }
 

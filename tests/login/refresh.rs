@@ -10,9 +10,10 @@ use crate::support::process::eventually;
 #[tokio::test]
 #[ignore = "needs Node.js"]
 async fn ten_processes_at_once_share_one_refresh() {
-    let company = Company::start().await;
+    let company = Company::with_own_provider().await;
     let alice = company.signed_in("alice").await;
     let mut seen = BTreeSet::from([alice.run("dqctl token").await.ok()]);
+    assert_eq!(company.idp.refreshes().await, 0);
     for round in 1..=3 {
         alice.let_token_expire();
         for process in [(); 10].map(|()| alice.start("dqctl token")) {
@@ -57,7 +58,7 @@ async fn a_running_relay_follows_logins_and_logouts() {
 async fn a_login_that_cannot_refresh_says_when_it_ends_and_then_asks_for_a_person() {
     let without_offline_access =
         |block: String| block.replace("\"dq-cli\"", "\"dq-cli\", scopes = [\"openid\"]");
-    let Company { idp, app } = Company::with(Idp::start().await, without_offline_access).await;
+    let Company { idp, app } = Company::with(Idp::shared().await, without_offline_access).await;
     let alice = Person::new();
     assert!(alice.log_in(&idp, "alice", &app.url).await.ok().contains("this login ends at"));
     alice.let_pass(&["renew_at"]);
@@ -70,7 +71,7 @@ async fn a_login_that_cannot_refresh_says_when_it_ends_and_then_asks_for_a_perso
 #[tokio::test]
 #[ignore = "needs Node.js"]
 async fn a_provider_that_is_down_does_not_end_the_login() {
-    let company = Company::start().await;
+    let company = Company::with_own_provider().await;
     let alice = company.signed_in("alice").await;
     let token = alice.run("dqctl token").await.ok();
     company.idp.stop().await;

@@ -28,7 +28,7 @@ async fn an_opaque_access_token_names_the_remedy_and_the_remedy_works() {
 #[ignore = "needs Node.js"]
 async fn a_query_login_that_yields_a_manage_token_is_not_saved() {
     let swapped = |block: String| block.replace("\"dq-cli\"", "\"dq-manage\"");
-    let Company { idp, app } = Company::with(Idp::start().await, swapped).await;
+    let Company { idp, app } = Company::with(Idp::shared().await, swapped).await;
     let ada = Person::new().with("DQ_URL", &app.url);
     ada.log_in(&idp, "ada", "").await.ends_with(4, "but dq refuses");
     ada.run("dqctl token").await.ends_with(3, "there is no query login");
@@ -37,7 +37,7 @@ async fn a_query_login_that_yields_a_manage_token_is_not_saved() {
 #[tokio::test]
 #[ignore = "needs Node.js"]
 async fn an_issuer_off_by_a_slash_stops_the_login_with_the_right_spelling() {
-    let idp = Idp::start().await;
+    let idp = Idp::shared().await;
     let issuer = idp.issuer.clone();
     let company = Company::with(idp, |block| block.replace(&issuer, &format!("{issuer}/"))).await;
     let login = Person::new().run(&format!("dqctl login --no-browser {}", company.app.url)).await;
@@ -51,7 +51,7 @@ async fn a_fixed_redirect_port_is_used_or_reported_as_taken() {
     let taken = std::net::TcpListener::bind(("127.0.0.1", port)).unwrap();
     let fixed =
         |block: String| block.replace("\"dq-cli\"", &format!("\"dq-cli\", redirect_port = {port}"));
-    let Company { app, idp: _idp } = Company::with(Idp::start().await, fixed).await;
+    let Company { app, idp: _idp } = Company::with(Idp::shared().await, fixed).await;
     let alice = Person::new().with("DQ_URL", &app.url);
     alice.run("dqctl login --no-browser").await.ends_with(5, &format!("on port {port}"));
     drop(taken);
@@ -64,7 +64,7 @@ async fn a_fixed_redirect_port_is_used_or_reported_as_taken() {
 async fn with_several_issuers_the_person_chooses() {
     let partner = Idp::start().await;
     let both = |block: String| block + &partner.issuer_block("partner");
-    let company = Company::with(Idp::start().await, both).await;
+    let company = Company::with(Idp::shared().await, both).await;
     let alice = Person::new().with("DQ_URL", &company.app.url);
     alice.run("dqctl login --no-browser").await.ends_with(2, "--issuer with one of: sso, partner");
     alice.run("dqctl login --no-browser --issuer ssso").await.ends_with(2, "no issuer `ssso`");

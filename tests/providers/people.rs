@@ -137,6 +137,10 @@ async fn keycloak_has_nested_roles_an_encryption_key_and_the_account_audience() 
     let in_group =
         |path: &str| merged(claims.clone(), json!({"realm_access": null, "groups": [path]}));
     site.query(&in_group("/eng/data")).await;
+    let alone = merged(in_group(""), json!({"groups": "/eng/data", "act": {"sub": "agent-7"}}));
+    assert_eq!(site.query(&alone).await["claims"], json!({"act": {"sub": "agent-7"}}));
+    let objects = merged(in_group(""), json!({"groups": [{"name": "analyst"}]}));
+    site.ask(&objects).await.is_refused("no_mapping", "groups []");
     site.ask(&in_group("/eng")).await.is_refused("no_mapping", "/eng");
     site.manages(&merged(claims.clone(), json!({"aud": ["dq-manage", "account"]}))).await;
 

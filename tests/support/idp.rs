@@ -3,13 +3,13 @@
 //! Its people are `alice` and `bob` (analysts), `ada` (dq-admins), `audrey` (dq-auditors) and `nobody`.
 
 use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
 use reqwest::header::{COOKIE, LOCATION, SET_COOKIE};
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::{Child, Command};
+use tokio::task::spawn_blocking;
 use url::Url;
 
 const MOST_PAGES: usize = 20;
@@ -22,7 +22,7 @@ static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| {
     turn.lock().unwrap();
     // npm writes this file last.
     if !folder.join("node_modules/.package-lock.json").exists() {
-        let mut npm = std::process::Command::new("npm");
+        let mut npm = Command::new("npm");
         npm.args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]).current_dir(&folder);
         let output = npm.output().expect("npm is installed");
         assert!(output.status.success(), "npm ci: {}", String::from_utf8_lossy(&output.stderr));
@@ -32,31 +32,54 @@ static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| {
 
 pub struct Idp {
     pub issuer: String,
-    /// It exits when its standard input closes, even if the tests are killed.
-    process: Child,
+    /// `None` for the shared one.
+    process: Option<Node>,
     http: reqwest::Client,
 }
 
+/// It exits when its standard input closes, even if the tests are killed.
+struct Node(Child);
+
+impl Node {
+    /// The process and its issuer.
+    fn start(env: Vec<(String, String)>) -> (Self, String) {
+        let mut node = Command::new("node");
+        node.arg(INSTALLED.join("idp.mjs")).envs(env);
+        node.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut node = Self(node.spawn().expect("Node.js is installed"));
+        let mut lines = BufReader::new(node.0.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let issuer = lines.find_map(|line| Some(line.strip_prefix("ready ")?.to_owned()));
+        // It prints notices as it goes, and would die of a closed pipe.
+        std::thread::spawn(move || lines.count());
+        (node, issuer.expect("`node tests/oidc/idp.mjs` starts"))
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
 impl Idp {
+    /// One for the whole run, since Node.js is slow to start. It cannot be stopped.
+    pub async fn shared() -> Self {
+        static SHARED: LazyLock<(Node, String)> = LazyLock::new(|| Node::start(Vec::new()));
+        Self::at(spawn_blocking(|| SHARED.1.clone()).await.unwrap(), None)
+    }
+
     pub async fn start() -> Self {
         Self::with_env(&[]).await
     }
 
     /// `IDP_OPAQUE` makes its access tokens opaque, and `IDP_TOKEN_TTL` sets their life in seconds.
     pub async fn with_env(env: &[(&str, &str)]) -> Self {
-        let mut node = Command::new("node");
-        node.arg(INSTALLED.join("idp.mjs")).envs(env.iter().copied()).kill_on_drop(true);
-        node.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut process = node.spawn().expect("Node.js is installed");
-        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
-        let issuer = loop {
-            let line = lines.next_line().await.unwrap().expect("`node tests/oidc/idp.mjs` starts");
-            if let Some(issuer) = line.strip_prefix("ready ") {
-                break issuer.to_owned();
-            }
-        };
-        // It prints notices as it goes, and would die of a closed pipe.
-        tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
+        let env = env.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        let (node, issuer) = spawn_blocking(|| Node::start(env)).await.unwrap();
+        Self::at(issuer, Some(node))
+    }
+
+    fn at(issuer: String, process: Option<Node>) -> Self {
         let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
         Self { issuer, process, http: http.no_proxy().tls_certs_only([]).build().unwrap() }
     }
@@ -131,8 +154,9 @@ impl Idp {
         self.visit(format!("{}/test/refreshes", self.issuer)).await.parse().unwrap()
     }
 
-    pub async fn stop(mut self) {
-        self.process.kill().await.unwrap();
+    pub async fn stop(self) {
+        let node = self.process.expect("the provider is this test's own");
+        spawn_blocking(|| drop(node)).await.unwrap();
     }
 }
 
