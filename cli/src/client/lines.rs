@@ -53,7 +53,7 @@ impl Lines {
         }
     }
 
-    pub(super) fn cut_short(&self) -> Error {
+    pub fn cut_short(&self) -> Error {
         self.client.network.broken("the reply stops before its end")
     }
 }

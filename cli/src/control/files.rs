@@ -65,12 +65,20 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {
     match fs::read(path) {
         Ok(bytes) => Ok(Some(bytes)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(ErrorCode::BadRequest.because(format!(
-            "cannot read {}: {}",
-            path.display(),
-            cause(&error)
-        ))),
+        Err(error) => Err(cannot_read(path, &error)),
     }
+}
+
+/// A file that the user named, or standard input for `-`.
+pub fn open_input(path: &Path) -> Result<Box<dyn io::Read>, Error> {
+    if path == Path::new("-") {
+        return Ok(Box::new(io::stdin()));
+    }
+    Ok(Box::new(fs::File::open(path).map_err(|error| cannot_read(path, &error))?))
+}
+
+pub fn cannot_read(path: &Path, error: &io::Error) -> Error {
+    ErrorCode::BadRequest.because(format!("cannot read {}: {}", path.display(), cause(error)))
 }
 
 /// Replaces a file of the state folder, durably and all at once. Only its owner can read it.

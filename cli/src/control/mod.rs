@@ -3,7 +3,9 @@
 mod audit;
 mod files;
 mod login;
+mod mappings;
 mod relay;
+mod report;
 mod run;
 
 use std::process::ExitCode;
@@ -45,6 +47,9 @@ enum Command {
     ///
     /// This is not a sandbox: the command can still read your files, the saved login among them.
     Run(run::Run),
+    /// Decide who gets which role
+    #[command(subcommand)]
+    Mappings(Box<mappings::Mappings>),
     /// Search, export and verify the log of queries
     #[command(subcommand)]
     Audit(Box<audit::Audit>),
@@ -72,6 +77,7 @@ impl Command {
             Self::Login(login) => login.run().await,
             Self::Logout(logout) => logout.run().await,
             Self::Token(token) => token.run().await,
+            Self::Mappings(mappings) => mappings.run().await,
             Self::Audit(audit) => audit.run().await,
             Self::Relay(options) => relay::serve(options).await,
             Self::Run(run) => match run.run().await {

@@ -9,6 +9,8 @@ use utoipa::openapi::{RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 use uuid::Uuid;
 
+use crate::{Error, ErrorCode};
+
 macro_rules! name {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -88,6 +90,17 @@ impl FromStr for QueryId {
 /// A state of the mappings. A new store is at 0, and each change adds 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 pub struct Revision(pub u32);
+
+impl Revision {
+    /// The error for a change that was decided on another revision than this one.
+    pub fn conflict(self, decided_on: Self) -> Error {
+        ErrorCode::Conflict
+            .because(format!(
+                "the mappings are at revision {self}, not {decided_on}, so nothing was changed"
+            ))
+            .with_hint("read them again, and decide on what is there now")
+    }
+}
 
 impl fmt::Display for Revision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

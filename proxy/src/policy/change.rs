@@ -13,14 +13,8 @@ use crate::config::Config;
 const LONGEST_NAME_SHOWN: usize = 100;
 
 impl Policy {
-    /// The error for a change that was decided on another revision than this one.
     pub fn conflict(&self, decided_on: Revision) -> Error {
-        ErrorCode::Conflict
-            .because(format!(
-                "the mappings are at revision {}, not {decided_on}, so nothing was changed",
-                self.revision()
-            ))
-            .with_hint("read them again, and decide on what is there now")
+        self.revision().conflict(decided_on)
     }
 }
 

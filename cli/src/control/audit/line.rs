@@ -3,6 +3,8 @@
 use dq_api::audit::LoggedQuery;
 use dq_api::text::shorten;
 
+use crate::control::report::time;
+
 pub const HEADER: [&str; 8] =
     ["time", "query_id", "caller", "role", "outcome", "rows", "sql", "reason"];
 
@@ -26,7 +28,7 @@ pub fn cells(logged: &LoggedQuery) -> [String; 8] {
         sql => glimpse(sql, SQL_SHOWN),
     };
     [
-        format!("{:.0}", logged.time),
+        time(logged.time),
         query.query_id.to_string(),
         query.actor.name().to_owned(),
         glimpse(&role, TEXT_SHOWN),

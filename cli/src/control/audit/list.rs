@@ -1,28 +1,148 @@
 //! `dqctl audit list`.
 
-use std::io;
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
 
-use clap::Args;
-use dq_api::audit::{QueryFilter, QueryPage};
+use clap::{Args, ValueEnum};
+use dq_api::Error;
+use dq_api::audit::{LoggedQuery, QueryFilter, QueryPage};
+use dq_api::limits::MAX_AUDIT_PAGE;
 
 use super::filter::Filter;
-use super::line;
+use super::{follow, line};
 use crate::client::Method;
 use crate::control::manage_client;
-use crate::output::{Failure, write_table};
+use crate::control::report::{self, count};
+use crate::output::{Failure, QueryFormat, json_text, notice};
 
 #[derive(Args)]
 pub struct List {
+    /// How many of the newest to show
+    #[arg(long, value_name = "N", default_value = "50")]
+    limit: NonZeroUsize,
+    /// Show every one
+    #[arg(long, conflicts_with_all = ["limit", "follow"])]
+    all: bool,
+    /// Show the newest, oldest first, and then each new query as it comes
+    #[arg(long, short, conflicts_with = "until")]
+    follow: bool,
+    /// How to print them. With --follow, json is jsonl
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
     #[command(flatten)]
     filter: Filter,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Format {
+    #[default]
+    Table,
+    Json,
+    Jsonl,
+    Csv,
+}
+
+/// The queries that meet a filter, a page at a time.
+struct Pages<'a> {
+    filter: &'a QueryFilter,
+    wanted: usize,
+    cursor: Option<String>,
+    /// Where the log ended when the first page was read.
+    head_seq: Option<u64>,
+}
+
+impl Pages<'_> {
+    async fn next(&mut self) -> Result<Option<Vec<LoggedQuery>>, Error> {
+        if self.wanted == 0 || (self.head_seq.is_some() && self.cursor.is_none()) {
+            return Ok(None);
+        }
+        let client = manage_client().await?;
+        let request = client.request(Method::GET, "/v1/audit/queries").query(self.filter);
+        let request = request.query(&[("limit", self.wanted.min(MAX_AUDIT_PAGE))]);
+        let page: QueryPage = client.json(request.query(&[("cursor", &self.cursor)])).await?;
+        self.wanted = self.wanted.saturating_sub(page.queries.len());
+        self.cursor = page.next;
+        self.head_seq.get_or_insert(page.head_seq);
+        Ok(Some(page.queries))
+    }
+}
+
 impl List {
     pub async fn run(self) -> Result<(), Failure> {
-        let (client, filter) = (manage_client().await?, QueryFilter::from(self.filter));
-        let request = client.request(Method::GET, "/v1/audit/queries").query(&filter);
-        let page: QueryPage = client.json(request).await?;
-        let rows: Vec<_> = page.queries.iter().map(|it| line::cells(it).map(Some).into()).collect();
-        Ok(write_table(&mut io::stdout().lock(), &line::HEADER, &rows)?)
+        let filter = QueryFilter::from(self.filter);
+        let wanted = if self.all { usize::MAX } else { self.limit.get() };
+        let mut pages = Pages { filter: &filter, wanted, cursor: None, head_seq: None };
+        if self.follow {
+            let mut newest = Vec::new();
+            while let Some(page) = pages.next().await? {
+                newest.extend(page);
+            }
+            newest.reverse();
+            return follow::run(&filter, newest, pages.head_seq, self.format.for_programs()).await;
+        }
+        let mut printer =
+            Printer { out: report::out(), format: self.format, printed: 0, rows: Vec::new() };
+        while let Some(page) = pages.next().await? {
+            page.iter().try_for_each(|logged| printer.print(logged))?;
+        }
+        let printed = printer.finish()?;
+        if pages.cursor.is_some() {
+            let shown = count(printed, "query", "queries");
+            notice(&format!(
+                "showing the newest {shown}: narrow the filters, or add --limit N or --all"
+            ));
+        } else if printed == 0 && self.format == Format::Table {
+            notice("no logged query matches");
+        }
+        Ok(())
+    }
+}
+
+impl Format {
+    fn for_programs(self) -> Option<QueryFormat> {
+        match self {
+            Self::Table => None,
+            Self::Json | Self::Jsonl => Some(QueryFormat::Jsonl),
+            Self::Csv => Some(QueryFormat::Csv),
+        }
+    }
+}
+
+struct Printer {
+    out: report::Out,
+    format: Format,
+    printed: usize,
+    /// A table waits for all of its rows, to know its widths.
+    rows: Vec<[String; line::HEADER.len()]>,
+}
+
+impl Printer {
+    fn print(&mut self, logged: &LoggedQuery) -> io::Result<()> {
+        let is_first = self.printed == 0;
+        self.printed += 1;
+        match self.format.for_programs() {
+            None => self.rows.push(line::cells(logged)),
+            Some(_) if self.format == Format::Json => {
+                write!(self.out, "{}\n{}", if is_first { '[' } else { ',' }, json_text(logged)?)?;
+            }
+            Some(format) => {
+                if is_first {
+                    format.write_start(&mut self.out)?;
+                }
+                format.write(&mut self.out, logged)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> io::Result<usize> {
+        match (self.format, self.printed) {
+            (Format::Table, _) => report::table(&mut self.out, line::HEADER, self.rows)?,
+            (Format::Json, 0) => writeln!(self.out, "[]")?,
+            (Format::Json, _) => writeln!(self.out, "\n]")?,
+            (Format::Csv, 0) => QueryFormat::Csv.write_start(&mut self.out)?,
+            (Format::Csv | Format::Jsonl, _) => {}
+        }
+        self.out.flush().map(|()| self.printed)
     }
 }

@@ -1,8 +1,16 @@
 //! `dqctl audit`.
 
+mod export;
 mod filter;
+mod follow;
 mod line;
 mod list;
+mod memory;
+mod position;
+mod records;
+mod show;
+mod summary;
+mod verify;
 
 use clap::Subcommand;
 
@@ -12,12 +20,24 @@ use crate::output::Failure;
 pub enum Audit {
     /// List logged queries, newest first
     List(list::List),
+    /// Show all that the log has of one query
+    Show(show::Show),
+    /// Count queries by caller, table, outcome and day
+    Summary(summary::Summarize),
+    /// Stream the log for a spreadsheet, an archive or a SIEM
+    Export(export::Export),
+    /// Check on this machine that the log is whole
+    Verify(verify::Verify),
 }
 
 impl Audit {
     pub async fn run(self) -> Result<(), Failure> {
         match self {
             Self::List(list) => list.run().await,
+            Self::Show(show) => show.run().await,
+            Self::Summary(summary) => summary.run().await,
+            Self::Export(export) => export.run().await,
+            Self::Verify(verify) => verify.run().await,
         }
     }
 }

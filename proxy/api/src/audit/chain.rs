@@ -105,6 +105,24 @@ impl Head {
     }
 }
 
+impl fmt::Display for Head {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.seq, self.hash)
+    }
+}
+
+impl FromStr for Head {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parts = text.split_once(':');
+        let head = parts.and_then(|(seq, hash)| {
+            Some(Self { seq: seq.parse().ok()?, hash: hash.parse().ok()? })
+        });
+        head.ok_or("write the record's number, a colon, and the 64 hex digits of its hash")
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Signature {
     pub key_id: String,

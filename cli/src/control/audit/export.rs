@@ -1,0 +1,144 @@
+//! `dqctl audit export`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use dq_api::audit::{FeedLine, QueryFilter, Record};
+use dq_api::{Error, ErrorCode};
+
+use super::filter::Filter;
+use super::memory::Memory;
+use super::position::PositionFile;
+use super::records;
+use crate::client::{Client, Method};
+use crate::control::manage_client;
+use crate::control::report::{self, count};
+use crate::output::{Failure, QueryFormat, notice, write_json_line};
+
+#[derive(Args)]
+pub struct Export {
+    /// What to print, oldest first
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Only what came after this record. A feed begins at 0, and each export names its successor's
+    ///
+    /// csv and ocsf then stop before the first query that still runs, so that each query is exported
+    /// once, with its outcome.
+    #[arg(long, value_name = "SEQ")]
+    after: Option<u64>,
+    /// Take --after from this file, and keep the next one there
+    #[arg(long, value_name = "FILE", conflicts_with = "after")]
+    position_file: Option<PathBuf>,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    /// Every event with its hash and signature, which `verify` can check
+    #[default]
+    Jsonl,
+    /// Queries with all their fields, for a spreadsheet
+    Csv,
+    /// Queries as OCSF Datastore Activity, one on each line
+    Ocsf,
+}
+
+struct Progress {
+    out: report::Out,
+    written: u64,
+    /// Where the next export goes on from. An export by time has none until it is complete.
+    after: Option<u64>,
+}
+
+impl Export {
+    pub async fn run(self) -> Result<(), Failure> {
+        let filter = QueryFilter::from(self.filter);
+        let position = self.position_file.map(PositionFile::open).transpose()?;
+        let after = position.as_ref().map(|file| file.after).or(self.after);
+        let mut progress = Progress { out: report::out(), written: 0, after };
+        let client = manage_client().await?;
+        let (exported, (one, many)) = match self.format {
+            Format::Jsonl => (progress.events(&client, &filter).await?, ("event", "events")),
+            Format::Csv => {
+                (progress.queries(&client, &filter, QueryFormat::Csv).await?, ("query", "queries"))
+            }
+            Format::Ocsf => {
+                (progress.queries(&client, &filter, QueryFormat::Ocsf).await?, ("query", "queries"))
+            }
+        };
+        progress.out.flush()?;
+        match (progress.after.filter(|_| exported.is_ok() || progress.written > 0), position) {
+            (Some(after), Some(file)) => file.save(after)?,
+            (Some(after), None) => {
+                notice(&format!(
+                    "exported {}; go on with --after {after}",
+                    count(progress.written, one, many)
+                ));
+            }
+            (None, _) => {}
+        }
+        Ok(exported?)
+    }
+}
+
+/// If the output fails, nobody knows how much of it arrived, so no position may be kept. That is the
+/// outer error. After the inner one, of the service, what was written stands.
+type Exported = Result<Result<(), Error>, Failure>;
+
+impl Progress {
+    async fn events(&mut self, client: &Client, filter: &QueryFilter) -> Exported {
+        if *filter != QueryFilter::default() {
+            return Err(ErrorCode::BadRequest
+                .because("the events form a chain, which a filter would break")
+                .with_hint("use --format csv or ocsf, or `dqctl audit list --all --format jsonl`")
+                .into());
+        }
+        let mut lines = records::from_service(client, self.after.unwrap_or_default()).await?;
+        let mut signed_head = None;
+        loop {
+            let record: Record = match lines.next_json().await {
+                Ok(Some(record)) => record,
+                Ok(None) if signed_head.is_some() || self.written == 0 => break,
+                Ok(None) => return Ok(Err(lines.cut_short())),
+                Err(error) => return Ok(Err(error)),
+            };
+            if let Some(last) = self.after.filter(|last| *last > 0 && last + 1 != record.seq) {
+                notice(&format!("record {} is missing: run `dqctl audit verify`", last + 1));
+            }
+            write_json_line(&mut self.out, &record)?;
+            (self.written, self.after) = (self.written + 1, Some(record.seq));
+            signed_head = record.signature.is_some().then(|| record.head());
+        }
+        // It only spares `verify` an --older, so a feed with no home folder runs all the same.
+        let _ = signed_head.map(|head| Memory::of(Some(client.address()))?.keep_export(head));
+        Ok(Ok(()))
+    }
+
+    async fn queries(
+        &mut self,
+        client: &Client,
+        filter: &QueryFilter,
+        format: QueryFormat,
+    ) -> Exported {
+        let request = client.request(Method::GET, "/v1/audit/export").query(filter);
+        let mut lines = client.lines(request.query(&[("after", self.after)])).await?;
+        format.write_start(&mut self.out)?;
+        loop {
+            match lines.next_json().await {
+                Ok(Some(FeedLine::Query(logged))) => {
+                    format.write(&mut self.out, &logged)?;
+                    (self.written, self.after) =
+                        (self.written + 1, self.after.and(Some(logged.seq)));
+                }
+                Ok(Some(FeedLine::Next(after))) => {
+                    self.after = Some(after);
+                    return Ok(Ok(()));
+                }
+                Ok(Some(FeedLine::Error(error))) | Err(error) => return Ok(Err(error)),
+                Ok(None) => return Ok(Err(lines.cut_short())),
+            }
+        }
+    }
+}

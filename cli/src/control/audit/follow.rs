@@ -1,0 +1,91 @@
+//! `dqctl audit list --follow`.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use dq_api::audit::{FeedLine, LoggedQuery, QueryFilter};
+use dq_api::error::NextMove;
+
+use super::line;
+use crate::client::Method;
+use crate::control::manage_client;
+use crate::control::report::{self, say};
+use crate::output::{Failure, QueryFormat, notice};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// Lines are printed as they come, so their columns cannot be fitted. A longer cell sticks out.
+const WIDTHS: [usize; line::HEADER.len()] = [20, 36, 16, 16, 23, 5, 0, 0];
+
+struct Follower<'a> {
+    filter: &'a QueryFilter,
+    /// `None` for a person.
+    format: Option<QueryFormat>,
+    /// Everything up to this record has been printed.
+    after: Option<u64>,
+    pause: Duration,
+}
+
+/// Prints `first`, and then what came after the record `after`. It outlasts a token and a restart of
+/// the proxy, and misses nothing meanwhile.
+pub async fn run(
+    filter: &QueryFilter,
+    first: Vec<LoggedQuery>,
+    after: Option<u64>,
+    format: Option<QueryFormat>,
+) -> Result<(), Failure> {
+    match format {
+        Some(format) => format.write_start(&mut io::stdout())?,
+        None => write_padded(&mut io::stdout(), line::HEADER)?,
+    }
+    let mut follower = Follower { filter, format, after, pause: FIRST_PAUSE };
+    follower.print(&first)?;
+    loop {
+        match follower.listen().await {
+            Ok(()) => {}
+            Err(Failure::Error(error)) if error.code.next_move() == NextMove::TryLater => {
+                notice(&format!("{}; trying again", error.message));
+            }
+            Err(failure) => return Err(failure),
+        }
+        tokio::time::sleep(follower.pause).await;
+        follower.pause = (follower.pause * 2).min(LONGEST_PAUSE);
+    }
+}
+
+impl Follower<'_> {
+    async fn listen(&mut self) -> Result<(), Failure> {
+        let client = manage_client().await?;
+        let request = client.request(Method::GET, "/v1/audit/follow").query(self.filter);
+        let mut lines = client.lines(request.query(&[("after", self.after)])).await?;
+        // A batch is printed only once it is whole, or a broken connection would repeat its start.
+        let mut batch = Vec::new();
+        while let Some(line) = lines.next_json().await? {
+            match line {
+                FeedLine::Query(logged) => batch.push(*logged),
+                FeedLine::Next(after) => {
+                    self.print(&std::mem::take(&mut batch))?;
+                    (self.after, self.pause) = (Some(after), FIRST_PAUSE);
+                }
+                FeedLine::Error(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+
+    fn print(&self, queries: &[LoggedQuery]) -> io::Result<()> {
+        let mut out = report::out();
+        for logged in queries {
+            match self.format {
+                Some(format) => format.write(&mut out, logged)?,
+                None => write_padded(&mut out, line::cells(logged))?,
+            }
+        }
+        out.flush()
+    }
+}
+
+fn write_padded(out: &mut impl Write, cells: [impl AsRef<str>; WIDTHS.len()]) -> io::Result<()> {
+    let padded = cells.iter().zip(WIDTHS).map(|(cell, width)| format!("{:width$}", cell.as_ref()));
+    say(out, padded.collect::<Vec<_>>().join("  ").trim_end())
+}

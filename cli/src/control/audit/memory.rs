@@ -1,0 +1,55 @@
+//! What this machine has seen of a proxy's log. It is what makes a cut or replaced log show.
+
+use std::path::PathBuf;
+
+use dq_api::audit::{Anchor, Head};
+use dq_api::{Error, ErrorCode};
+use serde::Serialize;
+
+use crate::client::Address;
+use crate::control::files;
+use crate::output::cannot_write;
+
+pub struct Memory {
+    verified: PathBuf,
+    exported: PathBuf,
+}
+
+impl Memory {
+    /// Files that are verified where no proxy is known share one memory.
+    pub fn of(proxy: Option<&Address>) -> Result<Self, Error> {
+        let (folder, name) =
+            (files::state_folder()?, proxy.map_or("files".into(), files::name_for));
+        let path = |kind: &str| folder.join(format!("{name}.{kind}.json"));
+        Ok(Self { verified: path("verified"), exported: path("exported") })
+    }
+
+    /// The key and the head of the last verification. A damaged memory is never taken for none.
+    pub fn anchor(&self) -> Result<Anchor, Error> {
+        let Some(bytes) = files::read(&self.verified)? else { return Ok(Anchor::default()) };
+        serde_json::from_slice(&bytes).map_err(|_| {
+            ErrorCode::BadRequest
+                .because(format!("{} is damaged", self.verified.display()))
+                .with_hint("begin anew with --reset, and --key if you have the log's public key")
+        })
+    }
+
+    pub fn keep_anchor(&self, anchor: Anchor) -> Result<(), Error> {
+        save(&self.verified, &anchor)
+    }
+
+    /// Where the last export of events that this machine made ended.
+    pub fn last_export(&self) -> Option<Head> {
+        serde_json::from_slice(&files::read(&self.exported).ok()??).ok()
+    }
+
+    pub fn keep_export(&self, head: Head) -> Result<(), Error> {
+        save(&self.exported, &head)
+    }
+}
+
+fn save(path: &std::path::Path, value: &impl Serialize) -> Result<(), Error> {
+    let json =
+        serde_json::to_vec(value).map_err(|cause| cannot_write("its state", &cause.into()))?;
+    files::save(path, &json)
+}

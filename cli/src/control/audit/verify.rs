@@ -1,0 +1,154 @@
+//! `dqctl audit verify`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use dq_api::audit::{Anchor, Broken, Head, PublicKey, Record, Verdict, Verified, Verifier};
+use dq_api::{Error, ErrorCode};
+
+use super::memory::Memory;
+use super::records;
+use crate::client::{Client, Method};
+use crate::control::report::{Report, say};
+use crate::control::{files, manage_client, mappings};
+use crate::output::{Failure, notice};
+
+#[derive(Args)]
+#[command(after_help = "\
+The public key and the last head are remembered for each proxy, so that a log which was later cut
+short or replaced does not pass. A broken log exits 1 and names its first bad record.")]
+pub struct Verify {
+    /// What `export --format jsonl` printed, or - for standard input. Without it, the service's log
+    file: Option<PathBuf>,
+    /// The public key that must have signed the log, in place of the one remembered
+    #[arg(long, value_name = "HEX")]
+    key: Option<PublicKey>,
+    /// A head that the log must pass through, in place of the one remembered. A file may begin right after it
+    #[arg(long, value_name = "SEQ:HASH")]
+    head: Option<Head>,
+    /// The file is an old export, and may end before the head that is remembered
+    #[arg(long, requires = "file")]
+    older: bool,
+    /// The store was restored on purpose: forget the last head, and remember what is found now
+    #[arg(long)]
+    reset: bool,
+    #[command(flatten)]
+    report: Report,
+}
+
+impl Verify {
+    pub async fn run(self) -> Result<(), Failure> {
+        let memory = Memory::of(files::proxy_address().ok().as_ref())?;
+        let known = memory
+            .anchor()
+            .or_else(|damaged| if self.reset { Ok(Anchor::default()) } else { Err(damaged) })?;
+        let is_other_log = self.key.is_some_and(|key| Some(key) != known.public_key);
+        let anchor = Anchor {
+            public_key: self.key.or(known.public_key),
+            head: self.head.or(known.head.filter(|_| !self.reset && !is_other_log)),
+        };
+        let verdict = match &self.file {
+            Some(path) => self.of_file(path, anchor, &memory)?,
+            None => of_service(&manage_client().await?, anchor).await?,
+        };
+        let printed = self.report.print(&verdict, |out| match &verdict {
+            Verdict::Whole(verified) => describe(out, verified, anchor),
+            Verdict::Broken(_) => Ok(()),
+        });
+        let verified = match verdict {
+            Verdict::Whole(verified) => verified,
+            Verdict::Broken(broken) => return Err(self.failure(&broken, anchor).into()),
+        };
+        // What is remembered gives way only to a log that was checked against it.
+        let goes_on =
+            anchor.head == known.head && known.head.is_none_or(|it| it.seq <= verified.head.seq);
+        if self.reset || goes_on || known == Anchor::default() {
+            let anchor =
+                Anchor { public_key: Some(verified.public_key), head: Some(verified.head) };
+            if let Err(error) = memory.keep_anchor(anchor) {
+                notice(&format!(
+                    "this head is not remembered, so keep it yourself: {}",
+                    error.message
+                ));
+            }
+        }
+        printed
+    }
+
+    fn of_file(&self, path: &Path, anchor: Anchor, memory: &Memory) -> Result<Verdict, Error> {
+        let mut verifier =
+            if self.head.is_some() { Verifier::resuming(anchor) } else { Verifier::new(anchor) };
+        let pushed = records::push_file(path, &mut verifier)?;
+        if self.older || (self.head.is_none() && memory.last_export() == Some(verifier.head())) {
+            verifier.allow_earlier_end();
+        }
+        Ok(pushed.and_then(|()| verifier.finish()).into())
+    }
+
+    fn failure(&self, Broken { seq, problem }: &Broken, anchor: Anchor) -> Error {
+        let error =
+            ErrorCode::Conflict.because(format!("the log is broken at record {seq}: {problem}"));
+        error.with_hint(match (&self.file, anchor.head) {
+            (Some(_), _) => "an old export needs --older, one made with --after needs --head, and another proxy's needs --key",
+            (None, Some(_)) => "keep a copy of the store and tell its operator; if it was restored on purpose, run this again with --reset",
+            (None, None) => "keep a copy of the store and tell its operator",
+        })
+    }
+}
+
+async fn of_service(client: &Client, anchor: Anchor) -> Result<Verdict, Error> {
+    let before = mappings::current(client).await?;
+    let mut lines = match records::from_service(client, 0).await {
+        Err(error) if error.code == ErrorCode::Unavailable => {
+            return ask_the_proxy(client, anchor).await.ok_or(error);
+        }
+        lines => lines?,
+    };
+    let mut verifier = Verifier::new(anchor);
+    while let Some(record) = lines.next_json::<Record>().await? {
+        if let Err(broken) = verifier.push(&record) {
+            return Ok(Verdict::Broken(broken));
+        }
+    }
+    // The read may have outlasted the token.
+    let after = mappings::current(&manage_client().await?).await?;
+    Ok(verifier.finish().and_then(|verified| verified.with_mappings(&before, &after)).into())
+}
+
+/// A proxy hands out no records while it refuses to extend its log, but it still says where that is
+/// broken. Its word is taken for nothing else.
+async fn ask_the_proxy(client: &Client, anchor: Anchor) -> Option<Verdict> {
+    let verdict = client.json(client.request(Method::POST, "/v1/audit/verify").json(&anchor)).await;
+    verdict.ok().filter(|verdict| matches!(verdict, Verdict::Broken(_)))
+}
+
+fn describe(out: &mut impl Write, verified: &Verified, anchor: Anchor) -> io::Result<()> {
+    let Verified { first_seq, head, public_key, .. } = verified;
+    say(out, format!("The log is whole from record {first_seq} to record {}.", head.seq))?;
+    say(out, format!("head  {head}"))?;
+    say(out, format!("key   {public_key} (id {})", public_key.id()))?;
+    match anchor.public_key {
+        None => say(
+            out,
+            "This key was not known before: compare it with the one that the operator has.",
+        )?,
+        Some(known) if known != *public_key => {
+            say(out, format!("The known key {} handed over to this one.", known.id()))?
+        }
+        Some(_) => {}
+    }
+    let compared = match anchor.head.map(|seen| seen.seq) {
+        None => {
+            "No earlier head was known, so a tail that was cut before now would not show.".into()
+        }
+        Some(seen) if seen > head.seq => {
+            format!("It is an older export: the log has since reached record {seen}.")
+        }
+        Some(seen) if seen + 1 < *first_seq => format!(
+            "The head seen before, record {seen}, has been pruned and could not be compared."
+        ),
+        Some(seen) => format!("It goes on from the head seen before, record {seen}."),
+    };
+    say(out, compared)
+}

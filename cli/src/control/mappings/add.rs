@@ -1,0 +1,162 @@
+//! `dqctl mappings add` and `block`.
+
+use clap::Args;
+use dq_api::audit::parse_instant;
+use dq_api::mapping::{Effect, Mapping};
+use dq_api::{Error, ErrorCode};
+use jiff::Timestamp;
+
+use super::change::{Leave, Options};
+use super::show;
+use super::who::Who;
+use crate::output::{Failure, notice};
+
+#[derive(Args)]
+pub struct Add {
+    #[command(flatten)]
+    who: Who,
+    /// The source that they may query
+    #[arg(long)]
+    source: String,
+    /// The role that they get there
+    #[arg(long)]
+    role: String,
+    /// Of a caller's roles in a source, the one with the highest is the default
+    #[arg(long, value_name = "N", default_value_t, allow_negative_numbers = true)]
+    priority: i32,
+    #[command(flatten)]
+    terms: Terms,
+    /// If they already have this role on other terms, change the terms
+    #[arg(long)]
+    replace: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Args)]
+pub struct Block {
+    #[command(flatten)]
+    who: Who,
+    #[command(flatten)]
+    terms: Terms,
+    /// Allow this to shorten a block that they are already under
+    #[arg(long)]
+    unblock: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Args)]
+struct Terms {
+    /// When it ends: after a time (8h, 30d), at the start of a date in UTC, or at a timestamp
+    #[arg(long, value_name = "TIME", value_parser = parse_expiry)]
+    expires: Option<Timestamp>,
+    /// Why, for whoever reads the mappings later
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    note: Option<String>,
+}
+
+impl Add {
+    pub async fn run(self) -> Result<(), Failure> {
+        let effect = Effect::Grant {
+            source: self.source.into(),
+            role: self.role.into(),
+            priority: self.priority,
+        };
+        let new = self.terms.mapping(self.who, effect)?;
+        let decide = |before: &[Mapping]| {
+            let (new, now) = (keeping_note(&new, before), Timestamp::now());
+            let in_the_way = |old: &&Mapping| {
+                old.is_twin_of(&new) && !old.has_expired(now) && !has_terms_of(old, &new)
+            };
+            let twins: Vec<&Mapping> = before.iter().filter(in_the_way).collect();
+            if twins.is_empty() || self.replace {
+                return Ok(in_place_of_twins(new, before));
+            }
+            Err(ErrorCode::Conflict
+                .because(show::with_list(
+                    "nothing was changed, since they already have this role on other terms",
+                    twins,
+                ))
+                .with_hint("to change the terms, add --replace"))
+        };
+        let after = self.options.change(Leave::default(), decide).await?;
+        after.iter().filter_map(|other| caveat(&new, other)).for_each(|caveat| notice(&caveat));
+        Ok(())
+    }
+}
+
+impl Block {
+    pub async fn run(self) -> Result<(), Failure> {
+        let new = self.terms.mapping(self.who, Effect::Block)?;
+        let decide = |before: &[Mapping]| Ok(in_place_of_twins(keeping_note(&new, before), before));
+        self.options.change(Leave { unblock: self.unblock, up_to: None }, decide).await.map(drop)
+    }
+}
+
+impl Terms {
+    fn mapping(self, who: Who, effect: Effect) -> Result<Mapping, Error> {
+        Ok(Mapping { who: who.selector()?, effect, expires_at: self.expires, note: self.note })
+    }
+}
+
+fn has_terms_of(old: &Mapping, new: &Mapping) -> bool {
+    (&old.effect, old.expires_at, &old.note) == (&new.effect, new.expires_at, &new.note)
+}
+
+/// Without a note of its own, `new` takes that of the mapping in force that it repeats.
+fn keeping_note(new: &Mapping, before: &[Mapping]) -> Mapping {
+    let twin =
+        || before.iter().find(|old| old.is_twin_of(new) && !old.has_expired(Timestamp::now()));
+    Mapping { note: new.note.clone().or_else(|| twin()?.note.clone()), ..new.clone() }
+}
+
+fn in_place_of_twins(new: Mapping, before: &[Mapping]) -> Vec<Mapping> {
+    let same = before.iter().find(|old| old.is_twin_of(&new) && has_terms_of(old, &new));
+    let place = before.iter().position(|old| old.is_twin_of(&new)).unwrap_or(before.len());
+    let mut after: Vec<Mapping> =
+        before.iter().filter(|old| !old.is_twin_of(&new)).cloned().collect();
+    after.insert(place, same.cloned().unwrap_or(new));
+    after
+}
+
+/// How `other` keeps the grant `new` from doing what the admin may expect.
+fn caveat(new: &Mapping, other: &Mapping) -> Option<String> {
+    if !other.who.covers(&new.who) || other.is_twin_of(new) || other.has_expired(Timestamp::now()) {
+        return None;
+    }
+    match (&new.effect, &other.effect) {
+        (_, Effect::Block) => Some(format!("a block beats this mapping: {other}")),
+        _ if new.effect.role() == other.effect.role() => {
+            Some(format!("they have this role anyway, through a wider mapping: {other}"))
+        }
+        (
+            Effect::Grant { source, priority, .. },
+            Effect::Grant { source: its_source, priority: its_priority, .. },
+        ) => ((source, priority) == (its_source, its_priority)).then(|| {
+            format!(
+                "it ties with {}, so they must give --role unless one has a higher --priority",
+                other.effect
+            )
+        }),
+        _ => None,
+    }
+}
+
+fn parse_expiry(text: &str) -> Result<Timestamp, String> {
+    let now = Timestamp::now();
+    let from_now = || {
+        let whole_second = Timestamp::from_second(now.as_second() + 1).ok()?;
+        whole_second
+            .checked_add(humantime::parse_duration(text).ok().filter(|it| !it.is_zero())?)
+            .ok()
+    };
+    match parse_instant(text).or_else(from_now) {
+        Some(end) if end > now => Ok(end),
+        Some(end) => Err(format!("{end} is in the past")),
+        None => {
+            Err("give a time (8h, 30d), a date (2027-03-01) or a timestamp (2027-03-01T18:00:00Z)"
+                .into())
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! `dqctl mappings apply`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::change::{Leave, Options};
+use super::file;
+use crate::output::Failure;
+
+#[derive(Args)]
+#[command(after_help = "\
+Mappings that the file lacks are removed. If it names a `revision`, as an export does, and would
+undo an edit made since, nothing is changed. --if-revision takes the place of the file's revision.")]
+pub struct Apply {
+    /// A file as `export` prints it, or - for standard input
+    file: PathBuf,
+    /// Allow the file to lift, narrow or shorten a block
+    #[arg(long)]
+    unblock: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Apply {
+    pub async fn run(self) -> Result<(), Failure> {
+        let (up_to, mappings) = file::read(&self.file)?;
+        let leave = Leave { unblock: self.unblock, up_to };
+        self.options.change(leave, |_| Ok(mappings.clone())).await.map(drop)
+    }
+}

@@ -1,0 +1,93 @@
+//! `dqctl mappings test`.
+
+use std::io::{self, Write};
+
+use clap::{ArgGroup, Args};
+use dq_api::mapping::{AccessCheck, GrantedRole, SupposedLogin};
+use serde_json::{Map, Value};
+
+use super::{show, who};
+use crate::client::Method;
+use crate::control::manage_client;
+use crate::control::report::{Report, say, table};
+use crate::output::Failure;
+
+#[derive(Args)]
+#[command(
+    group(ArgGroup::new("identity").required(true).multiple(true).args(["subject", "email", "groups"])),
+    after_help = "dq does not know who is in which group: give all that the token would say."
+)]
+pub struct Test {
+    /// The issuer's name in the proxy's configuration
+    #[arg(long)]
+    issuer: String,
+    /// The token's subject
+    #[arg(long)]
+    subject: Option<String>,
+    /// Its email
+    #[arg(long)]
+    email: Option<String>,
+    /// It does not say that the email is verified
+    #[arg(long, requires = "email")]
+    unverified: bool,
+    /// One of its groups. Can be repeated
+    #[arg(long = "group", value_name = "GROUP")]
+    groups: Vec<String>,
+    /// It says that its groups were too many to list
+    #[arg(long)]
+    groups_left_out: bool,
+    /// One of its other claims. Repeat a name for a list
+    #[arg(long = "claim", value_name = "NAME=VALUE", value_parser = who::parse_claim)]
+    claims: Vec<(String, Value)>,
+    #[command(flatten)]
+    report: Report,
+}
+
+impl Test {
+    pub async fn run(self) -> Result<(), Failure> {
+        let mut claims = Map::new();
+        for (name, value) in self.claims {
+            if let Value::Array(values) = claims.entry(name).or_insert(Value::Array(Vec::new())) {
+                values.push(value);
+            }
+        }
+        let login = SupposedLogin {
+            issuer: self.issuer.into(),
+            subject: self.subject,
+            email: self.email,
+            email_unverified: self.unverified,
+            groups: self.groups.into_iter().collect(),
+            groups_left_out: self.groups_left_out,
+            claims,
+        };
+        let client = manage_client().await?;
+        let check: AccessCheck =
+            client.json(client.request(Method::POST, "/v1/mappings/test").json(&login)).await?;
+        self.report.print(&check, |out| explain(out, &check))
+    }
+}
+
+fn explain(out: &mut impl Write, check: &AccessCheck) -> io::Result<()> {
+    let verdict = match (&check.blocked_by, check.roles.is_empty()) {
+        (Some(_), _) => "is refused everything, by",
+        (None, true) => "gets no role.",
+        (None, false) => "may use:",
+    };
+    say(out, format!("At revision {}, this login {verdict}", check.revision))?;
+    check.blocked_by.iter().try_for_each(|block| say(out, format!("  {block}")))?;
+    let row = |GrantedRole { source, role, default, mapping }: &GrantedRole| {
+        let chosen = if *default { "by default" } else { "with --role" };
+        [source.to_string(), role.to_string(), chosen.into(), mapping.to_string()]
+    };
+    table(out, ["source", "role", "chosen", "through"], check.roles.iter().map(row))?;
+    for passed in &check.passed_over {
+        say(out, format!("Passed over ({}): {}", show::marks_text(&passed.marks), passed.mapping))?;
+    }
+    let duties = [(check.admin, "an admin"), (check.auditor, "an auditor")];
+    for (_, duty) in duties.into_iter().filter(|(holds, _)| *holds) {
+        say(out, format!("With a manage token it is {duty}."))?;
+    }
+    check.missing_claim.iter().try_for_each(|name| {
+        say(out, format!("A real token is rejected unless its claim `{name}` has the value that the issuer requires."))
+    })
+}

@@ -1,0 +1,114 @@
+//! `dqctl mappings list`, `export` and `history`.
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+
+use clap::Args;
+use dq_api::limits::MAX_HISTORY_PAGE;
+use dq_api::mapping::{Change, History, Mappings, MarkedMappings};
+use dq_api::{Error, Revision};
+
+use super::{file, show};
+use crate::client::{Client, Method};
+use crate::control::manage_client;
+use crate::control::report::{Report, out, say, time};
+use crate::output::{Failure, notice};
+
+pub async fn current(client: &Client) -> Result<Mappings, Error> {
+    client.json(client.request(Method::GET, "/v1/mappings")).await
+}
+
+pub async fn marked(client: &Client) -> Result<MarkedMappings, Error> {
+    client.json(client.request(Method::GET, "/v1/mappings/status")).await
+}
+
+pub async fn earlier(client: &Client, revision: Revision) -> Result<Mappings, Error> {
+    client.json(client.request(Method::GET, &format!("/v1/mappings/revisions/{revision}"))).await
+}
+
+#[derive(Args)]
+pub struct List {
+    #[command(flatten)]
+    report: Report,
+}
+
+impl List {
+    pub async fn run(self) -> Result<(), Failure> {
+        let state = marked(&manage_client().await?).await?;
+        self.report.print(&state, |out| {
+            say(out, show::heading(&state))?;
+            show::mappings(out, &state.mappings)
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// The mappings as they were at this revision. Applying them goes back to it
+    #[arg(long, value_name = "N")]
+    revision: Option<u32>,
+}
+
+impl Export {
+    pub async fn run(self) -> Result<(), Failure> {
+        let client = manage_client().await?;
+        let now = current(&client).await?;
+        let decided_on = now.revision;
+        let wanted = match self.revision {
+            Some(revision) => earlier(&client, Revision(revision)).await?,
+            None => now,
+        };
+        let mut out = out();
+        file::write(&mut out, wanted, decided_on)?;
+        Ok(out.flush()?)
+    }
+}
+
+#[derive(Args)]
+pub struct ShowHistory {
+    /// How many changes to show
+    #[arg(long, value_name = "N", default_value = "20")]
+    limit: NonZeroUsize,
+    #[command(flatten)]
+    report: Report,
+}
+
+impl ShowHistory {
+    pub async fn run(self) -> Result<(), Failure> {
+        let client = manage_client().await?;
+        let mut history = History { changes: Vec::new(), next: Some(Revision(u32::MAX)) };
+        while let Some(before) = history.next
+            && let missing @ 1.. = self.limit.get().saturating_sub(history.changes.len())
+        {
+            let request = client.request(Method::GET, "/v1/mappings/revisions");
+            let request = request
+                .query(&[("before", before)])
+                .query(&[("limit", missing.min(MAX_HISTORY_PAGE))]);
+            let page: History = client.json(request).await?;
+            history.changes.extend(page.changes);
+            history.next = page.next;
+        }
+        self.report.print(&history.changes, |out| {
+            history.changes.iter().try_for_each(
+                |Change { revision, time: when, actor, difference }| {
+                    say(
+                        out,
+                        format!(
+                            "Revision {revision}, {}, by {} at {}",
+                            time(*when),
+                            actor.name(),
+                            actor.issuer
+                        ),
+                    )?;
+                    show::signed(difference).try_for_each(|line| say(out, format!("  {line}")))
+                },
+            )
+        })?;
+        if history.changes.is_empty() {
+            notice("the mappings were never changed");
+        } else if history.next.is_some() {
+            notice("there are earlier changes: raise --limit");
+        }
+        Ok(())
+    }
+}

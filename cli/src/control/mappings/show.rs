@@ -1,0 +1,73 @@
+//! Mappings, for a person.
+
+use std::io::{self, Write};
+
+use dq_api::mapping::{
+    Difference, Effect, Mapping, Mark, MarkedMapping, MarkedMappings, claims_text,
+};
+
+use crate::control::report::{count, say, table, time};
+
+/// Of a list in an error.
+const MOST_NAMED: usize = 10;
+
+pub fn heading(state: &MarkedMappings) -> String {
+    format!(
+        "Revision {} has {}.",
+        state.revision,
+        count(state.mappings.len(), "mapping", "mappings")
+    )
+}
+
+pub fn mappings<'a>(
+    out: &mut impl Write,
+    mappings: impl IntoIterator<Item = &'a MarkedMapping>,
+) -> io::Result<()> {
+    let row = |MarkedMapping { mapping, marks }: &MarkedMapping| {
+        let (field, name) = mapping.who.identity.parts();
+        let priority = match mapping.effect {
+            Effect::Grant { priority, .. } if priority != 0 => priority.to_string(),
+            _ => String::new(),
+        };
+        [
+            mapping.who.issuer.to_string(),
+            format!("{field} {name}"),
+            claims_text(&mapping.who.claims),
+            mapping.effect.to_string(),
+            priority,
+            mapping.expires_at.map(time).unwrap_or_default(),
+            marks_text(marks),
+            mapping.note.clone().unwrap_or_default(),
+        ]
+    };
+    let header = ["issuer", "who", "claims", "gets", "priority", "expires", "no effect", "note"];
+    table(out, header, mappings.into_iter().map(row))
+}
+
+pub fn marks_text(marks: &[Mark]) -> String {
+    marks.iter().map(Mark::to_string).collect::<Vec<_>>().join(", ")
+}
+
+pub fn difference(out: &mut impl Write, difference: &Difference) -> io::Result<()> {
+    signed(difference).try_for_each(|line| say(out, line))
+}
+
+pub fn signed(Difference { added, removed }: &Difference) -> impl Iterator<Item = String> {
+    let removed = removed.iter().map(|mapping| format!("- {mapping}"));
+    removed.chain(added.iter().map(|mapping| format!("+ {mapping}")))
+}
+
+/// `lead`, and under it the first few of `lines`.
+pub fn with_list(lead: &str, lines: impl IntoIterator<Item = impl ToString>) -> String {
+    let mut lines =
+        lines.into_iter().map(|line| dq_api::text::harmless(&line.to_string()).into_owned());
+    let shown: Vec<String> = lines.by_ref().take(MOST_NAMED).collect();
+    match lines.count() {
+        0 => format!("{lead}:\n{}", shown.join("\n")),
+        more => format!("{lead}:\n{}\nand {more} more", shown.join("\n")),
+    }
+}
+
+pub fn unmarked(mapping: Mapping) -> MarkedMapping {
+    MarkedMapping { mapping, marks: Vec::new() }
+}
