@@ -88,6 +88,10 @@ async fn a_port_admits_only_its_key_and_host_and_no_web_page() {
 #[tokio::test]
 async fn a_relay_listens_on_loopback_only_and_never_to_itself() {
     let (person, _proxy) = person_with_a_token().await;
+    for short in ["0", "localhost:0"] {
+        let relay = person.relay(&format!("--listen {short}")).await;
+        assert!(relay.url.starts_with("http://127.0.0.1:"), "{}", relay.url);
+    }
     person.run("dqctl relay --listen 0.0.0.0:0").await.ends_with(2, "not a loopback address");
     let looped = person.run("DQ_URL=unix:$(pwd -P)/dq.sock dqctl relay --socket dq.sock").await;
     looped.ends_with(2, "names this relay itself");

@@ -37,6 +37,7 @@ pub struct Run {
     /// The command, usually the one that starts the agent's sandbox
     #[arg(value_name = "COMMAND")]
     program: OsString,
+    /// Passed to it as they are
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,
 }

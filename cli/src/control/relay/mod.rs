@@ -9,7 +9,7 @@ mod tokens;
 
 use std::convert::Infallible;
 use std::io::{self, Write};
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,10 +44,18 @@ pub struct Options {
     #[arg(long, value_name = "PATH")]
     socket: Option<PathBuf>,
     /// Listen on loopback TCP, such as 127.0.0.1:8471, with a secret key in the URL
-    #[arg(long, value_name = "ADDRESS", conflicts_with = "socket")]
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "socket", value_parser = address)]
     listen: Option<SocketAddr>,
     #[command(flatten)]
     pub scope: Scope,
+}
+
+/// A port alone, or one of `localhost`, is on 127.0.0.1.
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    match text.strip_prefix("localhost:").unwrap_or(text).parse() {
+        Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
+        Err(_) => text.parse().map_err(|_| "give an address such as 127.0.0.1:8471"),
+    }
 }
 
 pub struct Relay {
