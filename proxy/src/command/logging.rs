@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 
 use anyhow::Context;
 use clap::ValueEnum;
+use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, Layer};
 
@@ -31,8 +32,7 @@ impl Arguments {
     }
 
     pub fn start(&self, telemetry: &Telemetry) -> anyhow::Result<()> {
-        // The driver would log statements and the server's notices, which can quote rows.
-        let filter = EnvFilter::try_new(format!("{},sqlx=off,{SPANS}=off", self.log));
+        let filter = EnvFilter::try_new(format!("{},{SPANS}=off", self.log));
         let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
         let lines = match self.log_format {
             Format::Text => lines.with_ansi(io::stderr().is_terminal()).boxed(),
@@ -40,7 +40,10 @@ impl Arguments {
         };
         let mut layers = vec![lines.with_filter(filter.context("--log")?).boxed()];
         layers.extend(telemetry.span_layer().map(Layer::boxed));
-        tracing_subscriber::registry().with(layers).init();
+        // The driver would log statements and the server's notices, which can quote rows. Left to one
+        // layer's filter, its asking whether it may log would cost the thread its next line.
+        let without_driver = filter_fn(|event| !event.target().starts_with("sqlx"));
+        tracing_subscriber::registry().with(layers).with(without_driver).init();
         Ok(())
     }
 }
