@@ -22,7 +22,7 @@ use dq_api::schema::Table;
 
 pub use self::finding::{Finding, Severity};
 pub use self::job::{Job, Requester, Statement};
-pub use self::row::Row;
+pub use self::row::{Room, Row};
 pub use self::sqlite::run_worker as run_sqlite_worker;
 use crate::audit::Ticket;
 use crate::config::{Database, Role, Source};

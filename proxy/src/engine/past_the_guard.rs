@@ -23,6 +23,11 @@ impl Unguarded {
         Ok(Self { engine: Engine::new(source, role, &config.folder)?, limits: role.limits })
     }
 
+    /// What the guard would say of `sql`.
+    pub async fn vet(&self, sql: &str) -> Result<(), Error> {
+        self.engine.vet(sql).await.map(drop).map_err(|refusal| refusal.error)
+    }
+
     pub async fn run(&self, sql: &str) -> Result<Vec<Vec<Cell>>, Error> {
         let job = Job {
             query_id: QueryId::generate(),

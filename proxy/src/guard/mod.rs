@@ -10,9 +10,11 @@ use std::collections::BTreeSet;
 
 use dq_api::limits::MAX_SQL_BYTES;
 use dq_api::{Error, ErrorCode, TableName};
+use tokio::sync::Semaphore;
 
 /// Parsers recurse. Each guard bounds the depth first, and this is far more than that needs.
 const PARSER_STACK_BYTES: usize = 64 << 20;
+const SHORT_SQL_BYTES: usize = 4 << 10;
 
 /// A statement that a guard accepted. Only a guard can make one.
 #[derive(Debug)]
@@ -61,6 +63,20 @@ pub fn check_text(sql: &str) -> Result<(), Refusal> {
         Some(at) => Err(ErrorCode::SyntaxError.because("the SQL holds a NUL").at(sql, at).into()),
         None => Ok(()),
     }
+}
+
+/// Like [`on_own_thread`]. The longest text can take 50 MiB to parse, so long ones take turns.
+pub async fn in_turn<T: Send + 'static>(
+    sql: &str,
+    parse: impl FnOnce(&str) -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    static BYTES_BEING_READ: Semaphore = Semaphore::const_new(MAX_SQL_BYTES + MAX_SQL_BYTES / 4);
+    let _turn = match sql.len() {
+        ..=SHORT_SQL_BYTES => None,
+        long => BYTES_BEING_READ.acquire_many(long.min(MAX_SQL_BYTES) as u32).await.ok(),
+    };
+    let sql = sql.to_owned();
+    on_own_thread(move || parse(&sql)).await
 }
 
 /// Runs a parse that may be slow or deep on a thread of its own, away from the async ones.

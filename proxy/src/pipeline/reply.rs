@@ -9,10 +9,10 @@ use dq_api::{Error, ErrorCode};
 use serde::Serialize;
 use tokio::sync::mpsc;
 
-use super::budget::Budget;
+use super::budget::{Budget, Share};
 use super::pass::Pass;
 use crate::audit::Delivered;
-use crate::engine::{Row, Rows};
+use crate::engine::{Room, Row, Rows};
 use crate::guard::ReadQuery;
 
 const CHUNK_BYTES: usize = 64 << 10;
@@ -43,11 +43,12 @@ pub async fn collect(
         if count > 0 {
             buffer.push(b',');
         }
+        let reserved = make_room(&mut buffer, row, budget).await?;
         write_json(&mut buffer, row);
         count += 1;
         if buffer.len() >= CHUNK_BYTES {
             sealed += buffer.len();
-            chunks.push(budget.hold(next_chunk(&mut buffer)).await?);
+            chunks.push(budget.hold(next_chunk(&mut buffer), reserved).await?);
         }
     };
     let duration_ms = pass.ticket.elapsed_ms();
@@ -83,12 +84,14 @@ pub async fn stream(
         if !fits(row, MAX_REPLY_BYTES) {
             return Err(row_too_large());
         }
+        let reserved = make_room(&mut buffer, row, budget).await?;
         write_json(&mut buffer, row);
         buffer.push(b'\n');
         count += 1;
         if buffer.len() >= CHUNK_BYTES {
             let bytes = delivered.bytes + buffer.len() as u64;
-            if sender.send(Ok(budget.hold(next_chunk(&mut buffer)).await?)).await.is_err() {
+            if sender.send(Ok(budget.hold(next_chunk(&mut buffer), reserved).await?)).await.is_err()
+            {
                 // The caller has gone, and the hang-up is about to end this future.
                 std::future::pending::<()>().await;
             }
@@ -114,6 +117,20 @@ fn head(pass: &Pass<'_, ReadQuery>, rows: &Rows) -> Vec<u8> {
     buffer
 }
 
+/// A large row is counted before it is written, since escapes can make it six times as long.
+async fn make_room(
+    buffer: &mut Vec<u8>,
+    row: &Row,
+    budget: &Budget,
+) -> Result<Option<Share>, Error> {
+    if !row.is_large() {
+        return Ok(None);
+    }
+    let share = budget.reserve(buffer.len() + json_length(row)).await?;
+    buffer.reserve_exact(Room::CAPACITY);
+    Ok(Some(share))
+}
+
 fn next_chunk(buffer: &mut Vec<u8>) -> Vec<u8> {
     std::mem::replace(buffer, Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 8))
 }
@@ -129,9 +146,13 @@ fn fits(row: &Row, room: usize) -> bool {
     if (row.size() + row.cells().len() + 1) * LONGEST_ESCAPE <= room {
         return true;
     }
+    json_length(row) < room
+}
+
+fn json_length(row: &Row) -> usize {
     let mut length = Length(0);
     write_json(&mut length, row);
-    length.0 < room
+    length.0
 }
 
 fn row_too_large() -> Error {

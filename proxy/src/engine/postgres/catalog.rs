@@ -11,9 +11,10 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::connection::{Connection, Field};
-use super::failure::{Failure, unavailable};
+use super::failure::{Failure, silent, unavailable};
 use super::pool::Pool;
 use super::request::Request;
+use crate::engine::Row;
 use crate::guard::postgres::{Function, Functions, Reading};
 
 const FUNCTIONS_MAX_AGE: Duration = Duration::from_secs(5);
@@ -59,8 +60,7 @@ impl Catalog {
         let give_up = Instant::now() + READ_TIMEOUT;
         let read = self.functions.renew(async {
             let mut functions = Functions::default();
-            let mut lease = pool.lease(give_up).await?;
-            let read = lease.for_each_row(Request::fixed(FUNCTIONS, READ_TIMEOUT), |row| {
+            let note = |row: &Row| {
                 let mut cells = row.cells().map(Option::unwrap_or_default);
                 let mut next = || cells.next().unwrap_or_default();
                 let function = Function {
@@ -72,24 +72,23 @@ impl Catalog {
                     callable_with_one: next() != "f",
                 };
                 functions.add(&function, &self.vouched);
-            });
-            read.await.map_err(|cause| {
-                tracing::warn!(%cause, "cannot read a source's list of functions");
-                pool.forget_idle();
-                unavailable("dq cannot read the database's list of functions")
-            })?;
-            Ok(functions)
+            };
+            let mut lease = pool.send(Request::fixed(FUNCTIONS, give_up), give_up).await?;
+            lease.for_each_row(note).await.map(|()| functions)
         });
-        let read = timeout_at(give_up, Box::pin(read)).await;
-        read.unwrap_or_else(|_| Err(unavailable("the database does not answer")))
+        finish(give_up, read).await
     }
 
-    /// To be called before a query, while its connection is still free.
-    pub async fn prepare_types(&self, connection: &mut Connection) -> Result<(), Failure> {
-        if self.types.younger_than(TYPES_MAX_AGE).is_none() {
-            self.types.renew(read_types(connection)).await?;
+    /// To be called before a query takes its connection.
+    pub async fn prepare_types(&self, pool: &Arc<Pool>, give_up: Instant) -> Result<(), Error> {
+        if self.types.younger_than(TYPES_MAX_AGE).is_some() {
+            return Ok(());
         }
-        Ok(())
+        let give_up = give_up.min(Instant::now() + READ_TIMEOUT);
+        let read = self.types.renew(async {
+            read_types(&mut *pool.send(Request::fixed(TYPES, give_up), give_up).await?).await
+        });
+        finish(give_up, read).await.map(drop)
     }
 
     pub async fn columns(&self, pool: &Pool, fields: Vec<Field>) -> Vec<Column> {
@@ -98,8 +97,9 @@ impl Catalog {
             // A new type. The query's connection is busy, and waiting for the pool could deadlock.
             let mut spare = None;
             let read = self.types.renew(async {
-                let connection = spare.insert(pool.connector.connect().await.map_err(drop)?);
-                read_types(connection).await.map_err(drop)
+                let connection = spare.insert(pool.connector.connect().await?);
+                connection.send(Request::fixed(TYPES, Instant::now() + READ_TIMEOUT)).await?;
+                read_types(connection).await
             });
             if let Ok(Ok(fresh)) = timeout(READ_TIMEOUT, Box::pin(read)).await {
                 names = fresh;
@@ -114,9 +114,23 @@ impl Catalog {
     }
 }
 
+/// Boxed, so that the queries that need no reading do not carry room for one.
+async fn finish<T>(
+    give_up: Instant,
+    read: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Error> {
+    timeout_at(give_up, Box::pin(read)).await.map_err(|_| silent())?.map_err(|cause| match cause {
+        Failure::Told(error) => *error,
+        cause => {
+            tracing::warn!(%cause, "cannot read a source's catalog");
+            unavailable("dq cannot read the database's catalog")
+        }
+    })
+}
+
 async fn read_types(connection: &mut Connection) -> Result<TypeNames, Failure> {
     let mut names = TypeNames::new();
-    let read = connection.for_each_row(Request::fixed(TYPES, READ_TIMEOUT), |row| {
+    let read = connection.for_each_row(|row| {
         let mut cells = row.cells().flatten();
         let id = cells.next().and_then(|id| id.parse::<Oid>().ok());
         names.extend(id.zip(cells.next().map(String::from)));

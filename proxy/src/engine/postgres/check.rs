@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::connection::Connection;
 use super::connector::{Connector, SUPERUSER_REMEDY};
 use super::failure::Failure;
 use super::request::Request;
 use super::transport::TlsFailed;
-use crate::engine::Finding;
+use crate::engine::{Finding, Row};
 
 const WEAKNESSES: &str = include_str!("check.sql");
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -28,12 +28,16 @@ pub async fn findings(connector: &Connector, row_security: bool) -> Vec<Finding>
         // Every other weakness follows from this one.
         findings.push(superuser(connector));
     } else {
-        let read = connection.for_each_row(Request::fixed(WEAKNESSES, TIMEOUT), |row| {
+        let note = |row: &Row| {
             let mut cells = row.cells().flatten();
             let found = cells.next().zip(cells.next());
             findings
                 .extend(found.and_then(|(kind, objects)| weakness(kind, objects, row_security)));
-        });
+        };
+        let read = async {
+            connection.send(Request::fixed(WEAKNESSES, Instant::now() + TIMEOUT)).await?;
+            connection.for_each_row(note).await
+        };
         let read =
             timeout(TIMEOUT, read).await.unwrap_or_else(|late| Err(Failure::Link(late.into())));
         if let Err(cause) = read {

@@ -46,27 +46,35 @@ impl Connection {
         self.wire.is_quiet()
     }
 
-    pub fn bytes_received(&self) -> usize {
-        self.wire.received
-    }
-
-    /// Sends the request, and reads up to where its rows begin.
-    pub async fn start(&mut self, request: Request<'_>) -> Result<Vec<Field>, Failure> {
+    /// Sends the request, and waits until the server has begun its transaction.
+    pub async fn send(&mut self, request: Request<'_>) -> Result<(), Failure> {
         if !self.is_clean() {
             return Err(std::io::Error::other("the session could not be reset").into());
         }
-        let messages = request.encode()?;
+        let (messages, mut steps) = request.encode()?;
         (self.awaited, self.spoiled, self.prefix_length) =
             (READY_MESSAGES, true, request.prefix_length());
         self.wire.send(&messages).await?;
         self.spoiled = false;
+        while steps > 0 {
+            let message = self.receive().await?;
+            match message.tag {
+                tag::PARSE_COMPLETE | tag::BIND_COMPLETE => {}
+                tag::COMMAND_COMPLETE => steps -= 1,
+                _ => return Err(self.fail(&message).await),
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads on to where the rows begin. The request had `given` parameters.
+    pub async fn fields(&mut self, given: usize) -> Result<Vec<Field>, Failure> {
         loop {
             let mut message = self.receive().await?;
             match message.tag {
-                tag::PARSE_COMPLETE | tag::BIND_COMPLETE | tag::COMMAND_COMPLETE => {}
+                tag::PARSE_COMPLETE => {}
                 tag::PARAMETER_DESCRIPTION => {
-                    let (wanted, given) =
-                        (message.body.try_get_u16()?.into(), request.params.len());
+                    let wanted = message.body.try_get_u16()?.into();
                     if wanted != given {
                         return Err(Failure::ParameterCount { wanted, given });
                     }
@@ -80,10 +88,14 @@ impl Connection {
 
     /// Reads the next row into `row`. False once the statement has succeeded.
     pub async fn next_row(&mut self, row: &mut Row) -> Result<bool, Failure> {
+        row.clear();
         loop {
             let message = self.receive().await?;
             match message.tag {
-                tag::DATA_ROW => return cells(&message.body, row).map(|()| true),
+                tag::DATA_ROW => {
+                    row.occupy(message.room);
+                    return cells(&message.body, row).map(|()| true);
+                }
                 tag::BIND_COMPLETE => {}
                 tag::COMMAND_COMPLETE | tag::EMPTY_QUERY => {
                     self.drain(usize::MAX).await;
@@ -94,13 +106,9 @@ impl Connection {
         }
     }
 
-    /// Runs the request to its end.
-    pub async fn for_each_row(
-        &mut self,
-        request: Request<'_>,
-        mut take: impl FnMut(&Row),
-    ) -> Result<(), Failure> {
-        self.start(request).await?;
+    /// Reads the whole result of a request that was sent without parameters.
+    pub async fn for_each_row(&mut self, mut take: impl FnMut(&Row)) -> Result<(), Failure> {
+        self.fields(0).await?;
         let mut row = Row::default();
         while self.next_row(&mut row).await? {
             take(&row);
@@ -115,7 +123,7 @@ impl Connection {
             && !self.spoiled
             && self.wire.received.wrapping_sub(start) <= max_bytes
         {
-            let Ok(Message { tag, body }) = self.receive().await else { return };
+            let Ok(Message { tag, body, .. }) = self.receive().await else { return };
             let cleaning_up = self.awaited < READY_MESSAGES;
             self.awaited -= usize::from(tag == tag::READY);
             let still_in_transaction = self.awaited == 0 && *body != *b"I";
@@ -173,7 +181,6 @@ fn fields(mut body: &[u8]) -> Result<Vec<Field>, Failure> {
 }
 
 fn cells(mut body: &[u8], row: &mut Row) -> Result<(), Failure> {
-    row.clear();
     for _ in 0..body.try_get_u16()? {
         // NULL has the length -1.
         let Ok(length) = usize::try_from(body.try_get_i32()?) else {

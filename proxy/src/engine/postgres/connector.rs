@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use dq_api::{Error, ErrorCode};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::address::{Address, Host, Wanted};
 use super::connection::Connection;
@@ -45,8 +45,8 @@ impl Standing {
     pub async fn of(connection: &mut Connection, timeout: Duration) -> Result<Self, Failure> {
         // Anything but a plain "no" counts as a yes.
         let mut answers = [true; 3];
-        let request = Request::fixed(STANDING, timeout);
-        let read = connection.for_each_row(request, |row| {
+        connection.send(Request::fixed(STANDING, Instant::now() + timeout)).await?;
+        let read = connection.for_each_row(|row| {
             answers.iter_mut().zip(row.cells()).for_each(|(it, cell)| *it = cell != Some("f"));
         });
         read.await?;
@@ -112,7 +112,7 @@ impl Connector {
         let login = Login { address: &self.address, user: &self.user, password: password.as_ref() };
         let (hosts, patience) = (&self.address.hosts, self.address.connect_timeout);
         let in_turn = hosts.iter().enumerate().cycle().skip(self.last_good_host.load(Relaxed));
-        let mut outcome = Err(anyhow!("the URL names no host"));
+        let (mut last_resort, mut failures) = (None, Vec::new());
         for (index, host) in in_turn.take(hosts.len()) {
             let attempt = timeout(patience, self.try_host(&login, host)).await;
             let attempt = attempt.unwrap_or_else(|_| Err(anyhow!("no answer within {patience:?}")));
@@ -121,11 +121,11 @@ impl Connector {
                     self.last_good_host.store(index, Relaxed);
                     return Ok(found);
                 }
-                attempt if outcome.is_err() => outcome = attempt,
-                _ => {}
+                Ok(found) => drop(last_resort.get_or_insert(found)),
+                Err(failure) => failures.push(failure),
             }
         }
-        outcome
+        last_resort.ok_or_else(|| all_of(failures))
     }
 
     async fn try_host(
@@ -159,6 +159,13 @@ impl Connector {
             outcome => outcome,
         }
     }
+}
+
+/// Names every host's failure. Its cause is a server's own refusal, if there was one.
+fn all_of(mut failures: Vec<anyhow::Error>) -> anyhow::Error {
+    failures.sort_by_key(|failure| matches!(failure.downcast_ref(), Some(Failure::Server(_))));
+    let cause = failures.pop().unwrap_or_else(|| anyhow!("the URL names no host"));
+    failures.iter().rfold(cause, |cause, other| cause.context(format!("{other:#}; also")))
 }
 
 /// `pg_hba.conf` can treat connections with and without TLS differently, and so can PgBouncer.

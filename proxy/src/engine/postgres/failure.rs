@@ -22,6 +22,9 @@ pub enum Failure {
     Link(#[from] io::Error),
     #[error("{0}")]
     Server(Box<ServerError>),
+    /// It is put in the caller's terms already.
+    #[error(transparent)]
+    Told(Box<Error>),
     #[error("a row is larger than the limit of {} MiB", MAX_ROW_BYTES >> 20)]
     RowTooLarge,
     #[error("the query takes {wanted} parameter{}, and got {given}", if *wanted == 1 { "" } else { "s" })]
@@ -42,6 +45,12 @@ pub struct ServerError {
 impl From<bytes::TryGetError> for Failure {
     fn from(_: bytes::TryGetError) -> Self {
         malformed().into()
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Told(error.into())
     }
 }
 
@@ -87,6 +96,7 @@ impl Failure {
                 let stopped = error.sqlstate == QUERY_CANCELED && late;
                 Error { sqlstate, ..if stopped { timed_out() } else { error.into_error() } }
             }
+            Self::Told(error) => *error,
             Self::RowTooLarge => ErrorCode::TooLarge
                 .because(self.to_string())
                 .with_hint("select fewer columns, or a part of the long one: left(column, 1000)"),
@@ -132,6 +142,10 @@ impl fmt::Display for ServerError {
 
 const TRY_AGAIN: &str =
     "the query is not at fault: try again shortly, and tell dq's operator if it lasts";
+
+pub fn silent() -> Error {
+    unavailable("the database does not answer")
+}
 
 pub fn unavailable(message: &str) -> Error {
     ErrorCode::Unavailable.because(message).with_hint(TRY_AGAIN)

@@ -28,7 +28,6 @@ use std::time::Duration;
 
 use dq_api::schema::Table;
 use dq_api::{Error, ErrorCode};
-use tokio::time::Instant;
 
 use self::address::Address;
 use self::catalog::Catalog;
@@ -44,8 +43,6 @@ use crate::config::{Role, Source};
 use crate::guard::postgres::Functions;
 use crate::guard::{self, ReadQuery, Refusal};
 
-/// A connection that breaks this soon, without a word, was dead before the query was sent.
-const DEAD_ON_ARRIVAL: Duration = Duration::from_millis(250);
 /// The wait for a connection ends this long before the deadline, so that the caller learns the
 /// real cause instead of being told to write a cheaper query.
 const LAST_CALL: Duration = Duration::from_millis(50);
@@ -139,28 +136,11 @@ impl Engine {
         } else {
             job.deadline - LAST_CALL
         };
-        let mut may_retry = true;
-        loop {
-            let mut lease = self.pool.lease(give_up).await?;
-            let (began, received) = (Instant::now(), lease.bytes_received());
-            let started = async {
-                self.catalog.prepare_types(&mut lease).await?;
-                lease
-                    .start(Request { purpose, mark: &mark, sql, params, timeout: job.time_left() })
-                    .await
-            };
-            match started.await {
-                Ok(fields) => return Ok((lease, fields)),
-                Err(Failure::Link(_))
-                    if may_retry
-                        && lease.bytes_received() == received
-                        && began.elapsed() < DEAD_ON_ARRIVAL =>
-                {
-                    self.pool.forget_idle();
-                    may_retry = false;
-                }
-                Err(failure) => return Err(failure.for_caller(job)),
-            }
-        }
+        self.catalog.prepare_types(&self.pool, give_up).await?;
+        let request = Request { purpose, mark: &mark, sql, params, deadline: job.deadline };
+        let failed = |failure: Failure| failure.for_caller(job);
+        let mut lease = self.pool.send(request, give_up).await.map_err(failed)?;
+        let fields = lease.fields(params.len()).await.map_err(failed)?;
+        Ok((lease, fields))
     }
 }

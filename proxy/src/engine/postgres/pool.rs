@@ -10,14 +10,14 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::connection::Connection;
 use super::connector::{Connector, Standing};
-use super::failure::unavailable;
+use super::failure::{Failure, silent};
+use super::request::Request;
 
 const MAX_WAIT: Duration = Duration::from_secs(5);
-/// A firewall drops a connection without a word, so one that was idle this long is tried first.
-const TRUSTED_IDLE: Duration = Duration::from_secs(1);
+/// A firewall drops a connection without a word, so one that is silent this long is replaced.
+const FIRST_ANSWER: Duration = Duration::from_secs(2);
 /// A role can be made a superuser while its sessions are open.
 const TRUSTED_STANDING: Duration = Duration::from_secs(5);
-const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_IDLE: Duration = Duration::from_mins(5);
 /// Reading this much of an unwanted result is cheaper than cancelling and logging in again.
 const DRAIN_BYTES: usize = 1 << 20;
@@ -51,21 +51,43 @@ impl Pool {
         Arc::new(Self { connector, places, idle: Mutex::default(), reaper: Once::new() })
     }
 
-    pub async fn lease(self: &Arc<Self>, give_up: Instant) -> Result<Lease, Error> {
+    /// A connection on which the server has taken up `request`. If the first one proves dead, one
+    /// more is tried: a read that runs twice does no harm.
+    pub async fn send(
+        self: &Arc<Self>,
+        request: Request<'_>,
+        give_up: Instant,
+    ) -> Result<Lease, Failure> {
+        let mut outcome = Err(silent().into());
+        for patience in [FIRST_ANSWER, self.connector.address.connect_timeout] {
+            let mut lease = self.lease(give_up).await?;
+            match timeout_at(give_up.min(Instant::now() + patience), lease.send(request)).await {
+                Ok(Ok(())) => return Ok(lease),
+                Ok(Err(failure)) => outcome = Err(failure),
+                Err(_) => tracing::warn!("a connection to a source has gone silent"),
+            }
+            self.forget_idle();
+            if Instant::now() >= give_up {
+                break;
+            }
+        }
+        outcome
+    }
+
+    async fn lease(self: &Arc<Self>, give_up: Instant) -> Result<Lease, Error> {
         let wait =
             timeout_at(give_up.min(Instant::now() + MAX_WAIT), self.places.clone().acquire_owned());
         let Ok(Ok(place)) = wait.await else {
             let error = ErrorCode::Busy.because("every connection of this role is in use");
             return Err(Error { retry_after: Some(1), ..error.with_hint("try again shortly") });
         };
-        let silent = |_| unavailable("the database does not answer");
-        let pooled = timeout_at(give_up, self.reuse_or_connect()).await.map_err(silent)??;
+        let pooled = timeout_at(give_up, self.reuse_or_connect()).await.map_err(|_| silent())??;
         self.reaper.call_once(|| drop(tokio::spawn(reap(Arc::downgrade(self)))));
         Ok(Lease { held: Some((pooled, place)), pool: self.clone() })
     }
 
     /// What broke one connection has most likely broken the rest.
-    pub fn forget_idle(&self) {
+    fn forget_idle(&self) {
         self.idle().clear();
     }
 
@@ -74,13 +96,10 @@ impl Pool {
             if !pooled.connection.seems_alive() {
                 continue;
             }
-            if pooled.last_used.elapsed() < TRUSTED_IDLE
-                && pooled.admitted.elapsed() < TRUSTED_STANDING
-            {
+            if pooled.admitted.elapsed() < TRUSTED_STANDING {
                 return Ok(pooled);
             }
-            match timeout(PROBE_TIMEOUT, Standing::of(&mut pooled.connection, PROBE_TIMEOUT)).await
-            {
+            match timeout(FIRST_ANSWER, Standing::of(&mut pooled.connection, FIRST_ANSWER)).await {
                 Ok(Ok(standing)) if self.connector.suits(&standing) => {
                     let admitted =
                         self.connector.admit(&standing).inspect_err(|_| self.forget_idle());

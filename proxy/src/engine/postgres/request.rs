@@ -1,21 +1,22 @@
 //! One statement inside its read-only transaction, as the bytes of a single write.
 
 use std::io;
-use std::time::Duration;
 
 use bytes::{BufMut, BytesMut};
 use dq_api::query::Cell;
 use postgres_protocol::IsNull;
 use postgres_protocol::message::frontend::{self, BindError};
+use tokio::time::Instant;
 
 /// Set in every transaction, whatever the role's defaults are and whichever session a pooler lends.
 /// The guard read the SQL on the strength of the first two settings.
-const SET_UP: [&str; 5] = [
+const SET_UP: [&str; 6] = [
     "BEGIN READ ONLY",
     "SET LOCAL client_encoding = 'UTF8'",
     "SET LOCAL standard_conforming_strings = on",
     "SET LOCAL DateStyle = ISO",
     "SET LOCAL bytea_output = hex",
+    "SET LOCAL extra_float_digits = 3",
 ];
 const CLEAN_UP: [&str; 2] = ["ROLLBACK", "DISCARD ALL"];
 /// The server says that it is ready after the Sync, and after each statement that cleans up.
@@ -29,7 +30,7 @@ pub struct Request<'a> {
     pub mark: &'a str,
     pub sql: &'a str,
     pub params: &'a [Cell],
-    pub timeout: Duration,
+    pub deadline: Instant,
     pub purpose: Purpose,
 }
 
@@ -55,8 +56,8 @@ impl Purpose {
 }
 
 impl<'a> Request<'a> {
-    pub fn fixed(sql: &'a str, timeout: Duration) -> Self {
-        Self { mark: "", sql, params: &[], timeout, purpose: Purpose::ReadCatalog }
+    pub fn fixed(sql: &'a str, deadline: Instant) -> Self {
+        Self { mark: "", sql, params: &[], deadline, purpose: Purpose::ReadCatalog }
     }
 
     /// How many characters go before `sql`, and so shift the position of an error.
@@ -64,22 +65,28 @@ impl<'a> Request<'a> {
         self.mark.len() + self.purpose.verb().len()
     }
 
-    pub fn encode(&self) -> io::Result<BytesMut> {
+    /// The messages, and how many statements come before the request's own.
+    pub fn encode(&self) -> io::Result<(BytesMut, usize)> {
         let mut out = BytesMut::with_capacity(1024 + self.prefix_length() + self.sql.len());
-        let timeout = format!("SET LOCAL statement_timeout = {}", self.timeout.as_millis() + 1);
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        // Never zero, which would mean none.
+        let timeout = format!("SET LOCAL statement_timeout = {}", left.as_millis() + 1);
         // Compiling a catalog query takes several times as long as running it.
         let no_jit = (self.purpose == Purpose::ReadCatalog).then_some("SET LOCAL jit = off");
+        let steps = SET_UP.into_iter().chain([timeout.as_str()]).chain(no_jit);
         // With no Sync among these, the server skips the statement if any step before it fails.
-        for step in SET_UP.into_iter().chain([timeout.as_str()]).chain(no_jit) {
+        for step in steps.clone() {
             frontend::parse("", step, [], &mut out)?;
             execute(&[], &mut out)?;
         }
+        // Their answers come at once, which tells a slow query from a silent server.
+        frontend::flush(&mut out);
         frontend::parse("", &[self.mark, self.purpose.verb(), self.sql].concat(), [], &mut out)?;
         frontend::describe(b'S', "", &mut out)?;
         execute(self.params, &mut out)?;
         frontend::sync(&mut out);
         CLEAN_UP.iter().try_for_each(|step| frontend::query(step, &mut out))?;
-        Ok(out)
+        Ok((out, steps.count()))
     }
 }
 

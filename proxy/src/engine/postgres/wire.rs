@@ -9,6 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::failure::Failure;
 use super::transport::Stream;
+use crate::engine::Room;
 
 const HEADER_BYTES: usize = 5;
 const READ_BYTES: usize = 64 * 1024;
@@ -39,6 +40,7 @@ pub mod tag {
 pub struct Message {
     pub tag: u8,
     pub body: BytesMut,
+    pub room: Option<Room>,
 }
 
 pub struct Wire {
@@ -46,13 +48,15 @@ pub struct Wire {
     buffer: BytesMut,
     /// What is still to come of a message that was cut short.
     unwanted: usize,
+    /// For the large row that is being read.
+    room: Option<Room>,
     /// All the bytes read so far.
     pub received: usize,
 }
 
 impl Wire {
     pub fn new(stream: Box<dyn Stream>) -> Self {
-        Self { stream, buffer: BytesMut::new(), unwanted: 0, received: 0 }
+        Self { stream, buffer: BytesMut::new(), unwanted: 0, room: None, received: 0 }
     }
 
     /// Not cancel-safe.
@@ -64,7 +68,7 @@ impl Wire {
     /// The next message that is not a mere notice. Cancel-safe.
     pub async fn receive(&mut self) -> Result<Message, Failure> {
         loop {
-            match self.take()? {
+            match self.take().await? {
                 Some(Message {
                     tag: tag::NOTICE | tag::NOTIFICATION | tag::PARAMETER_STATUS,
                     ..
@@ -80,7 +84,7 @@ impl Wire {
         self.receive().now_or_never().is_none()
     }
 
-    fn take(&mut self) -> Result<Option<Message>, Failure> {
+    async fn take(&mut self) -> Result<Option<Message>, Failure> {
         if self.unwanted > 0 {
             let skipped = self.unwanted.min(self.buffer.len());
             self.buffer.advance(skipped);
@@ -95,6 +99,7 @@ impl Wire {
             _ => length.min(MAX_KEPT_BYTES),
         };
         if self.buffer.len() < HEADER_BYTES + kept {
+            Room::make(&mut self.room, &mut self.buffer, kept).await?;
             self.buffer.reserve(HEADER_BYTES + kept - self.buffer.len());
             return Ok(None);
         }
@@ -105,7 +110,7 @@ impl Wire {
             // Otherwise the connection would keep the large allocation for as long as it lives.
             self.buffer = BytesMut::from(&*self.buffer);
         }
-        Ok(Some(Message { tag, body }))
+        Ok(Some(Message { tag, body, room: self.room.take() }))
     }
 
     async fn fill(&mut self) -> io::Result<()> {

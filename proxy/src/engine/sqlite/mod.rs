@@ -49,8 +49,7 @@ impl Engine {
     }
 
     pub async fn vet(&self, sql: &str) -> Result<ReadQuery, Refusal> {
-        let sql = sql.to_owned();
-        guard::on_own_thread(move || guard::sqlite::vet(&sql)).await
+        guard::in_turn(sql, guard::sqlite::vet).await
     }
 
     pub async fn run(&self, job: &Job, statement: Statement<'_>) -> Result<Rows, Error> {

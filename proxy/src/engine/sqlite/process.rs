@@ -14,6 +14,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::protocol::{self, Failure, Frame, Reply, Request};
 use super::worker;
+use crate::engine::Room;
 
 const READ_BYTES: usize = 64 << 10;
 
@@ -42,6 +43,8 @@ pub struct Process {
     _lifeline: tokio::process::ChildStdin,
     output: ChildStdout,
     unread: BytesMut,
+    /// For the large row that is being read.
+    room: Option<Room>,
     deadline: Instant,
     late: Error,
     _turn: OwnedSemaphorePermit,
@@ -76,7 +79,16 @@ impl Process {
         let sent = timeout_at(deadline, input.write_all(&line)).await;
         sent.map_err(|_| late.clone())?.map_err(cannot_start)?;
         let unread = BytesMut::new();
-        Ok(Self { child, _lifeline: input, output, unread, deadline, late, _turn: turn })
+        Ok(Self {
+            child,
+            _lifeline: input,
+            output,
+            unread,
+            room: None,
+            deadline,
+            late,
+            _turn: turn,
+        })
     }
 
     pub async fn reply(&mut self) -> Result<Reply, Error> {
@@ -89,10 +101,15 @@ impl Process {
     /// The next frame that is not a failure. It is cancel-safe.
     pub async fn frame(&mut self) -> Result<Frame, Error> {
         loop {
-            match protocol::take_frame(&mut self.unread) {
+            match protocol::take_frame(&mut self.unread, &mut self.room) {
                 Some(Frame::Reply(Reply::Failed(failure))) => return Err(for_the_caller(failure)),
                 Some(frame) => return Ok(frame),
-                None => self.unread.reserve(READ_BYTES),
+                None => {}
+            }
+            let coming = protocol::coming_row(&self.unread).unwrap_or_default();
+            Room::make(&mut self.room, &mut self.unread, coming).await?;
+            if self.room.is_none() {
+                self.unread.reserve(READ_BYTES);
             }
             let read = timeout_at(self.deadline, self.output.read_buf(&mut self.unread)).await;
             match read {

@@ -9,7 +9,7 @@ use dq_api::query::{Cell, Column};
 use dq_api::schema::Table;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Finding;
+use crate::engine::{Finding, Room};
 
 const REPLY: u8 = b'J';
 const ROW: u8 = b'R';
@@ -83,8 +83,10 @@ pub enum Frame {
 }
 
 /// A row's cells, each framed with its class as the tag.
-#[derive(Clone)]
-pub struct Cells(Bytes);
+pub struct Cells {
+    framed: Bytes,
+    pub room: Option<Room>,
+}
 
 fn put(out: &mut Vec<u8>, tag: u8, payload: &[u8]) {
     out.put_u8(tag);
@@ -92,12 +94,17 @@ fn put(out: &mut Vec<u8>, tag: u8, payload: &[u8]) {
     out.put_slice(payload);
 }
 
-/// The tag, header length and payload length of the frame that `input` starts with, if it is whole.
+/// The tag, header length and payload length of the frame that `input` starts with.
 fn peek(input: &[u8]) -> Option<(u8, usize, usize)> {
     let mut rest = input;
     let tag = rest.try_get_u8().ok()?;
     let length = usize::try_from(rest.try_get_u64().ok()?).ok()?;
-    (length <= rest.len()).then_some((tag, input.len() - rest.len(), length))
+    Some((tag, input.len() - rest.len(), length))
+}
+
+/// The size of the row that `input` holds the start of.
+pub fn coming_row(input: &[u8]) -> Option<usize> {
+    peek(input).filter(|(tag, ..)| *tag == ROW).map(|(.., length)| length)
 }
 
 pub fn put_reply(out: &mut Vec<u8>, reply: &Reply) {
@@ -112,25 +119,31 @@ pub fn put_row(out: &mut Vec<u8>, row: &[u8]) {
     put(out, ROW, row);
 }
 
-pub fn take_frame(input: &mut BytesMut) -> Option<Frame> {
+/// The first frame, if it is whole. A row takes `room` with it.
+pub fn take_frame(input: &mut BytesMut, room: &mut Option<Room>) -> Option<Frame> {
     let (tag, header, length) = peek(input)?;
+    input.get(header..)?.get(..length)?;
     input.advance(header);
     let payload = input.split_to(length).freeze();
+    if room.is_some() {
+        // Otherwise the buffer would keep the large allocation for as long as the query runs.
+        *input = BytesMut::from(&**input);
+    }
     Some(match tag {
-        ROW => Frame::Row(Cells(payload)),
+        ROW => Frame::Row(Cells { framed: payload, room: room.take() }),
         _ => serde_json::from_slice(&payload).map_or(Frame::Garbled, Frame::Reply),
     })
 }
 
 impl Cells {
     pub fn size(&self) -> usize {
-        self.0.len()
+        self.framed.len()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Class, &str)> {
         const CLASSES: [Class; 5] =
             [Class::Null, Class::Integer, Class::Real, Class::Blob, Class::Text];
-        let mut rest = &*self.0;
+        let mut rest = &*self.framed;
         std::iter::from_fn(move || {
             let (tag, header, length) = peek(rest)?;
             let (text, after) = rest.get(header..)?.split_at_checked(length)?;

@@ -45,13 +45,14 @@ impl Rows {
     }
 
     pub async fn next(&mut self) -> Result<Option<&Row>, Error> {
+        self.row.clear();
         if self.ahead.is_empty() && self.end.is_none() {
             self.read_one().await;
         }
-        let Some(cells) = self.ahead.pop_front() else {
+        let Some(mut cells) = self.ahead.pop_front() else {
             return self.end.clone().transpose().map(|_| None);
         };
-        self.row.clear();
+        self.row.occupy(cells.room.take());
         for (class, text) in cells.iter() {
             self.row.push((class != Class::Null).then_some(text));
         }

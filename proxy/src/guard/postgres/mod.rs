@@ -22,7 +22,7 @@ use self::bounds::Effort;
 use self::calls::Call;
 pub use self::functions::{Function, Functions};
 use self::tree::Tree;
-use super::{ReadQuery, Refusal, on_own_thread};
+use super::{ReadQuery, Refusal, in_turn};
 
 /// A statement that is a read, unless one of its calls is unsafe.
 #[derive(Debug)]
@@ -37,10 +37,7 @@ pub async fn read(sql: &str) -> Result<Reading, Refusal> {
         Effort::Slight => std::panic::catch_unwind(|| parse(sql)).unwrap_or_else(|_| {
             Err(ErrorCode::SyntaxError.because("dq cannot parse this statement").into())
         }),
-        Effort::Great => {
-            let sql = sql.to_owned();
-            on_own_thread(move || parse(&sql)).await
-        }
+        Effort::Great => in_turn(sql, parse).await,
     }
 }
 

@@ -49,6 +49,8 @@ async fn a_refusal_has_its_code_and_points_at_its_cause() {
         ("^DELETE FROM t LIMIT 1", NotReadOnly, "DELETE"),
         ("WITH a AS (SELECT 1) ^DELETE FROM t", NotReadOnly, "DELETE"),
         ("WITH a AS (^UPDATE t SET x = 1) SELECT 1", NotReadOnly, "UPDATE"),
+        ("WITH delete AS (^DELETE FROM t) SELECT 1", NotReadOnly, "DELETE"),
+        ("WITH update(n) AS (SELECT 1) ^UPDATE t SET x = 1", NotReadOnly, "UPDATE"),
         ("SELECT 1; ^SELECT 2", NotReadOnly, "more than one"),
         ("SELECT 1 ^INTO t", NotReadOnly, "creates a table"),
         ("TABLE t ^FOR SHARE", NotReadOnly, "lock"),

@@ -37,7 +37,37 @@ pub struct Complaint {
 
 impl<'a> Tree<'a> {
     pub fn parse(sql: &'a str) -> Self {
-        let lexed = LexedStr::new(sql);
+        let tree = Self::read(sql, sql);
+        match tree.bad_grammar.as_ref().and_then(|_| tree.with_cte_names_masked()) {
+            Some(masked) => Self::read(sql, &masked),
+            None => tree,
+        }
+    }
+
+    /// The server lets a CTE be named `update`, and the parser does not. No statement goes on from
+    /// one of these words as a CTE does, so there it can be read as a plain name.
+    fn with_cte_names_masked(&self) -> Option<String> {
+        use SyntaxKind::*;
+        let mut masked = None::<String>;
+        for [before, word, after] in self.tokens.array_windows() {
+            let is_name = match word.kind {
+                INSERT_KW | UPDATE_KW | DELETE_KW | MERGE_KW | RECURSIVE_KW => {
+                    matches!(after.kind, AS_KW | L_PAREN)
+                }
+                VALUES_KW => after.kind == AS_KW,
+                _ => false,
+            };
+            if is_name && matches!(before.kind, WITH_KW | RECURSIVE_KW | COMMA) {
+                let masked = masked.get_or_insert_with(|| self.sql.to_owned());
+                masked.replace_range(word.offset..=word.offset, "_");
+            }
+        }
+        masked
+    }
+
+    /// The kinds come from `masked`, which has the same tokens, and the texts from `sql`.
+    fn read(sql: &'a str, masked: &str) -> Self {
+        let lexed = LexedStr::new(masked);
         let bad_token = lexed
             .errors()
             .next()

@@ -4,8 +4,7 @@ use dq_api::limits::MAX_SQL_BYTES;
 use super::*;
 
 async fn judge(sql: &str) -> Result<ReadQuery, Refusal> {
-    let sql = sql.to_owned();
-    crate::guard::on_own_thread(move || vet(&sql)).await
+    crate::guard::in_turn(sql, vet).await
 }
 
 async fn tables(sql: &str) -> String {

@@ -27,7 +27,7 @@ pub fn of(lexemes: &[Lexeme]) -> Vec<TokenWithSpan> {
     let mut tokens = Vec::with_capacity(lexemes.len());
     // For each open parenthesis, whether it is a CAST's.
     let mut casts = Vec::new();
-    let mut index = 0;
+    let (mut index, mut has_limit) = (0, false);
     while let Some((before, rest @ [lexeme, after @ ..])) = lexemes.split_at_checked(index) {
         let follows = |words| before.last().is_some_and(|previous| previous.is_any(words));
         index += 1;
@@ -50,7 +50,9 @@ pub fn of(lexemes: &[Lexeme]) -> Vec<TokenWithSpan> {
         {
             continue;
         }
-        tokens.push(if is_only_a_name(before, lexeme, after) {
+        has_limit |= lexeme.is("LIMIT");
+        let is_stray_offset = lexeme.is("OFFSET") && !has_limit;
+        tokens.push(if is_stray_offset || is_only_a_name(before, lexeme, after) {
             token(&Lexeme { kind: Kind::Name, ..*lexeme }, &[])
         } else if lexeme.is_any(&["GLOB", "MATCH", "REGEXP"]) {
             read_as(lexeme, LIKE)

@@ -4,11 +4,10 @@
 //! can pose as a view that may read more. Here an unlisted table does not exist, a view is a plain
 //! table, and a hidden column is computed as a marker, which shows in any program that uses it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
-use rusqlite::hooks::AuthAction;
 
 use super::authorizer::{Authorized, Denial, judge};
 use super::catalog::{Catalog, Column, Kind, Relation, quoted};
@@ -38,6 +37,8 @@ struct Stage {
     hidden_columns: HashMap<String, Denial>,
     /// Tables that SQLite itself made here, and that the role may not read.
     hidden_tables: HashMap<Root, Denial>,
+    /// The virtual tables that it may read, by the address that a program gives for each.
+    virtual_tables: HashSet<String>,
 }
 
 pub fn check(
@@ -46,15 +47,11 @@ pub fn check(
     sql: &str,
     names: &Names,
 ) -> Result<(), Failure> {
-    let Stage { database, hidden_columns, hidden_tables } = Stage::set(source, catalog, names)?;
+    let Stage { database, hidden_columns, hidden_tables, virtual_tables } =
+        Stage::set(source, catalog, names)?;
+    let built_in = Denial::Table(built_in_table(&database, names)?);
     let rules = catalog.clone();
-    let stage = Authorized::new(database, move |action| match action {
-        // Asked on the first use of a built-in virtual table. The harmless ones are in use already.
-        AuthAction::Update { table_name: "sqlite_master", .. } => {
-            Err(Denial::Table("dbstat".into()))
-        }
-        _ => judge(action, &rules),
-    })?;
+    let stage = Authorized::new(database, move |action| judge(action, &rules))?;
     let refuse = |error| match failure::missing_table(&error).and_then(|name| catalog.get(&name)) {
         Some(table) => Denial::Table(table.name.clone()).explain(sql).into(),
         None => stage.failure(error, sql),
@@ -70,6 +67,7 @@ pub fn check(
             "String8" => {
                 step.get::<_, String>("p4").ok().and_then(|text| hidden_columns.get(&text))
             }
+            "VOpen" if !virtual_tables.contains(&step.get::<_, String>("p4")?) => Some(&built_in),
             _ => None,
         };
         if let Some(denial) = denial {
@@ -79,26 +77,45 @@ pub fn check(
     Ok(())
 }
 
+/// Some of SQLite's modules are tables without being created, and `dbstat` describes all others.
+fn built_in_table(database: &Connection, names: &Names) -> rusqlite::Result<String> {
+    let mut found = "that SQLite has built in".to_owned();
+    database.pragma_query(None, "module_list", |row| {
+        let module: String = row.get(0)?;
+        if names.has(&module) && !module.starts_with("json") && !module.starts_with("pragma_") {
+            found = module;
+        }
+        Ok(())
+    })?;
+    Ok(found)
+}
+
 impl Stage {
     fn set(source: &Connection, catalog: &Catalog, names: &Names) -> rusqlite::Result<Self> {
         let database = Connection::open_in_memory()?;
         file::set_limits(&database)?;
-        let mut stage =
-            Self { database, hidden_columns: HashMap::new(), hidden_tables: HashMap::new() };
+        let mut stage = Self {
+            database,
+            hidden_columns: HashMap::new(),
+            hidden_tables: HashMap::new(),
+            virtual_tables: HashSet::new(),
+        };
         stage.database.execute_batch("PRAGMA writable_schema = ON")?;
         // Virtual tables come first, since they make their own storage, which may be listed too.
         let mut relations: Vec<_> =
             catalog.listed().filter(|table| names.has(&table.name)).collect();
         relations.sort_by_key(|relation| relation.kind != Kind::Virtual);
-        for relation in relations {
+        for relation in &relations {
             stage.add(source, relation, names)?;
         }
         stage.note_hidden_tables(catalog)?;
         listing::create(&stage.database)?;
         let pragmas = READABLE_PRAGMAS.iter().map(|pragma| format!("pragma_{pragma}"));
-        for function in pragmas.chain(JSON_TABLE_FUNCTIONS.map(String::from)) {
-            if names.has(&function) {
-                stage.database.prepare(&format!("SELECT 1 FROM {function}"))?;
+        let listed =
+            relations.iter().filter(|it| it.kind == Kind::Virtual).map(|it| it.name.clone());
+        for table in pragmas.chain(JSON_TABLE_FUNCTIONS.map(String::from)).chain(listed) {
+            if names.has(&table) {
+                stage.note_virtual_table(&table)?;
             }
         }
         stage.database.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
@@ -147,6 +164,18 @@ impl Stage {
         let denial = Denial::Column { table: relation.name.clone(), column: column.name.clone() };
         self.hidden_columns.insert(marker, denial);
         definition
+    }
+
+    fn note_virtual_table(&mut self, name: &str) -> rusqlite::Result<()> {
+        let mut program =
+            self.database.prepare(&format!("EXPLAIN SELECT 1 FROM {}", quoted(name)))?;
+        let mut steps = program.raw_query();
+        while let Some(step) = steps.next()? {
+            if step.get::<_, String>("opcode")? == "VOpen" {
+                self.virtual_tables.insert(step.get("p4")?);
+            }
+        }
+        Ok(())
     }
 
     fn note_hidden_tables(&mut self, catalog: &Catalog) -> rusqlite::Result<()> {
