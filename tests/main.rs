@@ -8,5 +8,6 @@ mod postgres;
 mod providers;
 mod relay;
 mod service;
+mod sqlite;
 mod store;
 mod support;

@@ -5,21 +5,13 @@ use serde_json::json;
 
 use super::{Fixture, Shop};
 
-/// What opens a level, and what closes it.
+/// What opens a level, and what closes it. Each guard's own tests have many more.
 const NESTINGS: &[(&str, &str)] = &[
     ("(", ")"),
-    ("(", ""),
-    ("(SELECT ", ")"),
     ("* FROM (SELECT ", ") t"),
-    ("abs(", ")"),
-    ("CAST(", " AS char)"),
     ("CASE WHEN ", " THEN 1 END"),
+    ("1 + ", ""),
     ("NOT ", ""),
-    ("- ", ""),
-    ("1+", ""),
-    ("1 UNION SELECT ", ""),
-    ("(WITH a AS (SELECT ", ") SELECT 1)"),
-    ("/*", ""),
 ];
 
 pub async fn generated_sql_runs_and_hostile_sql_crashes_nothing<F: Fixture>() {

@@ -1,3 +1,12 @@
 //! PostgreSQL as a source.
 
+mod guard;
 mod last_wall;
+mod logins;
+mod outages;
+mod pgbouncer;
+mod roles;
+mod row_security;
+mod schema;
+mod sizes;
+mod values;

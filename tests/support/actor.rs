@@ -59,6 +59,16 @@ impl Actor {
         self.post("/v1/query", json!({ "sql": sql })).await
     }
 
+    /// Each line of `queries` that is not a comment must succeed.
+    pub async fn assert_runs(&self, queries: &str) {
+        let mut wrong = Vec::new();
+        for sql in queries.lines().filter(|line| !line.starts_with("--")) {
+            let reply = self.query(sql).await;
+            wrong.extend((reply.status != 200).then(|| format!("{sql}\n    {}", reply.text)));
+        }
+        assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    }
+
     pub fn dq_command(&self, arguments: &[&str]) -> Command {
         self.command(DQ, "DQ_TOKEN", arguments)
     }

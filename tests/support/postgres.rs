@@ -4,6 +4,7 @@ mod cluster;
 mod container;
 mod watchdog;
 
+use std::path::Path;
 use std::sync::LazyLock;
 use std::thread;
 
@@ -13,6 +14,7 @@ use url::Url;
 
 pub use self::cluster::{Cluster, free_port, run_unprivileged};
 pub use self::watchdog::Watchdog;
+use super::process::{self, Ran};
 
 const SHOP: &str = include_str!("../cases/schema.postgres.sql");
 /// The logins that the shop's schema makes, with their passwords.
@@ -147,6 +149,15 @@ impl Database {
         let grants = ["SCHEMA", "ALL TABLES IN SCHEMA", "ALL SEQUENCES IN SCHEMA"];
         self.execute(&grants.map(|on| format!("GRANT ALL ON {on} shop TO {role};")).concat()).await;
         role
+    }
+
+    /// Runs a script of `deploy/postgres` as the superuser.
+    pub async fn psql(&self, script: &str, arguments: &[&str]) -> Ran {
+        let scripts = Path::new(env!("CARGO_MANIFEST_DIR")).join("deploy/postgres");
+        let mut psql = process::command("psql", &scripts);
+        psql.args(["-d", &self.url(), "-U", &self.server.admin_user, "-f", script]).args(arguments);
+        psql.env("PGPASSWORD", &self.server.admin_password);
+        process::run(psql).await
     }
 
     /// Whether another session is at work on a statement that holds `text`.

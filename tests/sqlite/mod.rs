@@ -1,0 +1,5 @@
+//! SQLite as a source.
+
+mod access;
+mod files;
+mod queries;

@@ -1,0 +1,49 @@
+//! SQLite's own syntax, values and limits.
+
+use serde_json::json;
+
+use crate::support::app::Setup;
+
+#[tokio::test]
+async fn valid_queries_of_every_form_run() {
+    let app = Setup::new().sqlite_shop().start().await;
+    app.analyst().assert_runs(include_str!("../cases/syntax.sqlite.sql")).await;
+}
+
+#[tokio::test]
+async fn values_are_exact_and_a_parameter_is_a_number_where_one_is_meant() {
+    let app = Setup::new().sqlite_shop().start().await;
+    let values = "SELECT 9007199254740993, 0.1 + 0.2, 1.0, 1e100, x'00ff', CAST(x'ff' AS TEXT), char(0, 233)";
+    let printed =
+        ["9007199254740993", "0.30000000000000004", "1.0", "1.0e+100", "X'00FF'", "X'FF'", "\0é"];
+    assert_eq!(app.analyst().query(values).await.rows(), json!([printed]));
+
+    for (sql, param, answer) in [
+        ("SELECT customer_id FROM orders GROUP BY 1 HAVING sum(total) > ?", "200.50", "2"),
+        ("SELECT count(*) FROM orders WHERE strftime('%Y', placed_at) = ?", "2024", "5"),
+        ("SELECT count(*) FROM orders WHERE details ->> '$.items[0].qty' = ?", "9", "1"),
+        ("SELECT id FROM orders ORDER BY id LIMIT ?", "1", "1"),
+        ("SELECT ?1 || ?1", "007", "007007"),
+    ] {
+        let reply = app.analyst().post("/v1/query", json!({ "sql": sql, "params": [param] })).await;
+        assert_eq!(reply.rows(), json!([[answer]]), "{sql}");
+    }
+    app.analyst().query("SELECT \"nme\" FROM customers").await.error("query_error");
+}
+
+#[tokio::test]
+async fn a_query_that_needs_too_much_memory_fails_alone() {
+    let app = Setup::new().sqlite_shop().start().await;
+    let many = ["zeroblob(60000000 + id) || ''"; 6].join(", ");
+    for (sql, cause) in [
+        (format!("SELECT length(max({many})) FROM orders"), "over 256 MiB of memory"),
+        ("SELECT zeroblob(17000000)".into(), "limit of 16 MiB"),
+        ("SELECT zeroblob(200000000)".into(), "limit of 16 MiB"),
+    ] {
+        let error = app.analyst().query(&sql).await.error("too_large");
+        assert!(error.message.contains(cause), "{sql}: {error}");
+    }
+    let large = "SELECT printf('%.*c', 1000000, id) FROM orders";
+    let rows: Vec<_> = (1..=5).map(|id| [id.to_string().repeat(1_000_000)]).collect();
+    assert!(app.analyst().query(large).await.rows() == json!(rows));
+}
