@@ -9,6 +9,7 @@ mod landmarks;
 mod mappings;
 mod migrate;
 mod moving;
+mod narrow;
 mod records;
 mod rows;
 mod search;

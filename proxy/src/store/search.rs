@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use dq_api::audit::{Outcome, QueryFilter, Step, search_key};
+use dq_api::audit::{QueryFilter, Step};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
@@ -90,7 +90,8 @@ impl Link {
                 finish_event: row.try_get("finish_event")?,
             })
         };
-        self.fetch(search(scan, through)).await?.iter().map(found).collect()
+        let search = self.search(scan, through).await?;
+        self.fetch(search).await?.iter().map(found).collect()
     }
 
     /// By the search columns alone: the start of each step, a stored outcome, and their count.
@@ -101,7 +102,7 @@ impl Link {
     ) -> anyhow::Result<Vec<(i64, String, u64)>> {
         let mut statement = Statement::new("SELECT q.time_us - q.time_us % ");
         statement.bind(step.microseconds()).push(" AS start, q.outcome, count(*) AS count");
-        narrow(&mut statement, filter);
+        self.narrowing(filter).await?.push_to(&mut statement);
         statement.push(" GROUP BY 1, 2");
         let counted = |row: &AnyRow| {
             let count = row.try_get::<i64, _>("count")?.cast_unsigned();
@@ -109,90 +110,49 @@ impl Link {
         };
         self.fetch(statement).await?.iter().map(counted).collect()
     }
-}
 
-fn search(scan: Scan<'_>, through: u64) -> Statement {
-    let at = if matches!(scan, Scan::Touched(_)) { "e.seq" } else { "q.seq" };
-    let mut statement = Statement::new("SELECT ");
-    statement.push(at).push(
-        " AS at, q.seq, q.time_us, \
+    async fn search(&mut self, scan: Scan<'_>, through: u64) -> anyhow::Result<Statement> {
+        let at = if matches!(scan, Scan::Touched(_)) { "e.seq" } else { "q.seq" };
+        let mut statement = Statement::new("SELECT ");
+        statement.push(at).push(
+            " AS at, q.seq, q.time_us, \
          coalesce((SELECT event FROM dq_audit_events WHERE seq = q.seq), '') AS first_event, \
          (SELECT event FROM dq_audit_events WHERE seq = q.finish_seq AND seq + 0 <= ",
-    );
-    statement.bind(Value::seq(through)).push(") AS finish_event");
-    match scan {
-        Scan::Back(filter, cursor) | Scan::Forth(filter, cursor) => {
-            let (beyond, direction) =
-                if matches!(scan, Scan::Back(..)) { (") < (", " DESC") } else { (") > (", "") };
-            let (time, seq) = narrow(&mut statement, filter);
-            // `+ 0` keeps the planner from the primary key.
-            statement.push(" AND q.seq + 0 <= ").bind(Value::seq(through));
-            if let Some(cursor) = cursor {
-                statement.push(" AND (").push(time).push(", ").push(seq).push(beyond);
-                statement.bind(cursor.time_us).push(", ").bind(cursor.seq).push(")");
-            }
-            statement
-                .push(" ORDER BY ")
-                .push(time)
-                .push(direction)
-                .push(", ")
-                .push(seq)
-                .push(direction);
-        }
-        Scan::Begun(after) | Scan::Touched(after) => {
-            statement.push(match scan {
-                Scan::Begun(_) => " FROM dq_audit_queries q WHERE ",
-                _ => {
-                    " FROM dq_audit_events e CROSS JOIN dq_audit_queries q \
-                      WHERE q.seq = coalesce(e.start_seq, e.seq) AND "
+        );
+        statement.bind(Value::seq(through)).push(") AS finish_event");
+        match scan {
+            Scan::Back(filter, cursor) | Scan::Forth(filter, cursor) => {
+                let (beyond, direction) =
+                    if matches!(scan, Scan::Back(..)) { (") < (", " DESC") } else { (") > (", "") };
+                let (time, seq) = self.narrowing(filter).await?.push_to(&mut statement);
+                // `+ 0` keeps the planner from the primary key.
+                statement.push(" AND q.seq + 0 <= ").bind(Value::seq(through));
+                if let Some(cursor) = cursor {
+                    statement.push(" AND (").push(time).push(", ").push(seq).push(beyond);
+                    statement.bind(cursor.time_us).push(", ").bind(cursor.seq).push(")");
                 }
-            });
-            statement.push(at).push(" > ").bind(Value::seq(after));
-            statement.push(" AND ").push(at).push(" <= ").bind(Value::seq(through));
-            statement.push(" ORDER BY ").push(at);
+                statement
+                    .push(" ORDER BY ")
+                    .push(time)
+                    .push(direction)
+                    .push(", ")
+                    .push(seq)
+                    .push(direction);
+            }
+            Scan::Begun(after) | Scan::Touched(after) => {
+                statement.push(match scan {
+                    Scan::Begun(_) => " FROM dq_audit_queries q WHERE ",
+                    _ => {
+                        " FROM dq_audit_events e CROSS JOIN dq_audit_queries q \
+                      WHERE q.seq = coalesce(e.start_seq, e.seq) AND "
+                    }
+                });
+                statement.push(at).push(" > ").bind(Value::seq(after));
+                statement.push(" AND ").push(at).push(" <= ").bind(Value::seq(through));
+                statement.push(" ORDER BY ").push(at);
+            }
         }
+        statement.push(PER_READ);
+        Ok(statement)
     }
-    statement.push(PER_READ);
-    statement
-}
-
-/// Adds `FROM` and `WHERE`. Gives the time and the record, as the index that leads has them.
-fn narrow(statement: &mut Statement, filter: &QueryFilter) -> (&'static str, &'static str) {
-    let stored_outcome =
-        |outcome| if outcome == Outcome::Unknown { Outcome::Running } else { outcome };
-    let outcome = filter.outcome.map(stored_outcome);
-    let query_id = filter.query_id.map(|id| id.to_string());
-    let table = filter.table.as_ref().map(|table| table.name.as_str());
-    // The most selective first. SQLite has no statistics to choose an index by, so only the first
-    // condition is left in a form that can use one.
-    let conditions = [
-        ("q.query_id", query_id.as_deref()),
-        ("q.session", filter.session.as_deref()),
-        ("q.outcome", outcome.filter(|it| *it != Outcome::Ok).map(Outcome::as_str)),
-        ("q.subject", filter.subject.as_deref()),
-        ("q.email", filter.email.as_deref()),
-        ("t.name", table),
-        ("q.role", filter.role.as_ref().map(|role| role.as_str())),
-        ("q.source", filter.source.as_ref().map(|source| source.as_str())),
-        ("q.outcome", outcome.filter(|it| *it == Outcome::Ok).map(Outcome::as_str)),
-    ];
-    let mut given =
-        conditions.into_iter().filter_map(|(column, text)| Some((column, text?))).peekable();
-    let led_by_table = given.peek().is_some_and(|(column, _)| *column == "t.name");
-    let (time, seq) = if led_by_table { ("t.time_us", "t.seq") } else { ("q.time_us", "q.seq") };
-    statement.push(match (table, led_by_table) {
-        (None, _) => " FROM dq_audit_queries q WHERE true",
-        (_, true) => " FROM dq_audit_tables t CROSS JOIN dq_audit_queries q WHERE q.seq = t.seq",
-        (_, false) => " FROM dq_audit_queries q CROSS JOIN dq_audit_tables t WHERE q.seq = t.seq",
-    });
-    for (at, (column, text)) in given.enumerate() {
-        statement.push(" AND ").push(column).push(if at == 0 { " = " } else { " || '' = " });
-        statement.bind(Value::text(search_key(text)));
-    }
-    for (comparison, bound) in [(" >= ", filter.since), (" <= ", filter.until)] {
-        if let Some(bound) = bound {
-            statement.push(" AND ").push(time).push(comparison).bind(bound.as_microsecond());
-        }
-    }
-    (time, seq)
 }

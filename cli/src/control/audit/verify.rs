@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use dq_api::audit::{Anchor, Broken, Head, PublicKey, Record, Verdict, Verified, Verifier};
+use dq_api::audit::{Anchor, Head, PublicKey, Record, Verdict, Verified, Verifier};
 use dq_api::{Error, ErrorCode};
 
 use super::memory::Memory;
@@ -13,6 +13,12 @@ use crate::client::{Client, Method};
 use crate::control::report::{Report, say};
 use crate::control::{files, manage_client, mappings};
 use crate::output::{Failure, notice};
+
+const TELL_THE_OPERATOR: &str = "keep this error, and tell the operator";
+const OR_RESTORED: &str =
+    "keep this error, and tell the operator; if the store was restored on purpose, add --reset";
+const COMPARE: &str = "keep the file, and see whether the service's log verifies";
+const OR_ANOTHER_PART: &str = "an old export needs --older, one made with --after needs --head, and one signed by another key needs --key";
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -48,9 +54,10 @@ impl Verify {
             public_key: self.key.or(known.public_key),
             head: self.head.or(known.head.filter(|_| !self.reset && !is_other_log)),
         };
-        let verdict = match &self.file {
+        let (verdict, hint) = match &self.file {
             Some(path) => self.of_file(path, anchor, &memory)?,
-            None => of_service(&manage_client().await?, anchor).await?,
+            None if anchor.head.is_some() => (of_service(anchor).await?, OR_RESTORED),
+            None => (of_service(anchor).await?, TELL_THE_OPERATOR),
         };
         let printed = self.report.print(&verdict, |out| match &verdict {
             Verdict::Whole(verified) => describe(out, verified, anchor),
@@ -58,7 +65,10 @@ impl Verify {
         });
         let verified = match verdict {
             Verdict::Whole(verified) => verified,
-            Verdict::Broken(broken) => return Err(self.failure(&broken, anchor).into()),
+            Verdict::Broken(broken) => {
+                let error = ErrorCode::Conflict.because(format!("the log is broken at {broken}"));
+                return Err(error.with_hint(hint).into());
+            }
         };
         // What is remembered gives way only to a log that was checked against it.
         let goes_on =
@@ -76,28 +86,30 @@ impl Verify {
         printed
     }
 
-    fn of_file(&self, path: &Path, anchor: Anchor, memory: &Memory) -> Result<Verdict, Error> {
+    /// With the hint that suits a failure.
+    fn of_file(
+        &self,
+        path: &Path,
+        anchor: Anchor,
+        memory: &Memory,
+    ) -> Result<(Verdict, &str), Error> {
         let mut verifier =
             if self.head.is_some() { Verifier::resuming(anchor) } else { Verifier::new(anchor) };
         let pushed = records::push_file(path, &mut verifier)?;
         if self.older || (self.head.is_none() && memory.last_export() == Some(verifier.head())) {
             verifier.allow_earlier_end();
         }
-        Ok(pushed.and_then(|()| verifier.finish()).into())
-    }
-
-    fn failure(&self, Broken { seq, problem }: &Broken, anchor: Anchor) -> Error {
-        let error =
-            ErrorCode::Conflict.because(format!("the log is broken at record {seq}: {problem}"));
-        error.with_hint(match (&self.file, anchor.head) {
-            (Some(_), _) => "an old export needs --older, one made with --after needs --head, and another proxy's needs --key",
-            (None, Some(_)) => "keep a copy of the store and tell its operator; if it was restored on purpose, run this again with --reset",
-            (None, None) => "keep a copy of the store and tell its operator",
+        Ok(match pushed {
+            Err(broken) if anchor.head.is_none_or(|seen| seen.seq != broken.seq) => {
+                (Verdict::Broken(broken), COMPARE)
+            }
+            pushed => (pushed.and_then(|()| verifier.finish()).into(), OR_ANOTHER_PART),
         })
     }
 }
 
-async fn of_service(client: &Client, anchor: Anchor) -> Result<Verdict, Error> {
+async fn of_service(anchor: Anchor) -> Result<Verdict, Error> {
+    let client = &manage_client().await?;
     let before = mappings::current(client).await?;
     let mut lines = match records::from_service(client, 0).await {
         Err(error) if error.code == ErrorCode::Unavailable => {

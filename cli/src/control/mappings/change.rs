@@ -80,9 +80,7 @@ impl Options {
                 saved: false,
                 found: None,
             };
-            if let Err(objection) =
-                self.check(&client, &leave, &before, &proposed, &difference).await
-            {
+            if let Err(objection) = self.check(&client, &leave, &proposed, &difference).await {
                 // A closed pipe must not turn the refusal into a success.
                 let _ = self.print(&unsaved);
                 return Err(objection.into());
@@ -101,7 +99,6 @@ impl Options {
         &self,
         client: &Client,
         leave: &Leave,
-        before: &[Mapping],
         proposed: &Mappings,
         difference: &Difference,
     ) -> Result<(), Error> {
@@ -109,7 +106,7 @@ impl Options {
             leave.up_to.filter(|base| *base != proposed.revision && self.if_revision.is_none())
             && !difference.is_empty()
         {
-            stale::refuse_to_undo(client, base, (proposed.revision, before), difference).await?;
+            stale::refuse_to_undo(client, base, proposed.revision, difference).await?;
         }
         let lifted = difference.lifted_blocks(&proposed.mappings, Timestamp::now());
         if lifted.is_empty() || leave.unblock {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
+use std::ops::Range;
 use std::path::Path;
 
 use dq_api::audit::parse_instant;
@@ -25,6 +26,15 @@ struct File {
     mappings: Option<Vec<Spanned<MappingFields>>>,
 }
 
+/// Where in the text, and what.
+struct Mistake(Option<Range<usize>>, String);
+
+impl From<toml::de::Error> for Mistake {
+    fn from(error: toml::de::Error) -> Self {
+        Self(error.span(), error.message().trim_end().replace("unknown field", "unknown key"))
+    }
+}
+
 /// The revision that the file is based on, if it names one, and its mappings.
 pub fn read(path: &Path) -> Result<(Option<Revision>, Vec<Mapping>), Error> {
     let mut bytes = Vec::new();
@@ -38,12 +48,9 @@ pub fn read(path: &Path) -> Result<(Option<Revision>, Vec<Mapping>), Error> {
     let text = text::decode(&bytes).map_err(|cause| wrong(cause.to_string()))?;
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let line_at = |offset: usize| 1 + text::prefix(&text, offset).matches('\n').count();
-    let File { revision, mappings } = parse(&text).map_err(|cause| {
-        let line = cause.span().map(|span| format!("line {}: ", line_at(span.start)));
-        wrong(
-            line.unwrap_or_default()
-                + &cause.message().trim_end().replace("unknown field", "unknown key"),
-        )
+    let File { revision, mappings } = parse(&text).map_err(|Mistake(span, message)| {
+        let line = span.map(|span| format!("line {}: ", line_at(span.start)));
+        wrong(line.unwrap_or_default() + &message)
     })?;
     let listed = mappings.ok_or_else(|| {
         wrong("it holds no mappings, so nothing was changed".into())
@@ -64,24 +71,24 @@ pub fn read(path: &Path) -> Result<(Option<Revision>, Vec<Mapping>), Error> {
 }
 
 /// An expiry may be a string or one of TOML's own dates. One without an offset is in UTC.
-fn parse(text: &str) -> Result<File, toml::de::Error> {
+fn parse(text: &str) -> Result<File, Mistake> {
     let mut root = DeTable::parse(text)?;
     if let Some(DeValue::Array(mappings)) = root.get_mut().get_mut("mappings").map(Spanned::get_mut)
     {
         for mapping in mappings.iter_mut() {
             let DeValue::Table(fields) = mapping.get_mut() else { continue };
-            let Some(end) = fields.get_mut("expires_at").map(Spanned::get_mut) else { continue };
-            let instant = match &*end {
+            let Some(end) = fields.get_mut("expires_at") else { continue };
+            let instant = match end.get_ref() {
                 DeValue::String(text) => parse_instant(text),
                 DeValue::Datetime(date) => parse_instant(&date.to_string()),
                 _ => None,
             };
-            if let Some(instant) = instant {
-                *end = DeValue::String(instant.to_string().into());
-            }
+            let forms = "write `expires_at` as 2027-03-01 or 2027-03-01T18:00:00Z";
+            let instant = instant.ok_or_else(|| Mistake(Some(end.span()), forms.into()))?;
+            *end.get_mut() = DeValue::String(instant.to_string().into());
         }
     }
-    File::deserialize(Deserializer::from(root))
+    Ok(File::deserialize(Deserializer::from(root))?)
 }
 
 /// Written by hand, so that the claims stay on one line: under a `[mappings.claims]` header, a key

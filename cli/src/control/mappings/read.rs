@@ -22,7 +22,23 @@ pub async fn marked(client: &Client) -> Result<MarkedMappings, Error> {
     client.json(client.request(Method::GET, "/v1/mappings/status")).await
 }
 
-pub async fn earlier(client: &Client, revision: Revision) -> Result<Mappings, Error> {
+/// Up to `limit` of the changes before the revision `before`, newest first.
+pub async fn history(client: &Client, before: Revision, limit: usize) -> Result<History, Error> {
+    let mut history = History { changes: Vec::new(), next: Some(before) };
+    while let Some(before) = history.next
+        && let missing @ 1.. = limit.saturating_sub(history.changes.len())
+    {
+        let request =
+            client.request(Method::GET, "/v1/mappings/revisions").query(&[("before", before)]);
+        let page: History =
+            client.json(request.query(&[("limit", missing.min(MAX_HISTORY_PAGE))])).await?;
+        history.changes.extend(page.changes);
+        history.next = page.next;
+    }
+    Ok(history)
+}
+
+async fn earlier(client: &Client, revision: Revision) -> Result<Mappings, Error> {
     client.json(client.request(Method::GET, &format!("/v1/mappings/revisions/{revision}"))).await
 }
 
@@ -75,19 +91,8 @@ pub struct ShowHistory {
 
 impl ShowHistory {
     pub async fn run(self) -> Result<(), Failure> {
-        let client = manage_client().await?;
-        let mut history = History { changes: Vec::new(), next: Some(Revision(u32::MAX)) };
-        while let Some(before) = history.next
-            && let missing @ 1.. = self.limit.get().saturating_sub(history.changes.len())
-        {
-            let request = client.request(Method::GET, "/v1/mappings/revisions");
-            let request = request
-                .query(&[("before", before)])
-                .query(&[("limit", missing.min(MAX_HISTORY_PAGE))]);
-            let page: History = client.json(request).await?;
-            history.changes.extend(page.changes);
-            history.next = page.next;
-        }
+        let history =
+            history(&manage_client().await?, Revision(u32::MAX), self.limit.get()).await?;
         self.report.print(&history.changes, |out| {
             history.changes.iter().try_for_each(
                 |Change { revision, time: when, actor, difference }| {

@@ -1,6 +1,8 @@
 //! Keeps a file that has gone stale from undoing a newer edit.
 
-use dq_api::mapping::{Difference, Mapping};
+use std::collections::HashSet;
+
+use dq_api::mapping::{Change, Difference, Mapping};
 use dq_api::{Error, ErrorCode, Revision};
 
 use super::{read, show};
@@ -8,28 +10,37 @@ use crate::client::Client;
 
 /// Refuses `intended` if it touches anyone whose mappings were changed since `base`. A file that
 /// already holds those changes, as it does after it was itself applied, passes.
+///
+/// Each change counts, not their sum: a grant that was made and then revoked must not come back.
 pub async fn refuse_to_undo(
     client: &Client,
     base: Revision,
-    (now, current): (Revision, &[Mapping]),
+    now: Revision,
     intended: &Difference,
 ) -> Result<(), Error> {
     let hint =
         format!("export again and redo your edit; or, to overwrite, add --if-revision {now}");
-    if base > now {
+    let Some(since) = now.0.checked_sub(base.0) else {
         return Err(now.conflict(base).with_hint(hint));
-    }
-    let mut since = Difference::between(&read::earlier(client, base).await?.mappings, current);
-    let is_touched = |edited: &Mapping| {
-        intended.added.iter().chain(&intended.removed).any(|it| it.who.has_identity_of(&edited.who))
     };
-    since.added.retain(is_touched);
-    since.removed.retain(is_touched);
-    if since.is_empty() {
+    let history = read::history(client, Revision(now.0.saturating_add(1)), since as usize).await?;
+    let touched: HashSet<_> =
+        intended.added.iter().chain(&intended.removed).map(|it| it.who.identity_key()).collect();
+    let mut clashes = Vec::new();
+    for Change { revision, actor, mut difference, .. } in history.changes {
+        for mappings in [&mut difference.added, &mut difference.removed] {
+            mappings.retain(|it: &Mapping| touched.contains(&it.who.identity_key()));
+        }
+        clashes.extend(
+            show::signed(&difference)
+                .map(|line| format!("{line} (revision {revision}, by {})", actor.name())),
+        );
+    }
+    if clashes.is_empty() {
         return Ok(());
     }
     let lead = format!(
-        "nothing was changed: the file is based on revision {base}, and clashes with what was done up to revision {now}"
+        "nothing was changed: the file is based on revision {base}, and clashes with later edits"
     );
-    Err(ErrorCode::Conflict.because(show::with_list(&lead, show::signed(&since))).with_hint(hint))
+    Err(ErrorCode::Conflict.because(show::with_list(&lead, clashes)).with_hint(hint))
 }

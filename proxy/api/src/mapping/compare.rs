@@ -1,10 +1,11 @@
 //! How mappings relate to each other.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
 use super::{Difference, Effect, ExpectedClaim, ExpectedClaims, Identity, Mapping, Selector};
+use crate::IssuerName;
 
 /// An email in lower case. The Kelvin sign stays, since as `k` it would be someone else's address.
 pub fn fold_email(email: &str) -> String {
@@ -16,13 +17,17 @@ pub fn fold_email(email: &str) -> String {
 }
 
 impl Selector {
+    /// The subject, email or group that it names, in a form that is equal for every spelling.
+    pub fn identity_key(&self) -> (&IssuerName, Identity) {
+        match &self.identity {
+            Identity::Email(email) => (&self.issuer, Identity::Email(fold_email(email))),
+            exact => (&self.issuer, exact.clone()),
+        }
+    }
+
     /// Whether both name one subject, email or group, whatever claims they ask for.
     pub fn has_identity_of(&self, other: &Self) -> bool {
-        self.issuer == other.issuer
-            && match (&self.identity, &other.identity) {
-                (Identity::Email(a), Identity::Email(b)) => fold_email(a) == fold_email(b),
-                (a, b) => a == b,
-            }
+        self.identity_key() == other.identity_key()
     }
 
     /// Whether it is about every caller that `other` is about.
@@ -77,9 +82,13 @@ impl Difference {
     /// The blocks in force that this change removes, narrows or shortens. `after` is the whole set
     /// that it leads to.
     pub fn lifted_blocks(&self, after: &[Mapping], now: Timestamp) -> Vec<&Mapping> {
-        let kept: Vec<&Mapping> = after.iter().filter(|it| it.is_block_at(now)).collect();
+        let mut kept: HashMap<_, Vec<&Mapping>> = HashMap::new();
+        for block in after.iter().filter(|it| it.is_block_at(now)) {
+            kept.entry(block.who.identity_key()).or_default().push(block);
+        }
         let is_kept = |block: &Mapping| {
-            kept.iter().any(|kept| kept.lasts_as_long_as(block) && kept.who.covers(&block.who))
+            let mut theirs = kept.get(&block.who.identity_key()).into_iter().flatten();
+            theirs.any(|kept| kept.lasts_as_long_as(block) && kept.who.covers(&block.who))
         };
         self.removed.iter().filter(|it| it.is_block_at(now) && !is_kept(it)).collect()
     }
