@@ -1,6 +1,8 @@
 //! Every test that runs the real programs, in one binary.
 
+mod admin;
 mod agent;
+mod auditor;
 mod demo;
 mod engines;
 mod login;
