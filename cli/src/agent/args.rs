@@ -34,13 +34,13 @@ pub struct QueryArgs {
     /// csv, table, json, jsonl or spreadsheet
     #[arg(long, hide_possible_values = true, ignore_case = true)]
     pub format: Option<Format>,
-    /// Give at most N rows; each 100 get 16 KiB
+    /// Give at most N rows; the size cap grows with N
     #[arg(long, value_name = "N", value_parser = row_limit, allow_negative_numbers = true)]
     pub limit: Option<u64>,
     /// Lift the 16 KiB cap, so that no cell is shortened
     #[arg(long)]
     pub full: bool,
-    /// Write every row to FILE, in its extension's format; - is stdout
+    /// Write every row to FILE (- is stdout), in --format or else by its extension
     #[arg(long, short, alias = "output", value_name = "FILE")]
     pub out: Option<PathBuf>,
     #[command(flatten)]
