@@ -1,19 +1,13 @@
 //! Extends the chain: one locked, signed, durable commit at a time.
 
-use std::time::Duration;
-
 use anyhow::ensure;
 use dq_api::audit::{Fact, Head, Signature};
-use tokio::time::timeout;
 
 use super::draft::{self, Draft};
 use super::entry::{Change, Entry, Placed};
 use super::keys;
 use crate::key_file::PrivateKey;
 use crate::store::{self, Commit, Link, NewRevision, Store, Tip};
-
-/// A firewall may have dropped the kept connection in silence. This leaves time for a new one.
-const KEPT_LINK_PATIENCE: Duration = Duration::from_secs(5);
 
 /// One for each entry. A stale entry was left out, and is `None`.
 type Places = Vec<Option<Placed>>;
@@ -105,8 +99,8 @@ impl Chain {
         let suits = has_events && self.doubts.is_empty() && entries.iter().all(is_plain);
         let Some(mut link) = self.link.take_if(|_| suits) else { return Ok(None) };
         let (draft, placed) = self.draft(tip.head, entries.iter().map(Some), Some(tip.head))?;
-        let sent = timeout(KEPT_LINK_PATIENCE, link.append_after(&tip, &draft.records)).await;
-        let Ok(Ok(written)) = sent else { return Ok(None) };
+        let sent = store::on_kept_link(link.append_after(&tip, &draft.records)).await;
+        let Some(written) = sent else { return Ok(None) };
         self.link = Some(link);
         self.doubts.clear();
         if written {
@@ -120,7 +114,7 @@ impl Chain {
     /// Also says whether it took a new connection.
     async fn lock(&mut self) -> anyhow::Result<(Commit, bool)> {
         if let Some(link) = self.link.take()
-            && let Ok(Ok(commit)) = timeout(KEPT_LINK_PATIENCE, link.begin()).await
+            && let Some(commit) = store::on_kept_link(link.begin()).await
         {
             return Ok((commit, false));
         }

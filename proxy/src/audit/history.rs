@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::bail;
-use dq_api::audit::{Fact, Head, PublicKey, Record};
+use dq_api::audit::{Fact, Head, LoggedChange, PublicKey, Record};
 
 use super::keys;
 use crate::store::{Landmark, Link};
@@ -15,6 +15,7 @@ pub struct History {
     /// What the first record must extend.
     pub pruned_through: Head,
     pub pruned_key_changes: Vec<Record>,
+    pub pruned_change: Option<LoggedChange>,
 }
 
 impl History {
@@ -25,6 +26,7 @@ impl History {
             keys: vec![keys::signer_of(&tip, key_file)?.public_key()],
             pruned_through: Head::EMPTY,
             pruned_key_changes: Vec::new(),
+            pruned_change: None,
         };
         let end = tip.head.seq.saturating_add(1);
         let mut before = end;
@@ -36,12 +38,15 @@ impl History {
             before = record.seq;
         }
         if let Some(record) = link.landmark(Landmark::LogPruned, end).await? {
-            let Some(Fact::LogPruned { through, key_changes }) = history.proved_by(&record) else {
+            let Some(Fact::LogPruned { through, key_changes, last_change }) =
+                history.proved_by(&record)
+            else {
                 bail!("record {}: it is not a signed pruning", record.seq);
             };
             let signatures = key_changes.iter().filter_map(|change| change.signature.as_ref());
             history.keys.extend(signatures.map(|signature| signature.public_key));
             (history.pruned_through, history.pruned_key_changes) = (through, key_changes);
+            history.pruned_change = last_change;
         }
         Ok(history)
     }

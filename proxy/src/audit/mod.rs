@@ -72,7 +72,8 @@ pub async fn open_chain(settings: &config::Store) -> anyhow::Result<(Store, Priv
     let exists = store::bounded(store.exists()).await;
     ensure!(
         exists.with_context(|| format!("cannot open the store {store}"))?,
-        "there is no store at {store}: restore it, or run `dq-proxy init` to begin a new one"
+        "there is no store at {store}: restore it, or run `dq-proxy init` to begin a new one{}",
+        if store.is_sqlite() { "" } else { ", or `dq-proxy move-store` to bring one from SQLite" }
     );
     PrivateKey::load_all(&settings.signing_key_file)
         .context("store.signing_key_file: the log cannot be extended without its signing key")?;

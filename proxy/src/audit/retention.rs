@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
-use dq_api::audit::{Anchor, Event, Fact, Head, Record, Verifier};
+use dq_api::audit::{Anchor, Event, Fact, Head, LoggedChange, Record, Verifier};
 use jiff::Timestamp;
 use tokio::time::sleep;
 
@@ -32,7 +32,7 @@ impl Pruner {
     pub async fn run(self) {
         loop {
             if let Err(cause) = self.prune_all().await {
-                tracing::error!(cause = format!("{cause:#}"), "cannot prune the audit log");
+                tracing::error!(cause = store::describe(&cause), "cannot prune the audit log");
             }
             sleep((self.retention / 10).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL)).await;
         }
@@ -87,12 +87,15 @@ struct Prefix {
     bytes: usize,
     /// An idle log would otherwise replace its last `log_pruned` for ever.
     holds_more_than_prunings: bool,
+    /// Among the records taken, whose signature may be yet to come.
+    last_change: Option<LoggedChange>,
     through: Option<Head>,
 }
 
 impl Prefix {
     fn new(history: History, cutoff: Timestamp) -> Self {
         Self {
+            last_change: history.pruned_change,
             history,
             cutoff,
             verifier: Verifier::new(Anchor::default()),
@@ -120,10 +123,14 @@ impl Prefix {
         }
         (self.taken, self.bytes) = (self.taken + 1, self.bytes + record.event.len());
         self.holds_more_than_prunings |= !matches!(event.fact, Fact::LogPruned { .. });
+        if let Fact::MappingsChanged { revision, sha256, .. } = event.fact {
+            self.last_change = Some(LoggedChange { seq: record.seq, revision, sha256 });
+        }
         if let Some(signature) = &record.signature {
             let by_own_key = self.history.keys.contains(&signature.public_key);
             ensure!(by_own_key, "record {}: it is not signed by a key of this log", record.seq);
             self.through = self.holds_more_than_prunings.then(|| record.head());
+            self.history.pruned_change = self.last_change;
             if matches!(event.fact, Fact::KeyChanged { .. }) {
                 self.history.pruned_key_changes.push(record);
             }
@@ -132,8 +139,10 @@ impl Prefix {
     }
 
     fn into_entry(self) -> Option<Entry> {
-        let History { pruned_through, pruned_key_changes: key_changes, .. } = self.history;
-        let fact = Fact::LogPruned { through: self.through?, key_changes };
+        let History { pruned_through, pruned_key_changes: key_changes, pruned_change, .. } =
+            self.history;
+        let fact =
+            Fact::LogPruned { through: self.through?, key_changes, last_change: pruned_change };
         Some(Entry::new(fact).with(Change::PruneFrom(pruned_through.seq + 1)))
     }
 }

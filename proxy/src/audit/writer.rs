@@ -12,6 +12,7 @@ use super::Unlogged;
 use super::chain::Chain;
 use super::entry::Entry;
 use super::flood::Flood;
+use crate::store;
 use crate::telemetry::time_commit;
 
 /// How long an outcome waits for another commit to ride on.
@@ -19,6 +20,7 @@ const LINGER: Duration = Duration::from_millis(50);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 const COUNT_INTERVAL: Duration = Duration::from_secs(10);
 const HEAD_INTERVAL: Duration = Duration::from_mins(1);
+const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
 const MOST_ORDERS: usize = 512;
 /// Of callers' text. A few large queries must not make a commit too slow for everyone in it.
 const MOST_BYTES: usize = 2 << 20;
@@ -41,7 +43,7 @@ pub async fn run(mut chain: Chain, mut inbox: mpsc::UnboundedReceiver<Order>, fl
         ticks
     };
     let (mut counts, mut heads) = (every(COUNT_INTERVAL), every(HEAD_INTERVAL));
-    let mut due: Option<Instant> = None;
+    let (mut due, mut outage) = (None::<Instant>, Outage::default());
     loop {
         let mut orders = Vec::new();
         tokio::select! {
@@ -55,8 +57,10 @@ pub async fn run(mut chain: Chain, mut inbox: mpsc::UnboundedReceiver<Order>, fl
         }
         let batch = Batch::sort(orders, &mut chain, &flood);
         if batch.is_awaited() || due.is_some_and(|due| due <= Instant::now()) {
-            let committed = batch.commit(&mut chain).await;
-            due = (!committed && chain.has_deferred()).then(|| Instant::now() + RETRY_INTERVAL);
+            let result = batch.commit(&mut chain).await;
+            outage.note(&result);
+            due =
+                (result.is_err() && chain.has_deferred()).then(|| Instant::now() + RETRY_INTERVAL);
         }
         if chain.has_deferred() {
             due.get_or_insert_with(|| Instant::now() + LINGER);
@@ -114,14 +118,8 @@ impl Batch {
     }
 
     /// On failure every reply is dropped, which its caller reads as a failed store.
-    async fn commit(self, chain: &mut Chain) -> bool {
-        let (head, placed) = match time_commit(chain.extend(&self.entries)).await {
-            Ok(committed) => committed,
-            Err(cause) => {
-                tracing::error!(cause = format!("{cause:#}"), "cannot write the audit log");
-                return false;
-            }
-        };
+    async fn commit(self, chain: &mut Chain) -> anyhow::Result<()> {
+        let (head, placed) = time_commit(chain.extend(&self.entries)).await?;
         for (reply, placed) in self.replies.into_iter().zip(placed) {
             if reply.send(placed.as_ref().map(|it| it.seq).ok_or(Unlogged::Stale)).is_err() {
                 chain.defer(placed.and_then(|it| it.never_ran()));
@@ -133,6 +131,29 @@ impl Batch {
         for reply in self.flushes {
             let _ = reply.send(Ok(head.seq));
         }
-        true
+        Ok(())
+    }
+}
+
+/// Every query fails during an outage, and a line for each would bury the operator's log.
+#[derive(Default)]
+struct Outage {
+    last_complaint: Option<(String, Instant)>,
+}
+
+impl Outage {
+    fn note(&mut self, result: &anyhow::Result<()>) {
+        let Err(cause) = result.as_ref().map_err(store::describe) else {
+            if self.last_complaint.take().is_some() {
+                tracing::info!("the store answers again");
+            }
+            return;
+        };
+        let is_repeat =
+            |(last, at): &(String, Instant)| *last == cause && at.elapsed() < COMPLAINT_INTERVAL;
+        if !self.last_complaint.as_ref().is_some_and(is_repeat) {
+            tracing::error!(cause, "cannot write the audit log");
+            self.last_complaint = Some((cause, Instant::now()));
+        }
     }
 }

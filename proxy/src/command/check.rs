@@ -61,7 +61,10 @@ async fn check_store(config: &Config) -> Vec<Finding> {
     let mappings = match read.await {
         Ok(found) => found.mappings,
         Err(cause) => {
-            return vec![Finding::fault(format!("{cause:#}"), "see [store] in the configuration")];
+            return vec![Finding::fault(
+                store::describe(&cause),
+                "see [store] in the configuration",
+            )];
         }
     };
     let orphans = mappings.iter().filter_map(|mapping| {

@@ -16,7 +16,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::engine;
+use crate::{engine, store};
 
 /// A read-only SQL proxy for AI agents. To see it work, run `dq-proxy demo`.
 #[derive(Parser)]
@@ -67,7 +67,7 @@ pub fn main() -> ExitCode {
     let closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     match result {
         Err(error) if !error.downcast_ref().is_some_and(closed_pipe) => {
-            let _ = writeln!(io::stderr(), "error: {error:#}");
+            let _ = writeln!(io::stderr(), "error: {}", store::describe(&error));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

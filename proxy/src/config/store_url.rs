@@ -21,17 +21,17 @@ pub fn for_driver(written: &str, folder: &Path) -> anyhow::Result<Url> {
         url.has_host() || options.contains_key("host"),
         "the URL names no host; for a socket, add `?host=/its/folder`"
     );
+    check_tls(&mut options)?;
     for (key, value) in &mut options {
         if FILE_OPTIONS.contains(&key.as_str()) {
             let file = folder.join(&value);
-            file.metadata().with_context(|| format!("`{key}`: cannot read {}", file.display()))?;
+            check_pem(&file).with_context(|| format!("`{key}`: cannot use {}", file.display()))?;
             *value = file.to_str().context("a path is not UTF-8")?.to_owned();
         } else if !PLAIN_OPTIONS.contains(&key.as_str()) {
             let known = [PLAIN_OPTIONS.join(", "), FILE_OPTIONS.join(", ")].join(", ");
             bail!("the store's URL has no option `{key}`. It knows {known}");
         }
     }
-    check_tls(&mut options)?;
     options.entry("application_name".into()).or_insert_with(|| "dq store".into());
     url.query_pairs_mut().clear().extend_pairs(options);
     Ok(url)
@@ -65,6 +65,14 @@ fn parse(written: &str) -> anyhow::Result<(Url, Options)> {
     Ok((url, options))
 }
 
+/// The driver finds nothing in a file that it cannot parse, and then blames the server.
+fn check_pem(file: &Path) -> anyhow::Result<()> {
+    let bytes = std::fs::read(file)?;
+    let is_pem = bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"-----BEGIN "));
+    ensure!(is_pem, "it must be PEM, saved without a byte-order mark");
+    Ok(())
+}
+
 fn check_tls(options: &mut Options) -> anyhow::Result<()> {
     let paired = options.contains_key("sslcert") == options.contains_key("sslkey");
     ensure!(paired, "give both `sslcert` and `sslkey`, or neither");
@@ -93,10 +101,8 @@ mod tests {
             ("postgres://db/dq?sslmod=verify-full", "no option `sslmod`"),
             ("postgres://db/dq?sslmode=verify-ca", "require or verify-full"),
             ("postgres://db/dq?sslmode=allow", "require or verify-full"),
-            (
-                "postgres://db/dq?sslmode=require&sslrootcert=Cargo.toml",
-                "needs `sslmode=verify-full`",
-            ),
+            ("postgres://db/dq?sslmode=require&sslrootcert=ca.pem", "needs `sslmode=verify-full`"),
+            ("postgres://db/dq?sslrootcert=Cargo.toml", "must be PEM"),
             ("postgres://db/dq?sslrootcert=missing.pem", "missing.pem"),
             ("postgres://db/dq?sslcert=Cargo.toml", "`sslkey`"),
             ("postgres://a:1,b:2/dq", "one server"),

@@ -36,9 +36,8 @@ impl Policies {
     pub async fn current(&self) -> Result<Arc<Policy>, Error> {
         let read = store::bounded(async {
             let mut kept = self.link.lock().await;
-            // The kept connection may have died while it was idle.
             let refreshed = match kept.take() {
-                Some(link) => self.refresh(link).await.ok(),
+                Some(link) => store::on_kept_link(self.refresh(link)).await,
                 None => None,
             };
             *kept = Some(match refreshed {

@@ -30,6 +30,8 @@ pub use self::search::{Cursor, FoundQuery, Scan};
 
 /// How long anything waits for the store before it answers `unavailable`.
 pub const PATIENCE: Duration = Duration::from_secs(9);
+/// Longer than the wait for the chain's lock.
+const KEPT_LINK_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Gives `work` on the store a bounded time.
 pub async fn bounded<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
@@ -37,8 +39,25 @@ pub async fn bounded<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow
     tokio::time::timeout(PATIENCE, work).await.map_err(late)?
 }
 
+/// Tries `work` on a connection that was kept, which may have died or been dropped in silence since.
+/// It gives up in time for a new one to be tried.
+pub async fn on_kept_link<T>(work: impl Future<Output = anyhow::Result<T>>) -> Option<T> {
+    let result = tokio::time::timeout(KEPT_LINK_PATIENCE, work).await;
+    let result = result.unwrap_or_else(|late| Err(late.into()));
+    result
+        .inspect_err(|cause| tracing::warn!(cause = describe(cause), "reconnecting to the store"))
+        .ok()
+}
+
+/// The error and its causes, without those that the driver has already quoted.
+pub fn describe(error: &anyhow::Error) -> String {
+    let mut causes: Vec<String> = error.chain().map(ToString::to_string).collect();
+    causes.dedup_by(|cause, effect| effect.ends_with(cause.as_str()));
+    causes.join(": ")
+}
+
 /// Tells the operator the cause, and the caller only that there is one.
 pub fn unavailable(cause: anyhow::Error) -> Error {
-    tracing::error!(cause = format!("{cause:#}"), "cannot read the store");
+    tracing::error!(cause = describe(&cause), "cannot read the store");
     ErrorCode::Unavailable.because("dq cannot read its store").with_hint("try again later")
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Hash, Head, PublicKey, QueryFilter, Record};
+use super::{Hash, Head, LoggedChange, PublicKey, QueryFilter, Record};
 use crate::mapping::{Difference, Mapping, MappingFields, Selector};
 use crate::{ErrorCode, IssuerName, QueryId, Revision, RoleName, SourceName, TableName};
 
@@ -86,6 +86,9 @@ pub enum Fact {
         /// Every `key_changed` record pruned so far, for an auditor who knows only an earlier key.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         key_changes: Vec<Record>,
+        /// The last `mappings_changed` pruned so far, so that the mappings in force can be checked.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        last_change: Option<LoggedChange>,
     },
     /// Signed by the old key. Later commits are signed by this one.
     KeyChanged {

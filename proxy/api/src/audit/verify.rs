@@ -77,10 +77,14 @@ impl Verifier {
         match event.fact {
             Fact::LogCreated { public_key } if record.seq == 1 => self.key = Some(public_key),
             Fact::KeyChanged { public_key } => self.next_key = Some(public_key),
-            Fact::LogPruned { through, ref key_changes } => {
+            Fact::LogPruned { through, ref key_changes, last_change } => {
                 self.base_is_explained |= self.base == Some(through);
                 self.pruned_through = through.seq;
                 key_changes.iter().for_each(|change| self.follow_pruned_change(change));
+                // A part of a log may begin after a later change than that one.
+                if self.base == Some(through) {
+                    self.last_change = self.last_change.or(last_change);
+                }
             }
             Fact::MappingsChanged { revision, sha256, .. } => {
                 self.last_change = Some(LoggedChange { seq: record.seq, revision, sha256 });
