@@ -1,8 +1,7 @@
 //! Every way of reaching a server and proving who dq is.
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-
 use crate::support::app::Setup;
+use crate::support::authority::{authority, issue};
 use crate::support::postgres::{Cluster, free_port};
 
 const RULES: &str = "
@@ -44,26 +43,6 @@ const CASES: &[(&str, &str, &str)] = &[
     ("HOST,127.0.0.1:CLOSED/DB?target_session_attrs=standby", "either", "target_session_attrs"),
 ];
 
-type Authority = CertifiedIssuer<'static, KeyPair>;
-
-fn named(name: &str) -> CertificateParams {
-    let mut params = CertificateParams::new([name.to_owned()]).unwrap();
-    params.distinguished_name.push(DnType::CommonName, name);
-    params
-}
-
-fn authority(name: &str) -> Authority {
-    let mut params = named(name);
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    Authority::self_signed(params, KeyPair::generate().unwrap()).unwrap()
-}
-
-/// A certificate and its key.
-fn issue(authority: &Authority, name: &str) -> (String, String) {
-    let key = KeyPair::generate().unwrap();
-    (named(name).signed_by(&key, authority).unwrap().pem(), key.serialize_pem())
-}
-
 #[tokio::test]
 #[ignore = "needs PostgreSQL's server programs"]
 async fn each_url_connects_as_libpq_would_or_check_says_why_not() {
@@ -74,13 +53,9 @@ async fn each_url_connects_as_libpq_would_or_check_says_why_not() {
         let create = format!("CREATE ROLE {role} LOGIN PASSWORD '{role} pässword'");
         database.execute(&format!("SET password_encryption = '{method}'; {create}")).await;
     }
-    let (server, client) = (issue(&ca, "localhost"), issue(&ca, "dq"));
-    cluster.write("data/server.crt", &server.0);
-    cluster.write("data/server.key", &server.1);
-    cluster.write("data/ca.pem", &ca.pem());
+    let client = issue(&ca, "dq");
     cluster.write("data/pg_ident.conf", "dq dq certified\n");
-    cluster.configure("ssl = on\nssl_ca_file = 'ca.pem'", RULES);
-    cluster.restart();
+    cluster.serve_tls(&ca, RULES);
 
     let mut setup = Setup::new();
     setup.write("ca.pem", format!("\u{feff}{}", ca.pem().replace('\n', "\r\n")));

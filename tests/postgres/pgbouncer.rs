@@ -1,48 +1,21 @@
 //! A source behind PgBouncer in transaction mode, where a session is lent for one transaction.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
-
 use futures_util::future::join_all;
 use serde_json::json;
-use tempfile::TempDir;
 
 use super::values::{assert_exact_values, set_awkward_defaults};
 use crate::support::app::Setup;
-use crate::support::postgres::{ANALYST, Database, free_port, run_unprivileged};
-use crate::support::process::{Daemon, eventually};
-
-/// With one session for all of dq's connections. Gives the URL.
-async fn pgbouncer(database: &Database, folder: &TempDir) -> (String, Daemon) {
-    let (server, port) = (&database.server, free_port());
-    let config = format!(
-        "[databases]\n* = host={} port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
-         unix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\n\
-         pool_mode = transaction\ndefault_pool_size = 1\n",
-        server.host, server.port
-    );
-    let users = format!("{:?} {:?}\n", ANALYST.0, ANALYST.1);
-    fs::set_permissions(folder, Permissions::from_mode(0o755)).unwrap();
-    for (name, text) in [("pgbouncer.ini", config), ("users", users)] {
-        fs::write(folder.path().join(name), text).unwrap();
-        fs::set_permissions(folder.path().join(name), Permissions::from_mode(0o644)).unwrap();
-    }
-    let mut command = Command::new("pgbouncer");
-    command.env("PATH", format!("{}:/usr/sbin", std::env::var("PATH").unwrap()));
-    run_unprivileged(command.arg("pgbouncer.ini").current_dir(folder));
-    let daemon = Daemon::start(command, folder.path().join("log"));
-    daemon.wait_for("process up").await;
-    (format!("postgres://127.0.0.1:{port}/{}", database.name), daemon)
-}
+use crate::support::postgres::{ANALYST, Database, PgBouncer};
+use crate::support::process::eventually;
 
 #[tokio::test]
 #[ignore = "needs PgBouncer"]
 async fn callers_share_a_poolers_session_and_nothing_else() {
-    let (database, folder) = (Database::shop().await, TempDir::new_in("/tmp").unwrap());
+    let database = Database::shop().await;
     set_awkward_defaults(&database).await;
-    let (url, _pgbouncer) = pgbouncer(&database, &folder).await;
-    let setup = Setup::new().source("shop", &url).role("shop", ANALYST);
+    let one_session = "pool_mode = transaction\ndefault_pool_size = 1";
+    let pooler = PgBouncer::start(&database, ANALYST, one_session).await;
+    let setup = Setup::new().source("shop", &pooler.url).role("shop", ANALYST);
     let app = setup.config("limits = { timeout = '10m' }").start().await;
     let analyst = app.analyst();
     assert_exact_values(&analyst).await;

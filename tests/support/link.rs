@@ -1,6 +1,8 @@
 //! A TCP proxy in front of a test's own server, whose link can be cut or stalled.
 
-use tokio::io::copy_bidirectional;
+use std::sync::{Arc, Mutex};
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
@@ -14,10 +16,17 @@ enum State {
     Stalled,
 }
 
+#[derive(Default)]
+struct Traffic {
+    sent: String,
+    lose_reply_to: Option<&'static str>,
+}
+
 pub struct Link {
     /// The database's URL through this link.
     pub url: String,
     state: watch::Sender<State>,
+    traffic: Arc<Mutex<Traffic>>,
     task: JoinHandle<()>,
 }
 
@@ -27,14 +36,30 @@ impl Link {
         let url = format!("postgres://{}/{}", listener.local_addr().unwrap(), database.name);
         let target = format!("{}:{}", database.server.host, database.server.port);
         let state = watch::Sender::new(State::Up);
-        let watched = state.clone();
+        let traffic = Arc::<Mutex<Traffic>>::default();
+        let (watched, shared) = (state.clone(), traffic.clone());
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
-                connections.spawn(carry(client, target.clone(), watched.subscribe()));
+                connections.spawn(carry(
+                    client,
+                    target.clone(),
+                    watched.subscribe(),
+                    shared.clone(),
+                ));
             }
         });
-        Self { url, state, task }
+        Self { url, state, traffic, task }
+    }
+
+    /// All that was sent to the server so far, which is readable if it went without TLS.
+    pub fn sent(&self) -> String {
+        self.traffic.lock().unwrap().sent.clone()
+    }
+
+    /// Once, delivers a request that holds `text`, and closes its connection in place of the reply.
+    pub fn lose_reply_to(&self, text: &'static str) {
+        self.traffic.lock().unwrap().lose_reply_to = Some(text);
     }
 
     /// Closes every connection, and each new one at once.
@@ -61,16 +86,51 @@ impl Drop for Link {
     }
 }
 
-async fn carry(mut client: TcpStream, target: String, mut state: watch::Receiver<State>) {
+async fn carry(
+    mut client: TcpStream,
+    target: String,
+    mut state: watch::Receiver<State>,
+    traffic: Arc<Mutex<Traffic>>,
+) {
     let Ok(mut server) = TcpStream::connect(target).await else { return };
     let _ = (client.set_nodelay(true), server.set_nodelay(true));
     let fault = tokio::select! {
         biased;
         fault = state.wait_for(|state| *state != State::Up) => fault.map(|state| *state).ok(),
-        _ = copy_bidirectional(&mut client, &mut server) => None,
+        _ = copy(&mut client, &mut server, &traffic) => None,
     };
     if fault == Some(State::Stalled) {
         drop(state);
         std::future::pending::<()>().await;
+    }
+}
+
+async fn copy(
+    client: &mut TcpStream,
+    server: &mut TcpStream,
+    traffic: &Mutex<Traffic>,
+) -> Option<()> {
+    let (mut request, mut reply, mut loses_reply) = (vec![0; 1 << 16], vec![0; 1 << 16], false);
+    loop {
+        tokio::select! {
+            read = client.read(&mut request) => {
+                let bytes = &request[..read.ok().filter(|count| *count > 0)?];
+                let text = String::from_utf8_lossy(bytes);
+                loses_reply |= traffic.lock().unwrap().note(&text);
+                server.write_all(bytes).await.ok()?;
+            }
+            read = server.read(&mut reply) => {
+                let count = read.ok().filter(|count| *count > 0 && !loses_reply)?;
+                client.write_all(&reply[..count]).await.ok()?;
+            }
+        }
+    }
+}
+
+impl Traffic {
+    /// Says whether the reply to `request` is to be lost.
+    fn note(&mut self, request: &str) -> bool {
+        self.sent += request;
+        self.lose_reply_to.take_if(|text| request.contains(*text)).is_some()
     }
 }

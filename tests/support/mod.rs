@@ -2,6 +2,7 @@
 
 pub mod actor;
 pub mod app;
+pub mod authority;
 pub mod https;
 pub mod idp;
 pub mod link;

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod container;
+mod pgbouncer;
 mod watchdog;
 
 use std::path::Path;
@@ -12,7 +13,8 @@ use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Row};
 use url::Url;
 
-pub use self::cluster::{Cluster, free_port, run_unprivileged};
+pub use self::cluster::{Cluster, free_port};
+pub use self::pgbouncer::PgBouncer;
 pub use self::watchdog::Watchdog;
 use super::process::{self, Ran};
 

@@ -9,6 +9,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use super::{Server, Watchdog};
+use crate::support::authority::{Authority, issue};
 
 const ADMIN: (&str, &str) = ("postgres", "admin-pw");
 /// Below the ports that the system hands out, so that none is taken during a restart.
@@ -81,6 +82,16 @@ impl Cluster {
         );
         self.write("data/postgresql.conf", &format!("{base}\n{settings}\n"));
         self.write("data/pg_hba.conf", &format!("{ADMIN_RULE}\n{login_rules}\n"));
+    }
+
+    /// Restarts it with a certificate for `localhost` from `ca`, whose clients it also trusts.
+    pub fn serve_tls(&self, ca: &Authority, login_rules: &str) {
+        let (certificate, key) = issue(ca, "localhost");
+        self.write("data/server.crt", &certificate);
+        self.write("data/server.key", &key);
+        self.write("data/ca.pem", &ca.pem());
+        self.configure("ssl = on\nssl_ca_file = 'ca.pem'", login_rules);
+        self.restart();
     }
 
     pub fn stop(&self) {
