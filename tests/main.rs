@@ -6,6 +6,7 @@ mod auditor;
 mod demo;
 mod engines;
 mod login;
+mod mysql;
 mod postgres;
 mod providers;
 mod relay;

@@ -3,6 +3,7 @@
 mod cases;
 mod hostile;
 mod last_wall;
+mod mysql;
 mod postgres;
 mod results;
 mod sqlite;
@@ -92,5 +93,6 @@ macro_rules! engine {
     };
 }
 
+engine!(#[ignore = "needs MariaDB or MySQL"] on_mysql: mysql::MySql);
 engine!(on_postgres: postgres::Postgres);
 engine!(on_sqlite: sqlite::Sqlite);

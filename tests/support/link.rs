@@ -32,9 +32,14 @@ pub struct Link {
 
 impl Link {
     pub async fn to(database: &Database) -> Self {
+        Self::to_url(&database.url()).await
+    }
+
+    /// `url` has a host and a port, and no user.
+    pub async fn to_url(url: &str) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("postgres://{}/{}", listener.local_addr().unwrap(), database.name);
-        let target = format!("{}:{}", database.server.host, database.server.port);
+        let target = url.split('/').nth(2).unwrap().to_owned();
+        let url = url.replacen(&target, &listener.local_addr().unwrap().to_string(), 1);
         let state = watch::Sender::new(State::Up);
         let traffic = Arc::<Mutex<Traffic>>::default();
         let (watched, shared) = (state.clone(), traffic.clone());

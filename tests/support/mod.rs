@@ -8,6 +8,7 @@ pub mod idp;
 pub mod link;
 pub mod manage;
 pub mod manual;
+pub mod mysql;
 pub mod past;
 pub mod person;
 pub mod postgres;

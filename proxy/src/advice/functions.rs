@@ -43,6 +43,12 @@ const FUNCTIONS: &[(&[&str], [&str; 3])] = &[
     (&["greatest", "least"], ["", "max(x, y) or min(x, y)", ""]),
     (&["median"], ["percentile_cont(0.5) WITHIN GROUP (ORDER BY x)", "", ""]),
     (&["convert", "to_number", "try_cast", "safe_cast"], ["CAST(x AS type)"; 3]),
+    (&["split_part"], ["", "", "substring_index(substring_index(x, ',', n), ',', -1)"]),
+    (&["regexp_like"], ["x ~ 'pattern'", "", "x REGEXP 'pattern'"]),
+    (&["any_value"], ["min(x)"; 3]),
+    (&["random"], ["", "", "rand()"]),
+    (&["to_date", "to_timestamp"], ["", "", "str_to_date(x, '%Y-%m-%d') or from_unixtime(x)"]),
+    (&["generate_series"], ["", "", "WITH RECURSIVE s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 9)"]),
     (&["left", "right"], ["", "substr(x, 1, n) or substr(x, -n)", ""]),
     (&["round"], ["round(x::numeric, 2)", "", ""]),
 ];

@@ -27,6 +27,25 @@ const HABITS: &[(&str, &[Dialect], &str)] = &[
     (": :", &[Sqlite, MySql], "write CAST(x AS type), not x::type"),
     ("ilike", &[Sqlite, MySql], "write lower(x) LIKE lower(pattern)"),
     ("distinct on (", &[Sqlite, MySql], "number the rows with row_number() OVER (…) in a subquery"),
+    ("full join", &[MySql], NO_FULL_JOIN),
+    ("full outer", &[MySql], NO_FULL_JOIN),
+    ("nulls first", &[MySql], "NULLs sort first when ascending; otherwise, ORDER BY x IS NOT NULL, x"),
+    ("nulls last", &[MySql], "write ORDER BY x IS NULL, x"),
+    (") filter (", &[MySql], "there is no FILTER: write count(CASE WHEN c THEN 1 END)"),
+    ("distinct from", &[MySql], "x <=> y is true if they are equal or both NULL"),
+    ("- interval '", &[MySql], MYSQL_INTERVAL),
+    ("+ interval '", &[MySql], MYSQL_INTERVAL),
+    ("as text )", &[MySql], MYSQL_CASTS),
+    ("as varchar", &[MySql], MYSQL_CASTS),
+    ("as int )", &[MySql], MYSQL_CASTS),
+    ("as integer )", &[MySql], MYSQL_CASTS),
+    ("as bigint )", &[MySql], MYSQL_CASTS),
+    ("as numeric", &[MySql], MYSQL_CASTS),
+    ("as timestamp )", &[MySql], MYSQL_CASTS),
+    ("from \"", &[MySql], BACKTICKS),
+    ("join \"", &[MySql], BACKTICKS),
+    ("- > '", &[MySql], JSON_PATH),
+    ("- > > '", &[MySql], JSON_PATH),
     ("extract (", &[Sqlite], "write strftime('%Y', x), with %m for the month or %d for the day"),
     ("interval '", &[Sqlite], SQLITE_INTERVAL),
     ("interval #", &[Sqlite], SQLITE_INTERVAL),
@@ -60,6 +79,12 @@ const BRACKETS: &str = "drop the [brackets], and spell each name as `dq schema` 
 const KEYWORD_NAME: &str =
     "that is a keyword: spell the table as `dq schema` does, quotes included";
 const SQLITE_INTERVAL: &str = "write date(x, '-7 days') or datetime(x, '+1 month')";
+const NO_FULL_JOIN: &str = "there is no FULL JOIN: write a LEFT JOIN, UNION, and a RIGHT JOIN";
+const MYSQL_INTERVAL: &str = "write INTERVAL 7 DAY, without quotes";
+const MYSQL_CASTS: &str = "CAST takes CHAR, SIGNED, DECIMAL(10,2), DOUBLE, DATE or DATETIME";
+const BACKTICKS: &str =
+    "\"double quotes\" make text here; a name that needs quotes takes `backticks`";
+const JSON_PATH: &str = "write json_value(x, '$.key') or json_extract(x, '$.key')";
 const NUMBERED: &str = "placeholders are $1, $2, …; keep the shell from them with '…'";
 const CURLY: &str = "replace the curly quotes with straight ones";
 
@@ -71,7 +96,6 @@ const FALSE_NAMES: &[(&str, &[Dialect], &str)] = &[
     ("dual", ALL, "leave out FROM dual"),
     ("sqlite_master", ALL, "`dq schema` lists the tables"),
     ("information_schema", &[Sqlite], "`dq schema` lists the tables"),
-    ("$1", &[MySql], "placeholders are ?, not $1"),
 ];
 
 pub fn local_form(error: &Error, dialect: Dialect, tokens: &Tokens<'_>) -> Option<String> {
@@ -83,6 +107,10 @@ pub fn local_form(error: &Error, dialect: Dialect, tokens: &Tokens<'_>) -> Optio
         return Some(format!("replace the invisible {} with a space", token.text.escape_unicode()));
     }
     let message = error.message.to_lowercase();
+    // MariaDB takes `$1` for a name, and MySQL for a quote.
+    if dialect == MySql && tokens.has("$ #") {
+        return Some("placeholders are ?, not $1".into());
+    }
     // To PostgreSQL a backtick is an operator, so some such queries get past its parser.
     if error.code == ErrorCode::SyntaxError || (dialect == PostgreSql && message.contains('`')) {
         if let Some([_, count]) = tokens.runs("top #").next() {
@@ -90,7 +118,8 @@ pub fn local_form(error: &Error, dialect: Dialect, tokens: &Tokens<'_>) -> Optio
             return Some(format!("drop TOP {count}, and end the query with LIMIT {count}"));
         }
         return find(HABITS, &|sign| tokens.has(sign))
-            .or_else(|| misspelled_keyword(error, tokens));
+            .or_else(|| misspelled_keyword(error, tokens))
+            .or_else(|| unnamed_subquery(error, tokens));
     }
     super::missing::kind(error, dialect)?;
     let is_word = |c: char| c.is_alphanumeric() || "_$".contains(c);
@@ -116,4 +145,12 @@ fn misspelled_keyword(error: &Error, tokens: &Tokens<'_>) -> Option<String> {
             (is_slip && !is_word && token.is("@")).then(|| format!("did you mean {keyword}?"))
         },
     )
+}
+
+/// MariaDB calls that a syntax error at whatever follows the subquery.
+fn unnamed_subquery(error: &Error, tokens: &Tokens<'_>) -> Option<String> {
+    let before = &tokens.all()[..tokens.all().len() - tokens.at(Some(error.position?)).len()];
+    let has_one = tokens.has("from ( select") || tokens.has("join ( select");
+    (tokens.dialect == MySql && has_one && before.last()?.is(")"))
+        .then(|| "if a subquery in FROM ends here, name it: FROM (…) AS t".into())
 }

@@ -60,6 +60,14 @@ impl Missing {
         Some(Self { kind, name: parts.next().unwrap_or_default(), qualifier: parts.next() })
     }
 
+    /// MySQL denies a table that does not exist, unless the account may read its whole database.
+    pub fn behind_denial(error: &Error, dialect: Dialect) -> Option<Self> {
+        let (_, path) =
+            error.message.split_once(" for table ").filter(|_| dialect == Dialect::MySql)?;
+        let name = path.rsplit('.').next()?.trim_matches(['\'', '`']).to_owned();
+        Some(Self { kind: Kind::Table, qualifier: None, name })
+    }
+
     pub fn is(&self, name: &str) -> bool {
         self.name.to_lowercase() == name.to_lowercase()
     }

@@ -66,7 +66,9 @@ pub fn from_schema(error: Error, dialect: Dialect, query: &ReadQuery, visible: &
     let hint = match Missing::of(&error, &tokens) {
         Some(_) if local_form(&error, &tokens).is_some() => None,
         Some(missing) => scope.suggest(&missing, &tokens),
-        None if error.code == ErrorCode::PermissionDenied => scope.readable(&error.message),
+        None if error.code == ErrorCode::PermissionDenied => scope
+            .readable(&error.message)
+            .or_else(|| scope.suggest(&Missing::behind_denial(&error, dialect)?, &tokens)),
         None => None,
     };
     match hint {

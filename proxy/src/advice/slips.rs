@@ -21,6 +21,9 @@ const SLIPS: &[(&[&str], &str)] = &[
     (&["for select distinct, order by"], "select that column too, or use GROUP BY and order by min(…)"),
     (&["more than one row returned", "returns more than 1 row"], "use IN, an aggregate or LIMIT 1 for the subquery"),
     (&["same number of", "different number of columns"], "select as many columns on each side"),
+    (&["derived table must have its own alias"], "name the subquery: FROM (…) AS t"),
+    (&["'limit & in/all/any/some subquery'"], "wrap it once more: IN (SELECT * FROM (… LIMIT n) AS t)"),
+    (&["illegal mix of collations"], "give one side the other's collation: x COLLATE utf8mb4_general_ci"),
     (&["division by zero"], "divide by nullif(x, 0)"),
     // PostgreSQL's own hint is to change a setting, which no caller can.
     (&["date/time field value", "syntax for type date", "syntax for type timestamp"], "write dates as '2024-01-31' or '2024-01-31 23:59:00'"),

@@ -29,6 +29,7 @@ pub struct Source {
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub enum Database {
+    MySql(String),
     Postgres(String),
     Sqlite(PathBuf),
 }
@@ -73,7 +74,8 @@ impl TryFrom<String> for Database {
                 "the URL holds a password: use `password_env`, `password_file` or `password_command`",
             ),
             Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(url)),
-            _ => Err("the URL must start with `postgres://` or `sqlite:`"),
+            Some(("mysql" | "mariadb", _)) => Ok(Self::MySql(url)),
+            _ => Err("the URL must start with `postgres://`, `mysql://` or `sqlite:`"),
         }
     }
 }
@@ -87,6 +89,7 @@ fn holds_password(after_scheme: &str) -> bool {
 impl Database {
     pub fn dialect(&self) -> Dialect {
         match self {
+            Self::MySql(_) => Dialect::MySql,
             Self::Postgres(_) => Dialect::PostgreSql,
             Self::Sqlite(_) => Dialect::Sqlite,
         }
@@ -102,7 +105,7 @@ impl Database {
 impl std::fmt::Display for Database {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Postgres(url) => url.fmt(f),
+            Self::MySql(url) | Self::Postgres(url) => url.fmt(f),
             Self::Sqlite(file) => file.display().fmt(f),
         }
     }

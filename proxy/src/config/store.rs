@@ -63,6 +63,12 @@ impl Store {
     }
 
     pub(super) fn resolve(&mut self, folder: &Path) -> Checked {
+        let can_hold_it = !matches!(self.database, Database::MySql(_));
+        ensure(
+            can_hold_it,
+            "url",
+            "the store is SQLite or PostgreSQL: MySQL can only be a source",
+        )?;
         self.database.resolve(folder);
         self.signing_key_file = folder.join(&self.signing_key_file);
         self.password = Password::from_keys(

@@ -8,8 +8,10 @@
 
 mod finding;
 mod job;
+mod mysql;
 #[cfg(feature = "past-the-guard")]
 pub mod past_the_guard;
+mod pool;
 mod postgres;
 mod row;
 mod sqlite;
@@ -32,6 +34,7 @@ use crate::guard::{self, ReadQuery, Refusal};
 pub const STORE_APPLICATION_ID: i32 = 0x6471_6C67;
 
 pub enum Engine {
+    MySql(mysql::Engine),
     Postgres(postgres::Engine),
     Sqlite(sqlite::Engine),
 }
@@ -40,6 +43,7 @@ impl Engine {
     /// Checks the settings and connects to nothing. Relative paths start from `folder`.
     pub fn new(source: &Source, role: &Role, folder: &Path) -> anyhow::Result<Self> {
         Ok(match &source.database {
+            Database::MySql(url) => Self::MySql(mysql::Engine::new(url, source, role, folder)?),
             Database::Postgres(url) => {
                 Self::Postgres(postgres::Engine::new(url, source, role, folder)?)
             }
@@ -49,6 +53,7 @@ impl Engine {
 
     pub fn dialect(&self) -> Dialect {
         match self {
+            Self::MySql(_) => Dialect::MySql,
             Self::Postgres(_) => Dialect::PostgreSql,
             Self::Sqlite(_) => Dialect::Sqlite,
         }
@@ -59,6 +64,7 @@ impl Engine {
     pub async fn vet(&self, sql: &str) -> Result<ReadQuery, Refusal> {
         guard::check_text(sql)?;
         match self {
+            Self::MySql(engine) => engine.vet(sql).await,
             Self::Postgres(engine) => engine.vet(sql).await,
             Self::Sqlite(engine) => engine.vet(sql).await,
         }
@@ -71,6 +77,7 @@ impl Engine {
 
     async fn start(&self, job: &Job, statement: Statement<'_>) -> Result<Rows, Error> {
         Ok(match self {
+            Self::MySql(engine) => Rows::MySql(engine.run(job, statement).await?),
             Self::Postgres(engine) => Rows::Postgres(engine.run(job, statement).await?),
             Self::Sqlite(engine) => Rows::Sqlite(engine.run(job, statement).await?.into()),
         })
@@ -80,6 +87,7 @@ impl Engine {
     pub async fn explain(&self, ticket: &Ticket<ReadQuery>) -> Result<Vec<String>, Error> {
         let (job, statement) = (ticket.job(), ticket.statement());
         match self {
+            Self::MySql(engine) => engine.explain(job, statement).await,
             Self::Postgres(engine) => engine.explain(job, statement).await,
             Self::Sqlite(engine) => engine.explain(job, statement).await,
         }
@@ -89,6 +97,7 @@ impl Engine {
     pub async fn tables<S>(&self, ticket: &Ticket<S>) -> Result<Vec<Table>, Error> {
         let job = ticket.job();
         match self {
+            Self::MySql(engine) => engine.tables(job).await,
             Self::Postgres(engine) => engine.tables(job).await,
             Self::Sqlite(engine) => engine.tables(job).await,
         }
@@ -97,6 +106,7 @@ impl Engine {
     /// Logs in as the role, and reports what an operator should mend. It takes bounded time.
     pub async fn check(&self) -> Vec<Finding> {
         match self {
+            Self::MySql(engine) => engine.check().await,
             Self::Postgres(engine) => engine.check().await,
             Self::Sqlite(engine) => engine.check().await,
         }
@@ -105,6 +115,7 @@ impl Engine {
 
 /// A running query.
 pub enum Rows {
+    MySql(mysql::Rows),
     Postgres(postgres::Rows),
     Sqlite(Box<sqlite::Rows>),
 }
@@ -112,6 +123,7 @@ pub enum Rows {
 impl Rows {
     pub fn columns(&self) -> &[Column] {
         match self {
+            Self::MySql(rows) => rows.columns(),
             Self::Postgres(rows) => rows.columns(),
             Self::Sqlite(rows) => rows.columns(),
         }
@@ -120,6 +132,7 @@ impl Rows {
     /// The next row, or `None` once the statement has succeeded.
     pub async fn next(&mut self) -> Result<Option<&Row>, Error> {
         match self {
+            Self::MySql(rows) => rows.next().await,
             Self::Postgres(rows) => rows.next().await,
             Self::Sqlite(rows) => rows.next().await,
         }

@@ -2,6 +2,7 @@
 //!
 //! Each dialect's guard is a pure function of the SQL and of facts that its engine supplies.
 
+pub mod mysql;
 pub mod postgres;
 pub mod sqlite;
 pub mod syntax;

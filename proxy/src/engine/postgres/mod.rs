@@ -38,6 +38,7 @@ use self::plan::CompactPlan;
 use self::pool::{Lease, Pool};
 use self::request::{MAX_PARAMETERS, Purpose, Request};
 pub use self::rows::Rows;
+pub(super) use self::{address::Host, failure::unavailable, tls::*, transport::*};
 use super::{Finding, Job, Row, Statement};
 use crate::config::{Role, Source};
 use crate::guard::postgres::Functions;

@@ -25,6 +25,8 @@ use super::{ReadQuery, Refusal};
 pub trait Grammar {
     const PARSER: &'static dyn Dialect;
     const CTE_SCOPE: CteScope;
+    /// Of those that [`Self::tokens`] gives. A table or a subquery takes kilobytes in the tree.
+    const MAX_TOKENS: usize = usize::MAX;
 
     /// Takes one lexeme from the text, or white space or a comment, which has no kind.
     fn scan(cursor: &mut Cursor, previous: Option<&Lexeme>) -> Option<Kind>;
@@ -52,21 +54,30 @@ impl Objection {
         Self::new(ErrorCode::NotReadOnly, at, message, hint)
     }
 
-    fn syntax_at(at: usize, message: impl Into<String>) -> Self {
+    pub fn syntax_at(at: usize, message: impl Into<String>) -> Self {
         Self { error: ErrorCode::SyntaxError.because(message), at }
     }
 }
 
 pub fn vet<G: Grammar>(grammar: &G, sql: &str) -> Result<ReadQuery, Refusal> {
+    vet_and_note(grammar, sql, |_, _| Ok(())).map(|(query, ())| query)
+}
+
+/// Also gives what `note` finds, for a guard that has more to judge once it has the source's facts.
+pub fn vet_and_note<G: Grammar, T>(
+    grammar: &G,
+    sql: &str,
+    note: impl FnOnce(&[Lexeme], &Reading) -> Result<T, Objection>,
+) -> Result<(ReadQuery, T), Refusal> {
     let lexemes = split(sql, G::scan);
     let refuse =
         |Objection { error, at }, tables| Refusal { error: Error::at(error, sql, at), tables };
     let reading =
         read::<G>(&lexemes).map_err(|objection| refuse(objection, mentions::tables(&lexemes)))?;
-    let verdict = grammar.check(&lexemes, &reading);
+    let verdict = grammar.check(&lexemes, &reading).and_then(|()| note(&lexemes, &reading));
     let tables = reading.tables.into_iter().map(|(table, _)| table).collect();
     match verdict {
-        Ok(()) => Ok(ReadQuery::accept(sql, tables)),
+        Ok(noted) => Ok((ReadQuery::accept(sql, tables), noted)),
         Err(objection) => Err(refuse(objection, tables)),
     }
 }
@@ -75,6 +86,9 @@ fn read<G: Grammar>(lexemes: &[Lexeme]) -> Result<Reading, Objection> {
     let statement = shape::one_query(lexemes)?;
     depth::check(statement)?;
     let tokens = G::tokens(&joins::without_nested_commas(statement));
+    if let Some(beyond) = tokens.get(G::MAX_TOKENS) {
+        return Err(depth::too_complex(parse::offset(beyond.span)));
+    }
     let query = parse::query(G::PARSER, tokens, statement)?;
     tree::read(&query, G::CTE_SCOPE)
 }

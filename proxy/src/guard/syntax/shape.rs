@@ -64,7 +64,10 @@ fn verb<'s, 'a>(statement: &'s [Lexeme<'a>]) -> Option<&'s Lexeme<'a>> {
     if begins(rest, &["WITH"]) {
         while !rest.is_empty() {
             rest = after_group(rest.get(rest.iter().position(|next| next.is("("))?..)?);
-            if !rest.first()?.is_any(&["AS", ",", "CYCLE"]) {
+            if begins(rest, &["CYCLE"]) {
+                rest = rest.get(rest.iter().position(|next| next.is("RESTRICT"))? + 1..)?;
+            }
+            if !rest.first()?.is_any(&["AS", ","]) {
                 break;
             }
         }

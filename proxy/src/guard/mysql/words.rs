@@ -1,0 +1,34 @@
+//! The words of MySQL and MariaDB together, in lower case.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+type Words = LazyLock<BTreeSet<&'static str>>;
+
+/// The built-in functions that only compute a value.
+pub static BUILT_IN: Words = Words::new(|| words(include_str!("built_in.txt")));
+/// The keywords and types that a parenthesis may follow.
+pub static SYNTAX: Words = Words::new(|| words(include_str!("syntax.txt")));
+static RESERVED: Words = Words::new(|| words(include_str!("reserved.txt")));
+
+fn words(list: &'static str) -> BTreeSet<&'static str> {
+    list.split_ascii_whitespace().collect()
+}
+
+/// A name as a query must spell it.
+pub fn spell(name: &str) -> String {
+    let is_plain = name.starts_with(|first: char| first.is_ascii_alphabetic())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && !RESERVED.contains(name.to_ascii_lowercase().as_str());
+    if is_plain { name.into() } else { format!("`{}`", name.replace('`', "``")) }
+}
+
+/// Whether the server may take the two for one name. In some names it ignores accents as well as
+/// letter case, so a Latin letter beyond ASCII matches any letter.
+pub fn may_be_same(one: &str, other: &str) -> bool {
+    let is_accented = |letter| matches!(letter, 'À'..='ɏ' | 'Ḁ'..='ỿ' | '\u{212A}' | '\u{212B}');
+    let may_be = |(a, b): (char, char)| {
+        a.to_lowercase().eq(b.to_lowercase()) || is_accented(a) || is_accented(b)
+    };
+    one.chars().count() == other.chars().count() && one.chars().zip(other.chars()).all(may_be)
+}
