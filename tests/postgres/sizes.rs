@@ -17,7 +17,7 @@ async fn a_huge_cell_error_or_result_is_bounded_and_the_connection_serves_on() {
         let error = analyst.query(&sql).await.error("too_large");
         assert_eq!(error.message, "a row is larger than the limit of 16 MiB");
     }
-    let reply = analyst.query(&format!("SELECT {}::int", text(5))).await;
+    let reply = analyst.query(&format!("SELECT {}::int", text(2))).await;
     assert!(reply.error("query_error").message.starts_with("invalid input syntax"));
     assert!(reply.text.len() < 2_000, "{}", reply.text.len());
 

@@ -32,6 +32,18 @@ async fn values_are_exact_and_a_parameter_is_a_number_where_one_is_meant() {
 }
 
 #[tokio::test]
+async fn the_mathematical_functions_answer_as_in_the_sqlite3_program() {
+    let app = Setup::new().sqlite_shop().start().await;
+    let sql = "SELECT ceil(1.2), floor(-1.2), floor(7), ceil(' 3 '), trunc('-2.5'),
+        sqrt(16), sqrt(-1), sqrt('4x'), pow(2, 10), mod(7.5, 2), mod(1, 0),
+        ln(0), log(100), log(2, 8), log(1, 8), degrees(pi()), exp(NULL)";
+    let row = app.analyst().query(sql).await.rows()[0].take();
+    let cells: Vec<_> =
+        row.as_array().unwrap().iter().map(|it| it.as_str().unwrap_or("")).collect();
+    assert_eq!(cells.join("|"), "2.0|-2.0|7|3|-2.0|4.0|||1024.0|1.5|||2.0|3.0||180.0|");
+}
+
+#[tokio::test]
 async fn a_query_that_needs_too_much_memory_fails_alone() {
     let app = Setup::new().sqlite_shop().start().await;
     let many = ["zeroblob(60000000 + id) || ''"; 6].join(", ");

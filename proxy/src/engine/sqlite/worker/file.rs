@@ -39,7 +39,7 @@ fn connect(path: &Path) -> rusqlite::Result<(Connection, i32)> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let database = Connection::open_with_flags(path, flags)?;
     database.busy_timeout(LONGEST_WAIT_FOR_A_WRITER)?;
-    set_limits(&database)?;
+    configure(&database)?;
     database.pragma_update(None, "hard_heap_limit", MAX_HEAP_BYTES as i64)?;
     database.execute_batch("BEGIN")?;
     let application = database.pragma_query_value(None, "application_id", |row| row.get(0))?;
@@ -47,13 +47,13 @@ fn connect(path: &Path) -> rusqlite::Result<(Connection, i32)> {
     Ok((database, application))
 }
 
-pub fn set_limits(database: &Connection) -> rusqlite::Result<()> {
+pub fn configure(database: &Connection) -> rusqlite::Result<()> {
     database.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
     database.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
     // None: the guard bounds it, and SQLite's own 500 is too few for generated SQL.
     database.set_limit(Limit::SQLITE_LIMIT_COMPOUND_SELECT, 0)?;
     database.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, false)?;
-    Ok(())
+    super::math::add_to(database)
 }
 
 /// More than a row may hold, so that a query can still take a part of a larger value.

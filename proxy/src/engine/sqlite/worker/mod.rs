@@ -6,6 +6,7 @@ mod describe;
 mod failure;
 mod file;
 mod listing;
+mod math;
 mod output;
 mod params;
 mod query;

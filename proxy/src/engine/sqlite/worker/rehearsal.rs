@@ -93,7 +93,7 @@ fn built_in_table(database: &Connection, names: &Names) -> rusqlite::Result<Stri
 impl Stage {
     fn set(source: &Connection, catalog: &Catalog, names: &Names) -> rusqlite::Result<Self> {
         let database = Connection::open_in_memory()?;
-        file::set_limits(&database)?;
+        file::configure(&database)?;
         let mut stage = Self {
             database,
             hidden_columns: HashMap::new(),
