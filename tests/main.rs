@@ -3,6 +3,7 @@
 mod admin;
 mod agent;
 mod auditor;
+mod console;
 mod demo;
 mod engines;
 mod login;

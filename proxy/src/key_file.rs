@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use aws_lc_rs::encoding::{AsBigEndian, Curve25519SeedBin};
+use aws_lc_rs::hmac;
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dq_api::audit::PublicKey;
@@ -60,6 +62,12 @@ impl PrivateKey {
 
     pub fn public_key(&self) -> PublicKey {
         self.public_key
+    }
+
+    /// A secret of 32 bytes for another `purpose`, from which this key cannot be found.
+    pub fn derive_secret(&self, purpose: &str) -> anyhow::Result<hmac::Tag> {
+        let seed: Curve25519SeedBin<'_> = self.pair.seed()?.as_be_bytes()?;
+        Ok(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, seed.as_ref()), purpose.as_bytes()))
     }
 
     pub fn sign(&self, message: &[u8]) -> Vec<u8> {

@@ -5,6 +5,7 @@ mod audit;
 mod auth;
 mod command;
 mod config;
+mod console;
 mod engine;
 mod files;
 mod guard;

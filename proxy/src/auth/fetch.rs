@@ -79,19 +79,14 @@ fn http_client(issuer: &Issuer, url: &Url) -> anyhow::Result<reqwest::Client> {
             next.stop()
         }
     });
-    let mut client = reqwest::Client::builder()
+    let mut client = issuer
+        .http_client()?
         .timeout(FETCH_TIMEOUT)
         .redirect(redirects)
         .user_agent(concat!("dq-proxy/", env!("CARGO_PKG_VERSION")));
     if url.scheme() == "http" {
         // It is on loopback, and must not leave the machine in the clear.
         client = client.no_proxy();
-    }
-    if let Some(file) = &issuer.ca_file {
-        let pem = config::read_text(file).context("ca_file")?;
-        let roots = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
-        ensure!(!roots.is_empty(), "ca_file: {} holds no certificate in PEM", file.display());
-        client = client.tls_certs_only(roots);
     }
     Ok(client.build()?)
 }

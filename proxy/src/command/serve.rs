@@ -32,7 +32,7 @@ pub async fn run(config_file: &Path, logging: &logging::Arguments) -> anyhow::Re
     let service = Service::open(config).await?;
     let socket = bind(listen).await?;
     let address = socket.local_addr()?;
-    let server = Server::new(socket, service).await?;
+    let server = Server::new(socket, service, None).await?;
     tracing::info!("listening on {scheme}://{address}");
     let served = server.run(stop).await;
     telemetry.stop();

@@ -24,7 +24,7 @@ pub struct Issuer {
     pub jwks_file: Option<PathBuf>,
     /// Makes dq itself the issuer: `dq-proxy token` signs with this key.
     pub signing_key_file: Option<PathBuf>,
-    /// A private certificate authority, for discovery and the keys.
+    /// A private certificate authority, for discovery, the keys and the console's sign-in.
     pub ca_file: Option<PathBuf>,
     /// A header that carries the bare token, as a gateway in front of dq sets it.
     pub token_header: Option<String>,
@@ -49,6 +49,8 @@ pub struct Issuer {
     pub log_claims: Vec<ClaimPath>,
     pub login: Option<Login>,
     pub manage_login: Option<Login>,
+    /// The console's own client, in place of `manage_login`. Its secret is never published.
+    console_login: Option<Login>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -74,7 +76,7 @@ pub struct Login {
 }
 
 impl Login {
-    fn client(&self) -> anyhow::Result<LoginClient> {
+    pub fn client(&self) -> anyhow::Result<LoginClient> {
         let secret = self.client_secret_file.as_deref().map(super::read_text).transpose();
         Ok(LoginClient {
             client_id: self.client_id.clone(),
@@ -159,8 +161,27 @@ impl Issuer {
         })
     }
 
+    pub fn console_login(&self) -> Option<&Login> {
+        self.console_login.as_ref().or(self.manage_login.as_ref())
+    }
+
+    /// An HTTP client that trusts what this issuer's `ca_file` says.
+    pub fn http_client(&self) -> anyhow::Result<reqwest::ClientBuilder> {
+        let client = reqwest::Client::builder();
+        let Some(file) = &self.ca_file else { return Ok(client) };
+        let pem = super::read_text(file).context("ca_file")?;
+        let roots = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
+        anyhow::ensure!(
+            !roots.is_empty(),
+            "ca_file: {} holds no certificate in PEM",
+            file.display()
+        );
+        Ok(client.tls_certs_only(roots))
+    }
+
     fn resolve(&mut self, folder: &Path) -> Checked {
-        let logins = [&mut self.login, &mut self.manage_login].into_iter().flatten();
+        let logins = [&mut self.login, &mut self.manage_login, &mut self.console_login];
+        let logins = logins.into_iter().flatten();
         let files = [&mut self.jwks_file, &mut self.signing_key_file, &mut self.ca_file];
         for file in logins.map(|login| &mut login.client_secret_file).chain(files).flatten() {
             *file = folder.join(&file);

@@ -20,7 +20,7 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use url::Url;
 
-pub use self::issuer::{ClaimPath, Issuer, is_safe_to_fetch};
+pub use self::issuer::{ClaimPath, Issuer, Login, is_safe_to_fetch};
 pub use self::limits::Limits;
 pub use self::password::Password;
 use self::problem::{Checked, Problem, Within, ensure};
@@ -152,6 +152,12 @@ impl Config {
         for file in self.tls.iter_mut().flat_map(|tls| [&mut tls.cert_file, &mut tls.key_file]) {
             *file = self.folder.join(&file);
         }
+        let is_web = |url: &Url| matches!(url.scheme(), "http" | "https");
+        ensure(
+            self.public_url.as_ref().is_none_or(is_web),
+            "public_url",
+            "must begin with https:// or http://",
+        )?;
         self.limits = self.written_limits.over(Limits::default()).within("limits")?;
         self.store.resolve(&self.folder).within("store")?;
         issuer::resolve_all(&mut self.issuers, &self.folder).within("issuers")?;

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{FromRequest, FromRequestParts, MatchedPath, Query, Request};
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
@@ -69,16 +69,18 @@ impl FromRequest<Arc<Service>> for Submitted {
     }
 }
 
-pub async fn json_body<T: DeserializeOwned>(body: Body, most_bytes: usize) -> Result<T, Error> {
-    let bytes = match Limited::new(body, most_bytes).collect().await {
-        Ok(body) => body.to_bytes(),
+pub async fn read_body(body: Body, most_bytes: usize) -> Result<Bytes, Error> {
+    match Limited::new(body, most_bytes).collect().await {
+        Ok(body) => Ok(body.to_bytes()),
         Err(cause) if cause.is::<LengthLimitError>() => {
-            return Err(
-                ErrorCode::TooLarge.because(format!("the request is over {most_bytes} bytes"))
-            );
+            Err(ErrorCode::TooLarge.because(format!("the request is over {most_bytes} bytes")))
         }
-        _ => return Err(ErrorCode::BadRequest.because("the request's body did not arrive whole")),
-    };
+        _ => Err(ErrorCode::BadRequest.because("the request's body did not arrive whole")),
+    }
+}
+
+pub async fn json_body<T: DeserializeOwned>(body: Body, most_bytes: usize) -> Result<T, Error> {
+    let bytes = read_body(body, most_bytes).await?;
     let text = dq_api::text::decode(&bytes).map_err(|cause| malformed("body", &cause))?;
     serde_json::from_str(&text).map_err(|cause| malformed("body", &cause))
 }
@@ -111,17 +113,20 @@ pub fn malformed(part: &str, cause: &(impl ToString + ?Sized)) -> Error {
 }
 
 /// The route's pattern and not the path, which a caller could make long.
-fn action(parts: &Parts) -> String {
+pub fn action(parts: &Parts) -> String {
     let route = parts.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
     format!("{} {route}", parts.method)
 }
 
-fn token<'a>(headers: &'a HeaderMap, config: &Config) -> Result<&'a str, Error> {
+/// The name of the header in which a gateway has put a token, if one has.
+pub fn gateway_header<'a>(headers: &HeaderMap, config: &'a Config) -> Option<&'a str> {
+    let mut names = config.issuers.iter().filter_map(|issuer| issuer.token_header.as_deref());
+    names.find(|name| headers.contains_key(*name))
+}
+
+pub fn token<'a>(headers: &'a HeaderMap, config: &Config) -> Result<&'a str, Error> {
     let refuse = |why: &str| ErrorCode::Unauthenticated.because(why);
-    let mut from_gateway =
-        config.issuers.iter().filter_map(|issuer| issuer.token_header.as_deref());
-    let name =
-        from_gateway.find(|name| headers.contains_key(*name)).unwrap_or(AUTHORIZATION.as_str());
+    let name = gateway_header(headers, config).unwrap_or(AUTHORIZATION.as_str());
     let mut values = headers.get_all(name).iter();
     let value = match (values.next(), values.next()) {
         (Some(value), None) => value.to_str().map_err(|_| refuse("the token is not ASCII"))?,

@@ -2,7 +2,7 @@
 
 mod audit;
 mod data;
-mod extract;
+pub mod extract;
 mod failure;
 mod feeds;
 mod listener;
@@ -29,6 +29,7 @@ use dq_api::text::shorten;
 use self::failure::Failure;
 pub use self::metrics::serve_metrics;
 pub use self::server::Server;
+use crate::console::{self, Invitation};
 use crate::pipeline::Service;
 use crate::telemetry;
 
@@ -36,7 +37,7 @@ type Shared = axum::extract::State<Arc<Service>>;
 
 const NDJSON: &str = "application/x-ndjson";
 
-fn routes(service: Arc<Service>) -> anyhow::Result<Router> {
+fn routes(service: Arc<Service>, invitation: Option<Invitation>) -> anyhow::Result<Router> {
     let router = Router::new()
         .route("/v1/query", post(data::query))
         .route("/v1/export", post(data::export))
@@ -60,6 +61,7 @@ fn routes(service: Arc<Service>) -> anyhow::Result<Router> {
         .route("/v1/audit/follow", get(feeds::follow))
         .route("/v1/login", get(open::login).with_state(open::login_reply(service.config())?))
         .route("/openapi.json", get(openapi::document))
+        .merge(console::routes(Arc::clone(&service), invitation)?)
         .fallback(no_such_route)
         .layer(middleware::from_fn(observe))
         // Probes come after that layer, since they would drown the traces of real requests.

@@ -8,6 +8,7 @@ use tokio::net::TcpListener;
 
 use super::listener::Listener;
 use super::tls;
+use crate::console::Invitation;
 use crate::pipeline::Service;
 
 /// With the time to write the outcomes, it stays within the 30 s that Kubernetes allows by default.
@@ -23,12 +24,16 @@ pub struct Server {
 
 impl Server {
     /// Logs the start. Connections wait from here on, until [`Self::run`] takes them.
-    pub async fn new(socket: TcpListener, service: Service) -> anyhow::Result<Self> {
+    pub async fn new(
+        socket: TcpListener,
+        service: Service,
+        invitation: Option<Invitation>,
+    ) -> anyhow::Result<Self> {
         let config = service.config();
         let tls = config.tls.as_ref().map(tls::acceptor).transpose()?;
         let listener = Listener::new(socket, tls, config.client_timeout);
         let service = Arc::new(service);
-        let routes = super::routes(Arc::clone(&service))?;
+        let routes = super::routes(Arc::clone(&service), invitation)?;
         service.announce().await?;
         Ok(Self { listener, service, routes })
     }

@@ -75,7 +75,7 @@ impl Policy {
         })
     }
 
-    fn marks(&self, mapping: &Mapping) -> Vec<Mark> {
+    pub fn marks(&self, mapping: &Mapping) -> Vec<Mark> {
         let role = mapping.effect.role();
         let source_is_gone =
             role.is_some_and(|(source, _)| !self.config.sources.contains_key(source));

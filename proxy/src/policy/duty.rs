@@ -62,6 +62,11 @@ impl<D> Manager<D> {
     pub fn policy(&self) -> &Policy {
         &self.policy
     }
+
+    /// For deciding what to offer. It proves nothing.
+    pub fn is_also<Other: Duty>(&self) -> bool {
+        Arc::clone(&self.policy).manager::<Other>(&self.caller).is_ok()
+    }
 }
 
 impl Policy {

@@ -1,8 +1,7 @@
 //! `dqctl mappings add` and `block`.
 
 use clap::Args;
-use dq_api::audit::parse_instant;
-use dq_api::mapping::{Effect, Mapping};
+use dq_api::mapping::{Effect, Mapping, parse_expiry};
 use dq_api::{Error, ErrorCode};
 use jiff::Timestamp;
 
@@ -140,23 +139,5 @@ fn caveat(new: &Mapping, other: &Mapping) -> Option<String> {
             )
         }),
         _ => None,
-    }
-}
-
-fn parse_expiry(text: &str) -> Result<Timestamp, String> {
-    let now = Timestamp::now();
-    let from_now = || {
-        let whole_second = Timestamp::from_second(now.as_second() + 1).ok()?;
-        whole_second
-            .checked_add(humantime::parse_duration(text).ok().filter(|it| !it.is_zero())?)
-            .ok()
-    };
-    match parse_instant(text).or_else(from_now) {
-        Some(end) if end > now => Ok(end),
-        Some(end) => Err(format!("{end} is in the past")),
-        None => {
-            Err("give a time (8h, 30d), a date (2027-03-01) or a timestamp (2027-03-01T18:00:00Z)"
-                .into())
-        }
     }
 }

@@ -6,7 +6,7 @@ use clap::{ArgGroup, Args};
 use dq_api::mapping::{AccessCheck, GrantedRole, SupposedLogin};
 use serde_json::{Map, Value};
 
-use super::{show, who};
+use super::show;
 use crate::client::Method;
 use crate::control::manage_client;
 use crate::control::report::{Report, say, table};
@@ -37,7 +37,7 @@ pub struct Test {
     #[arg(long)]
     groups_left_out: bool,
     /// One of its other claims. Repeat a name for a list
-    #[arg(long = "claim", value_name = "NAME=VALUE", value_parser = who::parse_claim)]
+    #[arg(long = "claim", value_name = "NAME=VALUE", value_parser = dq_api::mapping::parse_claim)]
     claims: Vec<(String, Value)>,
     #[command(flatten)]
     report: Report,

@@ -1,7 +1,7 @@
 //! The options that say whom a mapping is about.
 
 use clap::{ArgGroup, Args};
-use dq_api::mapping::{ExpectedClaims, Selector, SelectorFields};
+use dq_api::mapping::{ExpectedClaims, Selector, SelectorFields, parse_claim};
 use dq_api::{Error, ErrorCode};
 use serde_json::Value;
 
@@ -41,14 +41,4 @@ impl Who {
         let fields = SelectorFields { issuer: self.issuer.into(), subject, email, group, claims };
         Selector::try_from(fields).map_err(|cause| wrong(cause.to_string()))
     }
-}
-
-/// An empty value is refused, since it is most often a shell variable that was not set.
-pub fn parse_claim(text: &str) -> Result<(String, Value), &'static str> {
-    let pair = text.split_once('=').filter(|(name, value)| !name.is_empty() && !value.is_empty());
-    let (name, value) = pair.ok_or("write NAME=VALUE")?;
-    if name != name.trim() || value != value.trim() {
-        return Err("write NAME=VALUE, with no space at the ends of either");
-    }
-    Ok((name.into(), serde_json::from_str(value).map_or_else(|_| value.into(), Value::Object)))
 }

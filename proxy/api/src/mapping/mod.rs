@@ -3,6 +3,7 @@
 mod compare;
 mod display;
 mod reports;
+mod typed;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +16,7 @@ pub use self::display::claims_text;
 pub use self::reports::{
     AccessCheck, Change, GrantedRole, History, Mark, MarkedMapping, MarkedMappings, SupposedLogin,
 };
+pub use self::typed::{parse_claim, parse_expiry};
 use crate::{IssuerName, Revision, RoleName, SourceName};
 
 /// The whole set. In a `PUT`, `revision` is the one that the change was decided on.

@@ -5,7 +5,13 @@ use std::path::Path;
 
 use super::stage::{ADMIN, ANALYST, FINANCE, Stage};
 
-pub fn print(stage: &Stage, url: &str, example: &str, out: &mut impl Write) -> io::Result<()> {
+pub fn print(
+    stage: &Stage,
+    url: &str,
+    console: &str,
+    example: &str,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let token = |login| quote_path(&stage.token_file(login));
     let dq = |login, rest: &str| {
         format!("DQ_URL={url} DQ_TOKEN_FILE={} {} {rest}", token(login), program("dq"))
@@ -22,6 +28,10 @@ pub fn print(stage: &Stage, url: &str, example: &str, out: &mut impl Write) -> i
     ));
     writeln!(out, "\n# Try these in another terminal.")?;
     commands.iter().try_for_each(|command| writeln!(out, "{command}"))?;
+    writeln!(
+        out,
+        "\n# This link opens the console, signed in as an admin and auditor.\n{console}"
+    )?;
     writeln!(out, "\nStill serving. Ctrl-C stops the demo.")
 }
 

@@ -12,9 +12,10 @@ use anyhow::Context;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use self::stage::Stage;
+use self::stage::{ADMIN, Stage};
 use super::{logging, serve};
-use crate::config::DEFAULT_PORT;
+use crate::config::{self, DEFAULT_PORT};
+use crate::console::Invitation;
 use crate::http::Server;
 use crate::pipeline::Service;
 use crate::telemetry::Telemetry;
@@ -43,13 +44,15 @@ pub async fn run(arguments: &Arguments) -> anyhow::Result<()> {
             .context("cannot listen on loopback")?,
     };
     let url = format!("http://{}", listener.local_addr()?);
-    let server = Server::new(listener, Service::open(config).await?).await?;
+    let invitation = Invitation::new(config::read_text(&stage.token_file(ADMIN))?.trim().into())?;
+    let console = invitation.link(&url);
+    let server = Server::new(listener, Service::open(config).await?, Some(invitation)).await?;
 
     let stop = CancellationToken::new();
     let show = async {
         let example = tour::give(&stage, &url, &mut io::stdout()).await?;
         if !arguments.once {
-            commands::print(&stage, &url, &example, &mut io::stdout())?;
+            commands::print(&stage, &url, &console, &example, &mut io::stdout())?;
             std::future::pending::<()>().await;
         }
         anyhow::Ok(())

@@ -1,0 +1,35 @@
+//! The parts of a mapping as admins type them, at `dqctl` and in the console.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::audit::parse_instant;
+
+/// A time from now, a date or a timestamp.
+pub fn parse_expiry(text: &str) -> Result<Timestamp, String> {
+    let now = Timestamp::now();
+    let from_now = || {
+        let whole_second = Timestamp::from_second(now.as_second() + 1).ok()?;
+        whole_second
+            .checked_add(humantime::parse_duration(text).ok().filter(|it| !it.is_zero())?)
+            .ok()
+    };
+    match parse_instant(text).or_else(from_now) {
+        Some(end) if end > now => Ok(end),
+        Some(end) => Err(format!("{end} is in the past")),
+        None => {
+            Err("give a time (8h, 30d), a date (2027-03-01) or a timestamp (2027-03-01T18:00:00Z)"
+                .into())
+        }
+    }
+}
+
+/// An empty value is refused, since it is most often a shell variable that was not set.
+pub fn parse_claim(text: &str) -> Result<(String, Value), &'static str> {
+    let pair = text.split_once('=').filter(|(name, value)| !name.is_empty() && !value.is_empty());
+    let (name, value) = pair.ok_or("write NAME=VALUE")?;
+    if name != name.trim() || value != value.trim() {
+        return Err("write NAME=VALUE, with no space at the ends of either");
+    }
+    Ok((name.into(), serde_json::from_str(value).map_or_else(|_| value.into(), Value::Object)))
+}

@@ -1,0 +1,97 @@
+//! The log's signed head and key, and a verification of all of it.
+
+use axum::extract::State;
+use dq_api::Error;
+use dq_api::audit::{Anchor, Broken, SignedHead, Verdict, Verified};
+use jiff::Timestamp;
+use maud::{Markup, html};
+
+use super::view::{self, Page, Section, Tone, fact, number};
+use super::{Shared, Visit};
+use crate::pipeline::Service;
+use crate::policy::Auditor;
+
+pub async fn show(State(console): Shared, auditor: Visit<Auditor>) -> Page {
+    page(&console.service, &auditor, html! {}).await
+}
+
+pub async fn verify(State(console): Shared, auditor: Visit<Auditor>) -> Page {
+    let verdict = match console.service.verify_log(&auditor, Anchor::default()).await {
+        Ok(Verdict::Whole(verified)) => whole(&verified),
+        Ok(Verdict::Broken(broken)) => not_whole(&broken),
+        Err(error) => view::error_notice(&error),
+    };
+    page(&console.service, &auditor, verdict).await
+}
+
+/// A log whose end was tampered with cannot be read, and must still be open to a verification.
+async fn page(service: &Service, auditor: &Visit<Auditor>, verdict: Markup) -> Page {
+    let head = async { service.read_log(auditor, "the signed head", None).await?.signed_head() };
+    let head: Result<_, Error> = head.await;
+    let about = "Each record of the log is chained to the one before, and the end is signed.";
+    let body = html! {
+        (view::heading("Integrity", about, html! {
+            form method="post" action="integrity" {
+                (auditor.form_token())
+                button.primary { "Verify the log" }
+            }
+        }))
+        (verdict)
+        section.card.stack {
+            h2 { "Signed head" }
+            (head.map_or_else(|error| view::error_notice(&error), |head| facts(&head)))
+        }
+        section.card.stack {
+            h2 { "Verify it without trusting this server" }
+            p.muted {
+                "A verification here runs on the proxy, and remembers nothing. It finds records "
+                "that were edited, removed or moved, but not an end that was cut off, nor a log "
+                "that was replaced together with its key. This command checks on your own "
+                "machine, against the key and the head that it saw last:"
+            }
+            code.command { "dqctl audit verify" }
+        }
+    };
+    Page::new(Section::Integrity, "Integrity", body)
+}
+
+fn facts(SignedHead { head, signature }: &SignedHead) -> Markup {
+    let hex = |value: &dyn ToString| Some(html! { code.whole { (value.to_string()) } });
+    html! {
+        dl.facts {
+            (fact("Record", Some(number(head.seq))))
+            (fact("Hash", hex(&head.hash)))
+            (fact("Signature", hex(&signature.value)))
+            (fact("Public key", hex(&signature.public_key)))
+            (fact("Key id", hex(&signature.key_id)))
+        }
+        p.help {
+            "The hash is SHA-256 and the key Ed25519. Opening this page is logged too, so the "
+            "head moves each time."
+        }
+    }
+}
+
+fn whole(Verified { first_seq, head, .. }: &Verified) -> Markup {
+    view::notice(
+        Tone::Good,
+        "The log is whole.",
+        html! {
+            "Records " (number(*first_seq)) " to " (number(head.seq))
+            " and their signatures were checked at "
+            (view::time(Timestamp::now())) " UTC."
+            @if *first_seq > 1 { " Earlier records were pruned, and a signed record says so." }
+        },
+    )
+}
+
+fn not_whole(Broken { seq, problem }: &Broken) -> Markup {
+    view::notice(
+        Tone::Bad,
+        &format!("The log is broken at record {seq}: {problem}."),
+        html! {
+            "Nothing from that record on can be relied on. Keep a copy of the store as it is, and "
+            "compare it with a backup."
+        },
+    )
+}

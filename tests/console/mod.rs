@@ -1,0 +1,29 @@
+//! The web console: over plain HTTP, and in a real browser.
+
+mod browser;
+mod mappings;
+mod protection;
+mod provider;
+mod queries;
+mod sign_in;
+mod visitor;
+
+use crate::support::app::{Setup, TestApp};
+use crate::support::idp::Idp;
+
+/// SQL that every engine takes, and that would show if a page obeyed it.
+const MARKUP: &str =
+    r#"SELECT '</code></pre><img id=planted src=x><script>alert(1)</script>' AS "<b>""#;
+
+async fn shop() -> TestApp {
+    Setup::new().sqlite_shop().start().await
+}
+
+/// The shop, whose admins and auditors also sign in at `idp`, as the issuer `corp`.
+fn shop_with(idp: &Idp) -> Setup {
+    Setup::new().sqlite_shop().config(&idp.issuer_block("corp")).config(
+        r#"[access]
+        admins = [{ issuer = "test", group = "dq-admins" }, { issuer = "corp", group = "dq-admins" }]
+        auditors = [{ issuer = "test", group = "dq-auditors" }, { issuer = "corp", group = "dq-auditors" }]"#,
+    )
+}
