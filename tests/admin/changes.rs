@@ -130,6 +130,20 @@ async fn a_block_is_weakened_only_with_unblock() {
 }
 
 #[tokio::test]
+async fn a_name_that_will_probably_match_nobody_is_pointed_out() {
+    let (_app, shell) = unmapped(Store::Sqlite).await;
+    let block = |who: &str| format!("dqctl mappings block --issuer test {who}");
+    for (who, note) in [
+        ("--subject 'ana\u{200B}'", "the invisible \\u{200b}"),
+        ("--email '*@example.com'", "no wildcard"),
+        ("--email 'Ana <ana@example.com>'", "not one bare address"),
+    ] {
+        shell.run(&block(who)).await.ends_with(0, note);
+    }
+    shell.stdout(&block("--group 'Équipe données'")).await;
+}
+
+#[tokio::test]
 async fn an_auditor_may_look_and_rehearse_but_not_change() {
     let (app, _) = unmapped(Store::Sqlite).await;
     let auditor = app.auditor().manage_shell();

@@ -120,6 +120,7 @@ async fn a_missing_empty_or_malformed_file_changes_nothing() {
         ("syntax", format!("{fine}note = unquoted")),
         ("unknown-key", format!("{fine}expires = '2999-01-01'")),
         ("vague-date", format!("{fine}expires_at = '01/02/2999'")),
+        ("pasted", fine.replace("role =", "role\u{A0}=")),
         ("number", fine.replace("'bo'", "42")),
         ("two-names", format!("{fine}{}group = 'g'", entry("cy"))),
         ("no-role", fine.replace("role = 'analyst'", "")),

@@ -57,6 +57,13 @@ pub fn is_control(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Text copied from a page or a terminal brings these along, and they become part of a name.
+pub fn is_invisible(character: char) -> bool {
+    character.is_whitespace()
+        || is_control(character)
+        || matches!(character, '\u{200B}'..='\u{200F}' | '\u{FEFF}')
+}
+
 /// `text` on one line, with each control character spelled out, such as `\n` or `\u{1b}`.
 pub fn harmless(text: &str) -> Cow<'_, str> {
     if !text.contains(is_control) {

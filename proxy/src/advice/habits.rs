@@ -1,7 +1,7 @@
 //! Syntax from another dialect, and slips that are common in any.
 
 use dq_api::query::Dialect::{self, MySql, PostgreSql, Sqlite};
-use dq_api::text::{nearest, shorten};
+use dq_api::text::{is_invisible, nearest, shorten};
 use dq_api::{Error, ErrorCode};
 
 use super::tokens::Tokens;
@@ -124,11 +124,6 @@ pub fn local_form(error: &Error, dialect: Dialect, tokens: &Tokens<'_>) -> Optio
     super::missing::kind(error, dialect)?;
     let is_word = |c: char| c.is_alphanumeric() || "_$".contains(c);
     find(FALSE_NAMES, &|name| message.split(|c| !is_word(c)).any(|word| word == name))
-}
-
-/// Text copied from a page or a terminal brings these along, and SQL takes them for part of a name.
-fn is_invisible(c: char) -> bool {
-    c.is_whitespace() || c.is_control() || matches!(c, '\u{200B}'..='\u{200F}' | '\u{FEFF}')
 }
 
 /// A parser takes a misspelled keyword for an alias, and so complains of it or of the next word.

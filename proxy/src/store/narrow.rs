@@ -12,22 +12,57 @@ const TABLE_NAME: &str = "t.name";
 /// A column and the key that it must hold.
 type Condition = (&'static str, String);
 
-pub(super) struct Narrowing<'a> {
-    filter: &'a QueryFilter,
+pub(super) struct Narrowing {
     /// The first is the one whose index leads.
     conditions: Vec<Condition>,
+    span: Span,
+}
+
+/// In microseconds: from `since`, and before `until`.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    since: i64,
+    until: i64,
+}
+
+impl Span {
+    pub(super) fn of(filter: &QueryFilter) -> Self {
+        // Events are timed in whole microseconds.
+        let rounded_up =
+            |at: Timestamp| at.as_microsecond() + i64::from(at.subsec_nanosecond() % 1000 > 0);
+        Self {
+            since: filter.since.map_or(i64::MIN, rounded_up),
+            until: filter.until.map_or(i64::MAX, rounded_up),
+        }
+    }
+
+    /// What is left at a cursor. Of two bounds on one side SQLite seeks to either, and from the
+    /// filter's own it would walk again through all that the scan has passed.
+    pub(super) fn left_at(self, time_us: i64, going_back: bool) -> Self {
+        if going_back {
+            Self { until: self.until.min(time_us.saturating_add(1)), ..self }
+        } else {
+            Self { since: self.since.max(time_us), ..self }
+        }
+    }
+
+    fn push_to(self, statement: &mut Statement, time: &'static str) {
+        statement.push(" AND ").push(time).push(" >= ").bind(self.since);
+        statement.push(" AND ").push(time).push(" < ").bind(self.until);
+    }
 }
 
 impl Link {
     /// SQLite has no statistics to choose an index by, so each index is asked how far back a few
     /// hundred of its matches reach. The one that reaches furthest, or runs out, is the sparsest.
-    pub(super) async fn narrowing<'a>(
+    pub(super) async fn narrowing(
         &mut self,
-        filter: &'a QueryFilter,
-    ) -> anyhow::Result<Narrowing<'a>> {
+        filter: &QueryFilter,
+        span: Span,
+    ) -> anyhow::Result<Narrowing> {
         let conditions = conditions(filter);
         if conditions.len() < 2 {
-            return Ok(Narrowing { filter, conditions });
+            return Ok(Narrowing { span, conditions });
         }
         let mut reaches = Vec::new();
         for (column, key) in conditions {
@@ -38,34 +73,41 @@ impl Link {
                 "dq_audit_queries q"
             });
             probe.push(" WHERE ").push(column).push(" = ").bind(Value::text(&key));
-            push_span(&mut probe, "time_us", filter);
+            span.push_to(&mut probe, "time_us");
             probe.push(" ORDER BY time_us DESC LIMIT 1 OFFSET 256");
             let reach: Option<i64> =
                 self.fetch(probe).await?.first().map(|row| row.try_get(0)).transpose()?;
             reaches.push((reach, (column, key)));
         }
         reaches.sort_by_key(|(reach, _)| *reach);
-        Ok(Narrowing { filter, conditions: reaches.into_iter().map(|(_, it)| it).collect() })
+        Ok(Narrowing { span, conditions: reaches.into_iter().map(|(_, it)| it).collect() })
     }
 }
 
-impl Narrowing<'_> {
+impl Narrowing {
     /// Adds `FROM` and `WHERE`. Gives the time and the record, as the index that leads has them.
     pub(super) fn push_to(self, statement: &mut Statement) -> (&'static str, &'static str) {
-        let table_at = self.conditions.iter().position(|(column, _)| *column == TABLE_NAME);
-        statement.push(match table_at {
-            None => " FROM dq_audit_queries q WHERE true",
-            Some(0) => " FROM dq_audit_tables t CROSS JOIN dq_audit_queries q WHERE q.seq = t.seq",
-            Some(_) => " FROM dq_audit_queries q CROSS JOIN dq_audit_tables t WHERE q.seq = t.seq",
+        let by_table = self.conditions.first().is_some_and(|(column, _)| *column == TABLE_NAME);
+        let (time, seq) = if by_table { ("t.time_us", "t.seq") } else { ("q.time_us", "q.seq") };
+        statement.push(if by_table {
+            " FROM dq_audit_tables t CROSS JOIN dq_audit_queries q WHERE q.seq = t.seq"
+        } else {
+            " FROM dq_audit_queries q WHERE true"
         });
-        // Only the first condition is left in a form that can use an index.
+        // Inside `coalesce` a condition can use no index of its own, and PostgreSQL expects it to
+        // hold often. So it walks the leading index in order, and never joins or sorts the whole log.
         for (at, (column, key)) in self.conditions.into_iter().enumerate() {
-            statement.push(" AND ").push(column).push(if at == 0 { " = " } else { " || '' = " });
-            statement.bind(Value::text(key));
+            let (before, after) = match (at, column) {
+                (0, _) => (" AND ", ""),
+                (_, TABLE_NAME) => (
+                    " AND coalesce((SELECT true FROM dq_audit_tables t WHERE t.seq = q.seq AND ",
+                    "), false)",
+                ),
+                _ => (" AND coalesce(", ", false)"),
+            };
+            statement.push(before).push(column).push(" = ").bind(Value::text(key)).push(after);
         }
-        let (time, seq) =
-            if table_at == Some(0) { ("t.time_us", "t.seq") } else { ("q.time_us", "q.seq") };
-        push_span(statement, time, self.filter);
+        self.span.push_to(statement, time);
         (time, seq)
     }
 }
@@ -84,15 +126,4 @@ fn conditions(filter: &QueryFilter) -> Vec<Condition> {
         ("q.outcome", filter.outcome.map(stored).map(Outcome::as_str)),
     ];
     columns.into_iter().filter_map(|(column, text)| Some((column, search_key(text?)))).collect()
-}
-
-fn push_span(statement: &mut Statement, time: &'static str, filter: &QueryFilter) {
-    // Events are timed in whole microseconds.
-    let rounded_up =
-        |at: Timestamp| at.as_microsecond() + i64::from(at.subsec_nanosecond() % 1000 > 0);
-    for (comparison, bound) in [(" >= ", filter.since), (" < ", filter.until)] {
-        if let Some(bound) = bound {
-            statement.push(" AND ").push(time).push(comparison).bind(rounded_up(bound));
-        }
-    }
 }

@@ -8,6 +8,7 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::Link;
+use super::narrow::Span;
 use super::statement::{Statement, Value};
 
 /// Each may be as large as a request, so few are read at a time.
@@ -102,7 +103,7 @@ impl Link {
     ) -> anyhow::Result<Vec<(i64, String, u64)>> {
         let mut statement = Statement::new("SELECT q.time_us - q.time_us % ");
         statement.bind(step.microseconds()).push(" AS start, q.outcome, count(*) AS count");
-        self.narrowing(filter).await?.push_to(&mut statement);
+        self.narrowing(filter, Span::of(filter)).await?.push_to(&mut statement);
         statement.push(" GROUP BY 1, 2");
         let counted = |row: &AnyRow| {
             let count = row.try_get::<i64, _>("count")?.cast_unsigned();
@@ -122,9 +123,11 @@ impl Link {
         statement.bind(Value::seq(through)).push(") AS finish_event");
         match scan {
             Scan::Back(filter, cursor) | Scan::Forth(filter, cursor) => {
+                let (going_back, whole) = (matches!(scan, Scan::Back(..)), Span::of(filter));
                 let (beyond, direction) =
-                    if matches!(scan, Scan::Back(..)) { (") < (", " DESC") } else { (") > (", "") };
-                let (time, seq) = self.narrowing(filter).await?.push_to(&mut statement);
+                    if going_back { (") < (", " DESC") } else { (") > (", "") };
+                let span = cursor.map_or(whole, |at| whole.left_at(at.time_us, going_back));
+                let (time, seq) = self.narrowing(filter, span).await?.push_to(&mut statement);
                 // `+ 0` keeps the planner from the primary key.
                 statement.push(" AND q.seq + 0 <= ").bind(Value::seq(through));
                 if let Some(cursor) = cursor {

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
-use dq_api::audit::{Broken, Record, Verifier};
+use dq_api::audit::{Anchor, Broken, Record, Verified, Verifier};
 use dq_api::{Error, ErrorCode, text};
 
 use crate::client::{Client, Lines, Method};
@@ -11,6 +11,20 @@ use crate::control::files;
 
 pub async fn from_service(client: &Client, after: u64) -> Result<Lines, Error> {
     client.lines(client.request(Method::GET, "/v1/audit/events").query(&[("after", after)])).await
+}
+
+/// The outer error is a stream that broke off.
+pub async fn verify_stream(
+    mut lines: Lines,
+    anchor: Anchor,
+) -> Result<Result<Verified, Broken>, Error> {
+    let mut verifier = Verifier::new(anchor);
+    while let Some(record) = lines.next_json().await? {
+        if let Err(broken) = verifier.push(&record) {
+            return Ok(Err(broken));
+        }
+    }
+    Ok(verifier.finish())
 }
 
 /// Hands each record of the file to `verifier`. The outer error is a file that is no export.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use dq_api::audit::{Anchor, Head, PublicKey, Record, Verdict, Verified, Verifier};
+use dq_api::audit::{Anchor, Head, PublicKey, Verdict, Verified, Verifier};
 use dq_api::{Error, ErrorCode};
 
 use super::memory::Memory;
@@ -13,6 +13,9 @@ use crate::client::{Client, Method};
 use crate::control::report::{Report, say};
 use crate::control::{files, manage_client, mappings};
 use crate::output::{Failure, notice};
+
+/// The proxy breaks off a read that a prune overtakes.
+const MOST_ATTEMPTS: usize = 4;
 
 const TELL_THE_OPERATOR: &str = "keep this error, and tell the operator";
 const OR_RESTORED: &str =
@@ -109,23 +112,25 @@ impl Verify {
 }
 
 async fn of_service(anchor: Anchor) -> Result<Verdict, Error> {
-    let client = &manage_client().await?;
-    let before = mappings::current(client).await?;
-    let mut lines = match records::from_service(client, 0).await {
-        Err(error) if error.code == ErrorCode::Unavailable => {
-            return ask_the_proxy(client, anchor).await.ok_or(error);
+    let mut attempts = 0;
+    let (before, verified) = loop {
+        let client = manage_client().await?;
+        let before = mappings::current(&client).await?;
+        let lines = match records::from_service(&client, 0).await {
+            Err(error) if error.code == ErrorCode::Unavailable => {
+                return ask_the_proxy(&client, anchor).await.ok_or(error);
+            }
+            lines => lines?,
+        };
+        attempts += 1;
+        match records::verify_stream(lines, anchor).await {
+            Err(error) if error.code == ErrorCode::Unavailable && attempts < MOST_ATTEMPTS => {}
+            verified => break (before, verified?),
         }
-        lines => lines?,
     };
-    let mut verifier = Verifier::new(anchor);
-    while let Some(record) = lines.next_json::<Record>().await? {
-        if let Err(broken) = verifier.push(&record) {
-            return Ok(Verdict::Broken(broken));
-        }
-    }
     // The read may have outlasted the token.
     let after = mappings::current(&manage_client().await?).await?;
-    Ok(verifier.finish().and_then(|verified| verified.with_mappings(&before, &after)).into())
+    Ok(verified.and_then(|verified| verified.with_mappings(&before, &after)).into())
 }
 
 /// A proxy hands out no records while it refuses to extend its log, but it still says where that is

@@ -12,7 +12,7 @@ use super::{read, show, stale};
 use crate::client::{Client, Method};
 use crate::control::manage_client;
 use crate::control::report::{Report, say};
-use crate::output::Failure;
+use crate::output::{Failure, notice};
 
 /// Each lost race is another admin's change made, so this many at once all succeed.
 const MOST_ATTEMPTS: usize = 50;
@@ -91,6 +91,11 @@ impl Options {
             };
             let saved = found.is_some() && !difference.is_empty();
             self.print(&Outcome { saved, found: found.as_ref(), ..unsaved })?;
+            difference
+                .added
+                .iter()
+                .filter_map(|it| it.who.oddity())
+                .for_each(|oddity| notice(&oddity));
             return Ok(proposed.mappings);
         }
     }

@@ -76,7 +76,7 @@ impl Verified {
             Some(last) if (last.revision, last.sha256) == (revision, Hash::of(&[&text])) => {
                 Ok(self)
             }
-            None if self.first_seq > 1 || after.mappings.is_empty() => Ok(self),
+            None if after.mappings.is_empty() => Ok(self),
             last => broken(
                 last.map_or(1, |last| last.seq),
                 format!(

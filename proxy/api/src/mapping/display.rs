@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Effect, ExpectedClaim, ExpectedClaims, Mapping, Selector};
+use super::{Effect, ExpectedClaim, ExpectedClaims, Identity, Mapping, Selector};
+use crate::text::is_invisible;
 
 impl Display for Selector {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -35,7 +36,7 @@ impl Display for Mapping {
         if let Some(end) = self.expires_at {
             write!(f, ", until {end}")?;
         }
-        self.note.iter().try_for_each(|note| write!(f, ", note {note:?}"))
+        self.note.iter().try_for_each(|note| write!(f, ", note \"{note}\""))
     }
 }
 
@@ -54,4 +55,26 @@ impl Display for ExpectedClaim {
 pub fn claims_text(claims: &ExpectedClaims) -> String {
     let pairs: Vec<_> = claims.iter().map(|(name, value)| format!("{name}={value}")).collect();
     pairs.join(" ")
+}
+
+impl Selector {
+    /// Why this is probably not what its author meant. It is not refused, since a token may really
+    /// hold such a name, and whoever does must be blockable.
+    pub fn oddity(&self) -> Option<String> {
+        let (field, name) = self.identity.parts();
+        let is_address = name.contains('@')
+            && !name.starts_with('@')
+            && !name.contains([' ', '<', ',', ';', ':']);
+        let problem = match name.chars().find(|it| *it != ' ' && is_invisible(*it)) {
+            Some(invisible) => format!("holds the invisible {}", invisible.escape_unicode()),
+            None if name.contains('*') => "holds a `*`, which is no wildcard".into(),
+            None if matches!(self.identity, Identity::Email(_)) && !is_address => {
+                "is not one bare address".into()
+            }
+            None => return None,
+        };
+        Some(format!(
+            "the {field} `{name}` {problem}: it matches only a token that has exactly that"
+        ))
+    }
 }
