@@ -103,6 +103,8 @@ async fn a_long_past_is_paged_and_counted_exactly(store: Store) {
     };
     assert_eq!(timeline("step=day").await, day);
     assert_eq!(timeline("search=select").await, day);
+    let whole = app.auditor().get("/v1/audit/timeline").await.ok();
+    assert_eq!(whole, app.auditor().get("/v1/audit/timeline?search=select").await.ok());
     let by_columns = timeline("step=hour&table=salaries").await;
     assert_eq!(
         (&by_columns[0]["start"], &by_columns),

@@ -5,6 +5,7 @@
 
 mod commit;
 mod connect;
+mod counts;
 mod landmarks;
 mod mappings;
 mod migrate;

@@ -46,7 +46,7 @@ impl Span {
         }
     }
 
-    fn push_to(self, statement: &mut Statement, time: &'static str) {
+    pub(super) fn push_to(self, statement: &mut Statement, time: &'static str) {
         statement.push(" AND ").push(time).push(" >= ").bind(self.since);
         statement.push(" AND ").push(time).push(" < ").bind(self.until);
     }

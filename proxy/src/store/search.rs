@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use dq_api::audit::{QueryFilter, Step};
+use dq_api::audit::QueryFilter;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
@@ -93,23 +93,6 @@ impl Link {
         };
         let search = self.search(scan, through).await?;
         self.fetch(search).await?.iter().map(found).collect()
-    }
-
-    /// By the search columns alone: the start of each step, a stored outcome, and their count.
-    pub async fn count_queries(
-        &mut self,
-        filter: &QueryFilter,
-        step: Step,
-    ) -> anyhow::Result<Vec<(i64, String, u64)>> {
-        let mut statement = Statement::new("SELECT q.time_us - q.time_us % ");
-        statement.bind(step.microseconds()).push(" AS start, q.outcome, count(*) AS count");
-        self.narrowing(filter, Span::of(filter)).await?.push_to(&mut statement);
-        statement.push(" GROUP BY 1, 2");
-        let counted = |row: &AnyRow| {
-            let count = row.try_get::<i64, _>("count")?.cast_unsigned();
-            Ok((row.try_get("start")?, row.try_get("outcome")?, count))
-        };
-        self.fetch(statement).await?.iter().map(counted).collect()
     }
 
     async fn search(&mut self, scan: Scan<'_>, through: u64) -> anyhow::Result<Statement> {

@@ -49,8 +49,10 @@ impl LogReader {
             };
             self.for_each(filter, count).await?;
         } else {
-            for (start, outcome, count) in read(self.link.count_queries(filter, step)).await? {
-                add(start, &outcome, count);
+            let mut from_us = i64::MIN;
+            while let Some(day) = read(self.link.count_day(filter, step, from_us)).await? {
+                day.counts.iter().for_each(|(start, outcome, count)| add(*start, outcome, *count));
+                from_us = day.end_us;
             }
         }
         Ok(buckets.into_values().collect())
