@@ -66,7 +66,9 @@ pub fn check_text(sql: &str) -> Result<(), Refusal> {
     }
 }
 
-/// Like [`on_own_thread`]. The longest text can take 50 MiB to parse, so long ones take turns.
+/// Runs a parse that may be slow or deep on a thread of its own, away from the async ones. Long
+/// texts take turns, for the memory that they need. The tree must be dropped inside `parse`, since
+/// dropping it recurses too.
 pub async fn in_turn<T: Send + 'static>(
     sql: &str,
     parse: impl FnOnce(&str) -> Result<T, Refusal> + Send + 'static,
@@ -77,17 +79,9 @@ pub async fn in_turn<T: Send + 'static>(
         long => BYTES_BEING_READ.acquire_many(long.min(MAX_SQL_BYTES) as u32).await.ok(),
     };
     let sql = sql.to_owned();
-    on_own_thread(move || parse(&sql)).await
-}
-
-/// Runs a parse that may be slow or deep on a thread of its own, away from the async ones.
-/// The tree must be dropped inside `parse`, since dropping it recurses too.
-pub async fn on_own_thread<T: Send + 'static>(
-    parse: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
-) -> Result<T, Refusal> {
     let (sender, verdict) = tokio::sync::oneshot::channel();
     let thread = std::thread::Builder::new().name("guard".into()).stack_size(PARSER_STACK_BYTES);
-    if thread.spawn(move || drop(sender.send(parse()))).is_err() {
+    if thread.spawn(move || drop(sender.send(parse(&sql)))).is_err() {
         return Err(ErrorCode::Busy.because("dq has no thread free to read the SQL").into());
     }
     // The sender is dropped if the parser panics, and what was not understood is refused.

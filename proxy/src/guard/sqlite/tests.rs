@@ -99,8 +99,8 @@ async fn generated_sql_is_accepted() {
         nested("* FROM (SELECT ", "1", ")", 200),
         nested("CASE WHEN a THEN 1 ELSE ", "1", " END", 200),
         nested("", "CASE", " WHEN a = 1 AND b THEN 2", 2_000) + " END",
-        nested("", "1", ",a", MAX_SQL_BYTES / 2 - 10),
-        nested("", "* FROM t", ",t", MAX_SQL_BYTES / 2 - 10),
+        nested("", "1 IN (0", ",1", MAX_SQL_BYTES / 2 - 10) + ")",
+        nested("", "1 IN (''", ",'a'", 60_000) + ")",
     ] {
         assert!(judge(&sql).await.is_ok(), "{:.60}", sql);
     }
@@ -114,6 +114,7 @@ async fn sql_that_is_too_deep_or_backtracks_is_refused() {
         nested("", "1", " NOTNULL", 30_000),
         nested("", "1", " UNION SELECT 1,1", 15_000),
         nested("NOT ", "1", "", 60_000),
+        nested("", "* FROM t", ",t", 100_000),
         format!("SELECT * FROM {}", vec![nested("(", "t", ")", 500).split_off(7); 250].join(",")),
     ] {
         assert_eq!(refusal(&sql).await.0, TooLarge, "{:.60}", sql);

@@ -41,6 +41,7 @@ pub fn of(lexemes: &[Lexeme]) -> Vec<TokenWithSpan> {
             index += words.len() - 2;
             continue;
         } else if lexeme.is("COLLATE")
+            || is_number_amid_a_list(rest)
             || (follows(&["AS"]) && begins(rest, &["NOT", "MATERIALIZED"]))
         {
             index += 1;
@@ -71,6 +72,11 @@ fn read_as(lexeme: &Lexeme, keyword: Keyword) -> TokenWithSpan {
         word.keyword = keyword;
     }
     token
+}
+
+/// The guard learns nothing from these, and a long list of them makes a large tree.
+fn is_number_amid_a_list(rest: &[Lexeme]) -> bool {
+    matches!(rest, [comma, item, next, ..] if item.kind == Kind::Number && comma.is(",") && next.is(","))
 }
 
 /// A type is any words, and then perhaps numbers in parentheses.

@@ -7,6 +7,8 @@ use super::{Kind, Lexeme, Objection};
 
 pub const MAX_NESTING: usize = 600;
 const MAX_HEIGHT: usize = 6_000;
+/// Words and strings. Each can take a kilobyte or more in the tree.
+const MAX_TERMS: usize = 64_000;
 /// sqlparser reads a run of `(` again from each of them, and asks its dialect nothing meanwhile.
 const MAX_REREAD_PARENTHESES: usize = 600_000;
 
@@ -41,10 +43,11 @@ impl Group {
 
 pub fn check(lexemes: &[Lexeme]) -> Result<(), Objection> {
     let (mut group, mut outer) = (Group::default(), Vec::new());
-    let (mut run, mut reread) = (0, 0);
+    let (mut run, mut reread, mut terms) = (0, 0, 0);
     for lexeme in lexemes {
         run = if lexeme.is("(") { run + 1 } else { 0 };
         reread += run;
+        terms += usize::from(lexeme.is_name() || lexeme.kind == Kind::String);
         if lexeme.is("(") {
             outer.push(std::mem::take(&mut group));
         } else if lexeme.is(")") {
@@ -60,6 +63,7 @@ pub fn check(lexemes: &[Lexeme]) -> Result<(), Objection> {
         }
         if outer.len() > MAX_NESTING
             || group.height() > MAX_HEIGHT
+            || terms > MAX_TERMS
             || reread > MAX_REREAD_PARENTHESES
         {
             return Err(too_complex(lexeme.at));
