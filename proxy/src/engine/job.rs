@@ -45,11 +45,6 @@ impl Statement<'_> {
 }
 
 impl Job {
-    /// For the database's own timeout, so never zero, which would mean none.
-    pub fn time_left(&self) -> Duration {
-        self.deadline.saturating_duration_since(Instant::now()).max(Duration::from_millis(1))
-    }
-
     pub fn timed_out(&self) -> Error {
         let limit = humantime::format_duration(self.timeout);
         ErrorCode::Timeout
