@@ -73,7 +73,11 @@ async fn no_call_is_hidden_from_the_guard(server: &Server, seed: u64) {
                 called += 1;
                 assert!(verdict.is_err(), "the guard missed the call in {sql:?}");
             }
-            Ok(_) if !["/*!", "/*M!", "/*+", "--\u{A0}"].iter().any(|it| sql.contains(it)) => {
+            Ok(_)
+                if !["/*!", "/*M!", "/*+", "\u{A0}", "\u{2028}"]
+                    .iter()
+                    .any(|it| sql.contains(it)) =>
+            {
                 harmless += 1;
                 assert!(verdict.is_ok(), "the guard refused {sql:?}: {verdict:?}");
             }

@@ -18,6 +18,7 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("SELECT * FROM generate_series(1, 9)", "query_error", "WITH RECURSIVE"),
     ("SELECT * FORM orders", "syntax_error", "did you mean FROM?"),
     ("SELECT *\nFROM orders o\nWHER id = 1;", "syntax_error", "did you mean WHERE?"),
+    ("SELECT id, sum(total) FROM orders GROUP\u{A0}BY\u{A0}id", "syntax_error", "with a space"),
     ("SELECT TOP 5 * FROM orders", "syntax_error", "LIMIT 5"),
     ("SELECT TOP (5) * FROM orders", "syntax_error", "LIMIT n"),
     ("SELECT id::text FROM orders", "syntax_error", "CAST(x AS type)"),

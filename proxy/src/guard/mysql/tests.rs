@@ -23,6 +23,7 @@ async fn a_refusal_has_its_code_and_position() {
         ("# nothing", SyntaxError, 1),
         ("SELECT 'open\\'", SyntaxError, 8),
         ("SELECT 1 /* open", SyntaxError, 10),
+        ("SELECT a, sum(b) FROM t GROUP\u{A0}BY\u{A0}a", SyntaxError, 30),
         ("SELECT 1::text", SyntaxError, 9),
         ("SELECT sleep 1.e(1)", SyntaxError, 14),
         ("SELECT 1 MINUS SELECT * FROM t", SyntaxError, 16),
