@@ -115,6 +115,7 @@ async fn sql_that_is_too_deep_or_backtracks_is_refused() {
         nested("", "1", " UNION SELECT 1,1", 15_000),
         nested("NOT ", "1", "", 60_000),
         nested("", "* FROM t", ",t", 100_000),
+        nested("", "1", ",(SELECT 1)", 10_000),
         format!("SELECT * FROM {}", vec![nested("(", "t", ")", 500).split_off(7); 250].join(",")),
     ] {
         assert_eq!(refusal(&sql).await.0, TooLarge, "{:.60}", sql);

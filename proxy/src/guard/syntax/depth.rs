@@ -9,6 +9,7 @@ pub const MAX_NESTING: usize = 600;
 const MAX_HEIGHT: usize = 6_000;
 /// Words and strings. Each can take a kilobyte or more in the tree.
 const MAX_TERMS: usize = 64_000;
+const TERMS_PER_SUBQUERY: usize = 10;
 /// sqlparser reads a run of `(` again from each of them, and asks its dialect nothing meanwhile.
 const MAX_REREAD_PARENTHESES: usize = 600_000;
 
@@ -48,6 +49,7 @@ pub fn check(lexemes: &[Lexeme]) -> Result<(), Objection> {
         run = if lexeme.is("(") { run + 1 } else { 0 };
         reread += run;
         terms += usize::from(lexeme.is_name() || lexeme.kind == Kind::String);
+        terms += TERMS_PER_SUBQUERY * usize::from(lexeme.is_any(&["SELECT", "VALUES"]));
         if lexeme.is("(") {
             outer.push(std::mem::take(&mut group));
         } else if lexeme.is(")") {
