@@ -1,16 +1,30 @@
-//! Measures the real programs: `cargo bench` for every part, or `cargo bench -- log` for one.
+//! Measures the real programs: `cargo bench` for every part, or `cargo bench -- lookups` for one.
 
+mod accounts;
+mod commands;
 mod log;
+mod lookups;
 mod measure;
 #[path = "../tests/support/mod.rs"]
 #[allow(dead_code, unused_imports, unused_macros, reason = "the tests use the rest")]
 mod support;
 
-#[tokio::main]
+use self::accounts::Accounts;
+
+const PARTS: [&str; 4] = ["lookups", "export", "call", "log"];
+
+#[tokio::main(flavor = "current_thread")]
 async fn main() {
     let named: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
-    let is_wanted = |part: &str| named.is_empty() || named.iter().any(|name| name == part);
-    if is_wanted("log") {
-        log::run().await;
+    assert!(named.iter().all(|name| PARTS.contains(&name.as_str())), "the parts are {PARTS:?}");
+    for part in
+        PARTS.into_iter().filter(|part| named.is_empty() || named.iter().any(|it| it == part))
+    {
+        match part {
+            "lookups" => lookups::run(&Accounts::create().await).await,
+            "export" => commands::export(&Accounts::create().await).await,
+            "call" => commands::call(&Accounts::create().await).await,
+            _ => log::run().await,
+        }
     }
 }

@@ -13,7 +13,7 @@ use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Row};
 use url::Url;
 
-pub use self::cluster::{Cluster, free_port};
+pub use self::cluster::{Cluster, free_port, programs};
 pub use self::pgbouncer::PgBouncer;
 pub use self::watchdog::Watchdog;
 use super::process::{self, Ran};
@@ -31,7 +31,7 @@ static SHARED: LazyLock<Result<(Server, Option<Keeper>), String>> = LazyLock::ne
     if let Ok(url) = std::env::var("DQ_TEST_POSTGRES_URL") {
         return Ok((Server::at(&url)?, None));
     }
-    if cluster::programs().is_some() {
+    if programs().is_some() {
         let cluster = Cluster::start();
         return Ok((cluster.server().clone(), Some(Box::new(cluster))));
     }
