@@ -1,6 +1,7 @@
 //! Text that people and callers wrote: reading it from files, showing it, and guessing at typos.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -78,6 +79,21 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
         }
     }
     Cow::Owned(shown)
+}
+
+/// What is wrong at `span` of a TOML file, where the parser's own `message` would not tell.
+pub fn toml_complaint(message: &str, text: &str, span: Option<Range<usize>>) -> String {
+    let from = span.and_then(|span| text.get(span.start..)).unwrap_or_default();
+    let before_any_string = from.split(['\n', '"', '\'', '#']).next().unwrap_or_default();
+    let is_pasted = |it: char| !it.is_ascii() && (is_invisible(it) || "“”‘’".contains(it));
+    match before_any_string.chars().find(|it| is_pasted(*it)) {
+        Some(blank) if is_invisible(blank) => {
+            format!("replace the invisible {} with a space", blank.escape_unicode())
+        }
+        Some(quote) => format!("replace the curly quote {quote} with a straight one"),
+        None if from.starts_with("```") => "remove the Markdown code fence".into(),
+        None => harmless(&message.trim_end().replace("unknown field", "unknown key")).into(),
+    }
 }
 
 /// The names that `typed` is most likely a misspelling of, best first. Letter case, quotes and

@@ -60,8 +60,8 @@ impl Problem {
 
 pub fn of_syntax(error: &toml::de::Error, text: &str, path: &Path) -> anyhow::Error {
     let offset = error.span().map(|span| span.start);
-    let message = error.message().trim_end().replace("unknown field", "unknown key");
-    anyhow!("{}: {}", place(text, path, offset), dq_api::text::harmless(&message))
+    let complaint = dq_api::text::toml_complaint(error.message(), text, error.span());
+    anyhow!("{}: {complaint}", place(text, path, offset))
 }
 
 fn place(text: &str, path: &Path, offset: Option<usize>) -> String {

@@ -31,7 +31,7 @@ struct Mistake(Option<Range<usize>>, String);
 
 impl From<toml::de::Error> for Mistake {
     fn from(error: toml::de::Error) -> Self {
-        Self(error.span(), error.message().trim_end().replace("unknown field", "unknown key"))
+        Self(error.span(), error.message().into())
     }
 }
 
@@ -50,12 +50,7 @@ pub fn read(path: &Path) -> Result<(Option<Revision>, Vec<Mapping>), Error> {
     let line_at = |offset: usize| 1 + text::prefix(&text, offset).matches('\n').count();
     let File { revision, mappings } = parse(&text).map_err(|Mistake(span, message)| {
         let line = span.as_ref().map(|span| format!("line {}: ", line_at(span.start)));
-        let error = wrong(line.unwrap_or_default() + &message);
-        match span.and_then(|span| invisible_near(&text, span.start)) {
-            Some(invisible) => error
-                .with_hint(format!("that line holds the invisible {}", invisible.escape_unicode())),
-            None => error,
-        }
+        wrong(line.unwrap_or_default() + &text::toml_complaint(&message, &text, span))
     })?;
     let listed = mappings.ok_or_else(|| {
         wrong("it holds no mappings, so nothing was changed".into())
@@ -73,11 +68,6 @@ pub fn read(path: &Path) -> Result<(Option<Revision>, Vec<Mapping>), Error> {
         mappings.push(mapping);
     }
     Ok((revision, mappings))
-}
-
-fn invisible_near(text: &str, offset: usize) -> Option<char> {
-    let start = text::prefix(text, offset).rfind('\n').map_or(0, |at| at + 1);
-    text[start..].lines().next()?.chars().find(|it| !it.is_ascii() && text::is_invisible(*it))
 }
 
 /// An expiry may be a string or one of TOML's own dates. One without an offset is in UTC.
