@@ -3,6 +3,8 @@
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::process::Pid;
+
 /// Times in order.
 pub struct Times(Vec<Duration>);
 
@@ -29,7 +31,7 @@ pub async fn timed<T>(work: impl Future<Output = T>) -> (T, Duration) {
 }
 
 /// The most memory that a running process has held, in MiB. Only Linux tells.
-pub fn peak_mib(process: u32) -> Option<f64> {
+pub fn peak_mib(process: Pid) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let kib = status.split_once("VmHWM:")?.1.split_whitespace().next()?;
     Some(kib.parse::<f64>().ok()? / 1024.0)
@@ -42,7 +44,7 @@ pub async fn weighed(mut command: Command) -> (Duration, f64) {
     let mut peak = f64::NAN;
     while child.try_wait().unwrap().is_none() {
         tokio::time::sleep(Duration::from_millis(10)).await;
-        peak = peak_mib(child.id()).unwrap_or(peak);
+        peak = peak_mib(Pid::from_child(&child)).unwrap_or(peak);
     }
     let (time, output) = (start.elapsed(), child.wait_with_output().unwrap());
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

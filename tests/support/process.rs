@@ -109,8 +109,8 @@ impl Daemon {
         Self { child, watchdog: Some(watchdog), log }
     }
 
-    pub fn id(&self) -> u32 {
-        self.child.id()
+    pub fn id(&self) -> Pid {
+        Pid::from_child(&self.child)
     }
 
     pub fn output(&self) -> String {
@@ -129,7 +129,7 @@ impl Daemon {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(self.id(), signal).unwrap();
     }
 
     /// Its exit status once it has ended, or -1 if a signal ended it.
@@ -140,7 +140,7 @@ impl Daemon {
     /// It is not reaped, so its id cannot pass to another process before the watchdog has run.
     fn status(&self) -> Option<i32> {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        let ended = waitid(WaitId::Pid(Pid::from_child(&self.child)), options).unwrap()?;
+        let ended = waitid(WaitId::Pid(self.id()), options).unwrap()?;
         Some(ended.exit_status().unwrap_or(-1))
     }
 }
