@@ -91,7 +91,7 @@ pub fn toml_complaint(message: &str, text: &str, span: Option<Range<usize>>) -> 
             format!("replace the invisible {} with a space", blank.escape_unicode())
         }
         Some(quote) => format!("replace the curly quote {quote} with a straight one"),
-        None if from.starts_with("```") => "remove the Markdown code fence".into(),
+        None if text.trim_start().starts_with("```") => "remove the Markdown code fence".into(),
         None => harmless(&message.trim_end().replace("unknown field", "unknown key")).into(),
     }
 }
