@@ -8,6 +8,7 @@
 
 mod finding;
 mod job;
+mod link;
 mod mysql;
 #[cfg(feature = "past-the-guard")]
 pub mod past_the_guard;

@@ -9,7 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Job;
-use super::postgres::unavailable;
+use super::link::silent;
 
 const MAX_WAIT: Duration = Duration::from_secs(5);
 /// A firewall drops a connection without a word, so one that is silent this long is replaced.
@@ -96,8 +96,7 @@ impl<C: Connect> Pool<C> {
             let error = ErrorCode::Busy.because("every connection of this role is in use");
             return Err(Error { retry_after: Some(1), ..error.with_hint("try again shortly") });
         };
-        let silent = |_| unavailable("the database does not answer");
-        let pooled = timeout_at(give_up, self.reuse_or_connect()).await.map_err(silent)??;
+        let pooled = timeout_at(give_up, self.reuse_or_connect()).await.map_err(|_| silent())??;
         self.reaper.call_once(|| drop(tokio::spawn(reap(Arc::downgrade(self)))));
         Ok(Lease { held: Some((pooled, place)), pool: self.clone() })
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::engine::postgres::{Host, SslMode, Tls};
+use crate::engine::link::{Host, SslMode, Tls};
 
 const DEFAULT_PORT: u16 = 3306;
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);

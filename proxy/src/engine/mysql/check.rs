@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::connection::Connection;
 use super::connector::{Connector, SUPERUSER_REMEDY};
 use super::failure::Failure;
 use super::grants::{Grant, Grants};
 use crate::engine::Finding;
+use crate::engine::link::TlsFailed;
 use crate::engine::pool::Session;
-use crate::engine::postgres::TlsFailed;
 
 const MOST_LISTED: usize = 5;
 
@@ -25,7 +24,8 @@ pub async fn findings(connector: &Connector) -> Vec<Finding> {
         Ok(reached) => reached,
         Err(cause) => return vec![no_login(&connector.user, &cause)],
     };
-    let mut findings = Vec::from_iter(exposed_link(connector, &connection));
+    let address = &connector.address;
+    let mut findings = Vec::from_iter(address.host.exposure(connection.encrypted, &address.tls));
     connection.close().await;
     let user = &connector.user;
     match (grants.are_all_powerful(), connector.allow_superuser) {
@@ -59,18 +59,6 @@ fn no_login(user: &str, cause: &anyhow::Error) -> Finding {
         _ => "check the URL and the role's password setting, and that the server can be reached",
     };
     Finding::fault(format!("cannot log in as {user}: {cause:#}"), remedy)
-}
-
-fn exposed_link(connector: &Connector, connection: &Connection) -> Option<Finding> {
-    let (host, tls) = (&connector.address.host, &connector.address.tls);
-    let problem = match connection.encrypted {
-        _ if host.is_this_machine() => return None,
-        false => format!("the connection to {host} has no TLS"),
-        true if tls.verifies() => return None,
-        true => format!("the TLS certificate of {host} is not verified"),
-    };
-    let remedy = "add `sslmode=verify-full` to the URL, and `sslrootcert` for a private CA";
-    Some(Finding::warning(problem, remedy))
 }
 
 fn weaknesses(Grants(grants): &Grants) -> Vec<Finding> {

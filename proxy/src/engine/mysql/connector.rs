@@ -14,8 +14,8 @@ use super::grants::Grants;
 use super::login::Login;
 use super::server::Server;
 use crate::config::{Password, Role};
+use crate::engine::link::unavailable;
 use crate::engine::pool::{Connect, Session};
-use crate::engine::postgres::unavailable;
 
 pub const SUPERUSER_REMEDY: &str = "log in as an account that can only read \
     (deploy/mysql/create-account.sql makes one), or set `allow_superuser = true` for this role";

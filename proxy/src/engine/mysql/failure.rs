@@ -7,7 +7,7 @@ use dq_api::text::shorten;
 use dq_api::{Error, ErrorCode};
 
 use super::wire::malformed;
-use crate::engine::postgres::unavailable;
+use crate::engine::link::unavailable;
 
 /// A message can quote a value.
 const MAX_TEXT_BYTES: usize = 1_000;

@@ -8,7 +8,7 @@ use super::address::Address;
 use super::failure::Failure;
 use super::password::{Channel, Method, terminated};
 use super::wire::{END, OK, Wire, malformed, take_terminated};
-use crate::engine::postgres::{Host, Route, SslMode, TlsFailed};
+use crate::engine::link::{Host, SslMode, TlsFailed};
 
 /// Never asked for: several statements in one text, and reading the client's files.
 mod capability {
@@ -67,7 +67,7 @@ impl Login<'_> {
     async fn attempt(&self, with_tls: bool) -> anyhow::Result<LoggedIn> {
         use capability::*;
         let Address { host, database, tls, .. } = self.address;
-        let mut wire = Wire::new(Route { host: host.clone(), tls: None }.open().await?.stream);
+        let mut wire = Wire::new(host.open().await?);
         let greeting = Greeting::read(&wire.receive().await?)?;
         let tls_name = match host {
             Host::Tcp(name, _) if with_tls => {

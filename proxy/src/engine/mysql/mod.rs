@@ -33,8 +33,8 @@ use tokio::time::{Instant, timeout_at};
 use self::address::Address;
 use self::connector::Connector;
 pub use self::rows::Rows;
+use super::link::{silent, unavailable};
 use super::pool::{self, Pool, Session};
-use super::postgres::unavailable;
 use super::{Finding, Job, Statement};
 use crate::config::{Role, Source};
 use crate::guard::mysql::Functions;
@@ -75,7 +75,7 @@ impl Engine {
         match timeout_at(give_up, Box::pin(self.functions(give_up))).await {
             Ok(Ok(functions)) => reading.judge(&functions),
             Ok(Err(error)) => Err(reading.refuse(error)),
-            Err(_) => Err(reading.refuse(unavailable("the database does not answer"))),
+            Err(_) => Err(reading.refuse(silent())),
         }
     }
 

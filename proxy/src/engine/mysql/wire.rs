@@ -11,7 +11,7 @@ use tokio_rustls::TlsConnector;
 
 use super::failure::Failure;
 use crate::engine::Room;
-use crate::engine::postgres::Stream;
+use crate::engine::link::Stream;
 
 const HEADER_BYTES: usize = 4;
 /// A frame of this length is continued by the next.

@@ -1,13 +1,11 @@
 //! A source's URL, read as libpq reads it. An option that dq would ignore is an error.
 
-use std::fmt;
-use std::net::IpAddr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 
-use super::tls::{SslMode, Tls};
+use crate::engine::link::{Host, SslMode, Tls};
 
 const DEFAULT_PORT: u16 = 5432;
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -24,12 +22,6 @@ pub struct Address {
     pub wanted: Wanted,
     pub channel_binding: ChannelBinding,
     pub tls: Tls,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Host {
-    Tcp(String, u16),
-    Socket(PathBuf),
 }
 
 /// `target_session_attrs`
@@ -83,8 +75,7 @@ impl Address {
             "give one port, or one for each host"
         );
         let hosts = names.into_iter().zip(ports.iter().cycle());
-        address.hosts =
-            hosts.map(|(name, port)| Host::new(name, port)).collect::<Result<_, _>>()?;
+        address.hosts = hosts.map(|(name, port)| host(name, port)).collect::<Result<_, _>>()?;
         address.tls.check()?;
         Ok(address)
     }
@@ -133,38 +124,17 @@ impl ChannelBinding {
         &[("disable", Self::Disable), ("prefer", Self::Prefer), ("require", Self::Require)];
 }
 
-impl Host {
-    fn new(name: String, port: &str) -> anyhow::Result<Self> {
-        ensure!(!name.is_empty(), "the URL names no host; for a socket, add `?host=/its/folder`");
-        let port = match port {
-            "" => DEFAULT_PORT,
-            port => port.parse().ok().context("the URL's port is not a number up to 65535")?,
-        };
-        Ok(if name.starts_with('/') {
-            Self::Socket(Path::new(&name).join(format!(".s.PGSQL.{port}")))
-        } else {
-            Self::Tcp(name, port)
-        })
-    }
-
-    pub fn is_this_machine(&self) -> bool {
-        match self {
-            Self::Socket(_) => true,
-            Self::Tcp(name, _) => {
-                name == "localhost" || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-            }
-        }
-    }
-}
-
-impl fmt::Display for Host {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Tcp(name, port) if name.contains(':') => write!(f, "[{name}]:{port}"),
-            Self::Tcp(name, port) => write!(f, "{name}:{port}"),
-            Self::Socket(path) => path.display().fmt(f),
-        }
-    }
+fn host(name: String, port: &str) -> anyhow::Result<Host> {
+    ensure!(!name.is_empty(), "the URL names no host; for a socket, add `?host=/its/folder`");
+    let port = match port {
+        "" => DEFAULT_PORT,
+        port => port.parse().ok().context("the URL's port is not a number up to 65535")?,
+    };
+    Ok(if name.starts_with('/') {
+        Host::Socket(Path::new(&name).join(format!(".s.PGSQL.{port}")))
+    } else {
+        Host::Tcp(name, port)
+    })
 }
 
 fn split_port(host: &str) -> anyhow::Result<(String, String)> {

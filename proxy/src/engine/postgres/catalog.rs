@@ -11,10 +11,12 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::connection::{Connection, Field};
-use super::failure::{Failure, silent, unavailable};
+use super::failure::Failure;
 use super::pool::Pool;
 use super::request::Request;
 use crate::engine::Row;
+use crate::engine::link::{silent, unavailable};
+use crate::engine::pool::{Connect, Session};
 use crate::guard::postgres::{Function, Functions, Reading};
 
 const FUNCTIONS_MAX_AGE: Duration = Duration::from_secs(5);

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout};
 
-use super::connection::Connection;
 use super::connector::{Connector, SUPERUSER_REMEDY};
 use super::failure::Failure;
 use super::request::Request;
-use super::transport::TlsFailed;
+use crate::engine::link::TlsFailed;
+use crate::engine::pool::Session;
 use crate::engine::{Finding, Row};
 
 const WEAKNESSES: &str = include_str!("check.sql");
@@ -19,7 +19,9 @@ pub async fn findings(connector: &Connector, row_security: bool) -> Vec<Finding>
         Ok(reached) => reached,
         Err(cause) => return vec![no_login(&connector.user, &cause)],
     };
-    let mut findings = Vec::from_iter(exposed_link(connector, &connection));
+    let route = connection.route();
+    let mut findings =
+        Vec::from_iter(route.host.exposure(route.tls.is_some(), &connector.address.tls));
     if standing.holds_store {
         let problem = "the database holds dq's own store, so dq refuses to query it";
         findings.push(Finding::fault(problem, "give the store a database of its own"));
@@ -64,20 +66,6 @@ fn no_login(user: &str, cause: &anyhow::Error) -> Finding {
         _ => "check the URL and the role's password setting, and that the server can be reached",
     };
     Finding::fault(format!("cannot log in as {user}: {cause:#}"), remedy)
-}
-
-fn exposed_link(connector: &Connector, connection: &Connection) -> Option<Finding> {
-    let route = connection.route();
-    let problem = match route.tls {
-        _ if route.host.is_this_machine() => return None,
-        None => format!("the connection to {} has no TLS", route.host),
-        Some(_) if connector.address.tls.verifies() => return None,
-        Some(_) => format!("the TLS certificate of {} is not verified", route.host),
-    };
-    Some(Finding::warning(
-        problem,
-        "add `sslmode=verify-full` to the URL, and `sslrootcert` for a private CA",
-    ))
 }
 
 fn superuser(connector: &Connector) -> Finding {

@@ -12,6 +12,7 @@ use super::request::{READY_MESSAGES, Request};
 use super::transport::Route;
 use super::wire::{Message, Wire, malformed, tag, take_text};
 use crate::engine::Row;
+use crate::engine::pool::Session;
 
 pub struct Connection {
     wire: Wire,
@@ -36,14 +37,6 @@ impl Connection {
 
     pub fn route(&self) -> &Route {
         &self.route
-    }
-
-    pub fn is_clean(&self) -> bool {
-        self.awaited == 0 && !self.spoiled
-    }
-
-    pub fn seems_alive(&mut self) -> bool {
-        self.wire.is_quiet()
     }
 
     /// Sends the request, and waits until the server has begun its transaction.
@@ -116,21 +109,6 @@ impl Connection {
         Ok(())
     }
 
-    /// Reads to the end of the exchange, unless that is more than about `max_bytes` away.
-    pub async fn drain(&mut self, max_bytes: usize) {
-        let start = self.wire.received;
-        while self.awaited > 0
-            && !self.spoiled
-            && self.wire.received.wrapping_sub(start) <= max_bytes
-        {
-            let Ok(Message { tag, body, .. }) = self.receive().await else { return };
-            let cleaning_up = self.awaited < READY_MESSAGES;
-            self.awaited -= usize::from(tag == tag::READY);
-            let still_in_transaction = self.awaited == 0 && *body != *b"I";
-            self.spoiled = tag == tag::ERROR && cleaning_up || still_in_transaction;
-        }
-    }
-
     /// Stops whatever is running, and closes. The session is not kept, because a request to cancel
     /// can arrive late and hit the next caller's query.
     pub async fn abandon(self) -> anyhow::Result<()> {
@@ -147,13 +125,6 @@ impl Connection {
         Ok(())
     }
 
-    /// Says goodbye, so that the server does not log a broken connection.
-    pub async fn close(mut self) {
-        let mut goodbye = BytesMut::new();
-        frontend::terminate(&mut goodbye);
-        let _ = self.wire.send(&goodbye).await;
-    }
-
     async fn receive(&mut self) -> Result<Message, Failure> {
         self.wire.receive().await.inspect_err(|_| self.spoiled = true)
     }
@@ -165,6 +136,36 @@ impl Connection {
         }
         self.drain(MAX_ROW_BYTES).await;
         Failure::from_server(&message.body, self.prefix_length)
+    }
+}
+
+impl Session for Connection {
+    fn is_clean(&self) -> bool {
+        self.awaited == 0 && !self.spoiled
+    }
+
+    fn seems_alive(&mut self) -> bool {
+        self.wire.is_quiet()
+    }
+
+    async fn drain(&mut self, max_bytes: usize) {
+        let start = self.wire.received;
+        while self.awaited > 0
+            && !self.spoiled
+            && self.wire.received.wrapping_sub(start) <= max_bytes
+        {
+            let Ok(Message { tag, body, .. }) = self.receive().await else { return };
+            let cleaning_up = self.awaited < READY_MESSAGES;
+            self.awaited -= usize::from(tag == tag::READY);
+            let still_in_transaction = self.awaited == 0 && *body != *b"I";
+            self.spoiled = tag == tag::ERROR && cleaning_up || still_in_transaction;
+        }
+    }
+
+    async fn close(mut self) {
+        let mut goodbye = BytesMut::new();
+        frontend::terminate(&mut goodbye);
+        let _ = self.wire.send(&goodbye).await;
     }
 }
 

@@ -7,14 +7,15 @@ use anyhow::{Context, anyhow, ensure};
 use dq_api::{Error, ErrorCode};
 use tokio::time::{Instant, timeout};
 
-use super::address::{Address, Host, Wanted};
+use super::address::{Address, Wanted};
 use super::connection::Connection;
-use super::failure::{Failure, unavailable};
+use super::failure::Failure;
 use super::login::Login;
 use super::request::Request;
-use super::tls::SslMode;
-use super::transport::{Route, TlsFailed};
+use super::transport::Route;
 use crate::config::{Password, Role};
+use crate::engine::link::{Host, SslMode, TlsFailed, unavailable};
+use crate::engine::pool::Connect;
 
 /// The pool asks this again every few seconds, so it must stay cheap.
 const STANDING: &str = "SELECT pg_catalog.pg_is_in_recovery(),
@@ -66,23 +67,7 @@ impl Connector {
         }
     }
 
-    /// A session that callers may use. The caller is not told the address or the server's words.
-    pub async fn connect(&self) -> Result<Connection, Error> {
-        let (connection, standing) = self.reach().await.map_err(|cause| {
-            tracing::warn!(
-                user = self.user,
-                cause = format!("{cause:#}"),
-                "cannot connect to a source"
-            );
-            unavailable(match cause.downcast_ref() {
-                Some(Failure::Server(_)) => "the database turned dq's login away",
-                _ => "dq cannot connect to the database",
-            })
-        })?;
-        self.admit(&standing).map(|()| connection)
-    }
-
-    pub fn admit(&self, standing: &Standing) -> Result<(), Error> {
+    fn admit(&self, standing: &Standing) -> Result<(), Error> {
         if standing.holds_store {
             let error = ErrorCode::Forbidden.because("this database holds dq's own store");
             return Err(error.with_hint("dq's operator must give the store a database of its own"));
@@ -95,7 +80,7 @@ impl Connector {
     }
 
     /// Whether a server in this state is one that the URL asks for, if only as a last resort.
-    pub fn suits(&self, standing: &Standing) -> bool {
+    fn suits(&self, standing: &Standing) -> bool {
         match self.address.wanted {
             Wanted::Any | Wanted::PreferStandby => true,
             Wanted::Primary => !standing.standby,
@@ -166,6 +151,38 @@ fn all_of(mut failures: Vec<anyhow::Error>) -> anyhow::Error {
     failures.sort_by_key(|failure| matches!(failure.downcast_ref(), Some(Failure::Server(_))));
     let cause = failures.pop().unwrap_or_else(|| anyhow!("the URL names no host"));
     failures.iter().rfold(cause, |cause, other| cause.context(format!("{other:#}; also")))
+}
+
+impl Connect for Connector {
+    type Session = Connection;
+
+    async fn connect(&self) -> Result<Connection, Error> {
+        let (connection, standing) = self.reach().await.map_err(|cause| {
+            tracing::warn!(
+                user = self.user,
+                cause = format!("{cause:#}"),
+                "cannot connect to a source"
+            );
+            unavailable(match cause.downcast_ref() {
+                Some(Failure::Server(_)) => "the database turned dq's login away",
+                _ => "dq cannot connect to the database",
+            })
+        })?;
+        self.admit(&standing).map(|()| connection)
+    }
+
+    async fn readmit(
+        &self,
+        session: &mut Connection,
+        within: Duration,
+    ) -> Option<Result<(), Error>> {
+        let standing = Standing::of(session, within).await.ok()?;
+        self.suits(&standing).then(|| self.admit(&standing))
+    }
+
+    async fn abandon(&self, session: Connection) -> anyhow::Result<()> {
+        session.abandon().await
+    }
 }
 
 /// `pg_hba.conf` can treat connections with and without TLS differently, and so can PgBouncer.

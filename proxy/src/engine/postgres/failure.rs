@@ -9,6 +9,7 @@ use dq_api::{Error, ErrorCode};
 
 use super::wire::{malformed, take_text};
 use crate::engine::Job;
+use crate::engine::link::{TRY_AGAIN, unavailable};
 
 /// A message can quote a whole value.
 const MAX_TEXT_BYTES: usize = 1_000;
@@ -138,15 +139,4 @@ impl fmt::Display for ServerError {
         f.write_str(&self.message)?;
         self.detail.iter().try_for_each(|detail| write!(f, " ({})", detail.trim_end_matches('.')))
     }
-}
-
-const TRY_AGAIN: &str =
-    "the query is not at fault: try again shortly, and tell dq's operator if it lasts";
-
-pub fn silent() -> Error {
-    unavailable("the database does not answer")
-}
-
-pub fn unavailable(message: &str) -> Error {
-    ErrorCode::Unavailable.because(message).with_hint(TRY_AGAIN)
 }

@@ -6,7 +6,6 @@
 
 mod address;
 mod catalog;
-mod certificate;
 mod check;
 mod connection;
 mod connector;
@@ -18,13 +17,11 @@ mod pool;
 mod request;
 mod rows;
 mod tables;
-mod tls;
 mod transport;
 mod wire;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use dq_api::schema::Table;
 use dq_api::{Error, ErrorCode};
@@ -38,17 +35,11 @@ use self::plan::CompactPlan;
 use self::pool::{Lease, Pool};
 use self::request::{MAX_PARAMETERS, Purpose, Request};
 pub use self::rows::Rows;
-pub(super) use self::{address::Host, failure::unavailable, tls::*, transport::*};
+use super::pool::last_call;
 use super::{Finding, Job, Row, Statement};
 use crate::config::{Role, Source};
 use crate::guard::postgres::Functions;
 use crate::guard::{self, ReadQuery, Refusal};
-
-/// The wait for a connection ends this long before the deadline, so that the caller learns the
-/// real cause instead of being told to write a cheaper query.
-const LAST_CALL: Duration = Duration::from_millis(50);
-/// A caller who allows less than this has simply run out of time.
-const FAIR_CHANCE: Duration = Duration::from_secs(1);
 
 pub struct Engine {
     pool: Arc<Pool>,
@@ -132,11 +123,7 @@ impl Engine {
             return Err(error.with_hint("pass a list as one array: `= ANY($1)`"));
         }
         let mark = mark::mark(job, self.row_security);
-        let give_up = if job.timeout < FAIR_CHANCE {
-            job.deadline + FAIR_CHANCE
-        } else {
-            job.deadline - LAST_CALL
-        };
+        let give_up = last_call(job);
         self.catalog.prepare_types(&self.pool, give_up).await?;
         let request = Request { purpose, mark: &mark, sql, params, deadline: job.deadline };
         let failed = |failure: Failure| failure.for_caller(job);

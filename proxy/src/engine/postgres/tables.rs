@@ -5,8 +5,8 @@ use dq_api::schema::Table;
 use dq_api::{Error, TableName};
 
 use super::Engine;
-use super::failure::unavailable;
 use super::request::Purpose;
+use crate::engine::link::unavailable;
 use crate::engine::{Job, Row, Statement};
 
 const TABLES: Statement = Statement { sql: include_str!("tables.sql"), params: &[] };

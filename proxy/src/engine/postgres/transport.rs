@@ -1,24 +1,12 @@
 //! Opens a byte stream to one host.
 
-use std::time::Duration;
-
 use anyhow::{Context, bail};
 use bytes::BytesMut;
 use postgres_protocol::message::frontend;
-use socket2::{SockRef, TcpKeepalive};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::{TcpStream, UnixStream};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_rustls::TlsConnector;
 
-use super::address::Host;
-use super::certificate;
-
-/// Keeps a firewall from forgetting an idle connection, and notices a host that has vanished.
-const KEEPALIVE: TcpKeepalive =
-    TcpKeepalive::new().with_time(Duration::from_secs(30)).with_interval(Duration::from_secs(5));
-
-pub trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Stream for T {}
+use crate::engine::link::{Host, Stream, TlsFailed, certificate};
 
 /// One way to reach one server. A request to cancel must take the same way as the query.
 #[derive(Clone)]
@@ -33,34 +21,18 @@ pub struct Opened {
     pub end_point: Option<Vec<u8>>,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("TLS failed")]
-pub struct TlsFailed;
-
 impl Route {
     pub async fn open(&self) -> anyhow::Result<Opened> {
-        let (name, port) = match &self.host {
-            Host::Socket(path) => return Ok(Opened::plain(UnixStream::connect(path).await?)),
-            Host::Tcp(name, port) => (name.as_str(), *port),
-        };
-        let tcp = TcpStream::connect((name, port)).await?;
-        tcp.set_nodelay(true)?;
-        SockRef::from(&tcp).set_tcp_keepalive(&KEEPALIVE)?;
-        match &self.tls {
-            Some(connector) => encrypt(tcp, name, connector).await.context(TlsFailed),
-            None => Ok(Opened::plain(tcp)),
+        let stream = self.host.open().await?;
+        match (&self.host, &self.tls) {
+            (Host::Tcp(name, _), Some(tls)) => encrypt(stream, name, tls).await.context(TlsFailed),
+            _ => Ok(Opened { stream, end_point: None }),
         }
     }
 }
 
-impl Opened {
-    fn plain(stream: impl Stream + 'static) -> Self {
-        Self { stream: Box::new(stream), end_point: None }
-    }
-}
-
 async fn encrypt(
-    mut tcp: TcpStream,
+    mut tcp: Box<dyn Stream>,
     name: &str,
     connector: &TlsConnector,
 ) -> anyhow::Result<Opened> {

@@ -8,8 +8,8 @@ use futures_util::FutureExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::failure::Failure;
-use super::transport::Stream;
 use crate::engine::Room;
+use crate::engine::link::Stream;
 
 const HEADER_BYTES: usize = 5;
 const READ_BYTES: usize = 64 * 1024;
