@@ -72,6 +72,7 @@ macro_rules! engine {
             hostile::generated_sql_runs_and_hostile_sql_crashes_nothing,
             last_wall::no_write_succeeds_past_the_guard,
             results::parameters_are_values_and_never_sql,
+            results::a_pasted_space_gives_an_error_and_never_a_wrong_answer,
             results::a_result_is_truncated_only_if_rows_were_left,
             results::an_export_is_whole_or_ends_in_an_error,
             stopping::a_query_stops_at_its_time_limit,

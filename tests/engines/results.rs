@@ -25,6 +25,17 @@ pub async fn parameters_are_values_and_never_sql<F: Fixture>() {
     }
 }
 
+pub async fn a_pasted_space_gives_an_error_and_never_a_wrong_answer<F: Fixture>() {
+    let shop = Shop::<F>::open().await;
+    for space in ['\u{A0}', '\u{202F}', '\u{3000}'] {
+        let sql = format!("SELECT count(*) FROM {} WHERE{space}false", F::ORDERS);
+        let error = shop.analyst.query(&sql).await.error("syntax_error");
+        assert!(error.hint.unwrap().contains(&space.escape_unicode().to_string()));
+        let quoted = format!("SELECT 'a{space}b' /*{space}*/");
+        assert_eq!(shop.analyst.query(&quoted).await.rows(), json!([[format!("a{space}b")]]));
+    }
+}
+
 pub async fn a_result_is_truncated_only_if_rows_were_left<F: Fixture>() {
     let shop = Shop::<F>::with_limits("max_rows = 1200\npool_size = 1").await;
     for (rows, max_rows, given, truncated) in [

@@ -42,9 +42,11 @@ pub fn from_text(error: Error, dialect: Dialect, sql: &str) -> Error {
         Some(missing) => missing.hint_from_text(&tokens).or_else(|| Some(LISTS_NAMES.into())),
         None => slips::remedy(&error).or_else(|| error.hint.clone()),
     });
-    let last_resort = match error.code {
-        SyntaxError => format!("the SQL dialect here is {dialect}"),
-        _ => "`dq schema TABLE` shows each column's exact type".into(),
+    let last_resort = if error.code == SyntaxError || error.message.starts_with("no such function")
+    {
+        format!("the SQL dialect here is {dialect}")
+    } else {
+        "`dq schema TABLE` shows each column's exact type".into()
     };
     error.with_hint(hint.unwrap_or(last_resort))
 }

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use dq_cli::oidc::is_safe_to_fetch;
 use reqwest::redirect::Policy;
 use serde::Deserialize;
 use url::Url;
 
 use super::key_set::KeySet;
 use super::local;
-use crate::config::{self, Issuer, is_safe_to_fetch};
+use crate::config::{self, Issuer};
 use crate::key_file::PrivateKey;
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(4);

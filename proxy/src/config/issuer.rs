@@ -7,8 +7,9 @@ use anyhow::Context;
 use dq_api::IssuerName;
 use dq_api::login::{LoginClient, LoginIssuer, TokenKind};
 use dq_api::mapping::ExpectedClaims;
+use dq_cli::oidc::is_safe_to_fetch;
 use serde::Deserialize;
-use url::{Host, Url};
+use url::Url;
 
 use super::{Checked, Within, ensure};
 
@@ -124,17 +125,6 @@ impl std::fmt::Display for ClaimPath {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.steps().join("."))
     }
-}
-
-/// Keys that travel in the clear could be swapped on the way.
-pub fn is_safe_to_fetch(url: &Url) -> bool {
-    let loopback = match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
-    url.scheme() == "https" || (url.scheme() == "http" && loopback)
 }
 
 pub(super) fn resolve_all(issuers: &mut [Issuer], folder: &Path) -> Checked {

@@ -20,7 +20,7 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use url::Url;
 
-pub use self::issuer::{ClaimPath, Issuer, Login, is_safe_to_fetch};
+pub use self::issuer::{ClaimPath, Issuer, Login};
 pub use self::limits::Limits;
 pub use self::password::Password;
 use self::problem::{Checked, Problem, Within, ensure};

@@ -66,6 +66,14 @@ pub fn check_text(sql: &str) -> Result<(), Refusal> {
     }
 }
 
+/// Every engine takes a no-break space, or its like, for a letter. Pasted with those, `GROUP BY a`
+/// is an alias, and the query gives a wrong answer. The error comes with the space's offset.
+fn odd_space_in(unquoted_name: &str) -> Option<(Error, usize)> {
+    let offset = unquoted_name.find(char::is_whitespace)?;
+    let message = "the database would take this space for a part of a name";
+    Some((ErrorCode::SyntaxError.because(message), offset))
+}
+
 /// Runs a parse that may be slow or deep on a thread of its own, away from the async ones. Long
 /// texts take turns, for the memory that they need. The tree must be dropped inside `parse`, since
 /// dropping it recurses too.

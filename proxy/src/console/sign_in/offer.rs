@@ -5,12 +5,13 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use dq_api::{Error, ErrorCode, IssuerName};
+use dq_cli::oidc::is_safe_to_fetch;
 use maud::{Markup, html};
 use url::Url;
 
 use super::Destination;
 use crate::auth::local;
-use crate::config::{Config, is_safe_to_fetch};
+use crate::config::Config;
 use crate::console::Console;
 use crate::console::view::{self, Page, Tone, link};
 

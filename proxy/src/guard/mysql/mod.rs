@@ -91,14 +91,7 @@ impl Grammar for MySql<'_> {
         outline::of(lexemes)
     }
 
-    fn check(&self, lexemes: &[Lexeme], reading: &syntax::Reading) -> Result<(), Objection> {
-        // Pasted with no-break spaces, `GROUP BY a` would be an alias, and the answer wrong.
-        for word in lexemes.iter().filter(|it| it.is_name() && !it.text.starts_with('`')) {
-            if let Some(offset) = word.text.find(char::is_whitespace) {
-                let message = "the server would take this space for a part of a name";
-                return Err(Objection::syntax_at(word.at + offset, message));
-            }
-        }
+    fn check(&self, _: &[Lexeme], reading: &syntax::Reading) -> Result<(), Objection> {
         match reading.tables.iter().find(|(table, _)| self.shows_other_sessions(table)) {
             Some((table, at)) => {
                 let message = format!("{table} is among the views of other callers' statements");

@@ -17,12 +17,13 @@ mod tree;
 use std::collections::BTreeSet;
 
 use dq_api::{Error, ErrorCode, TableName};
+use squawk_lexer::TokenKind;
 
 use self::bounds::Effort;
 use self::calls::Call;
 pub use self::functions::{Function, Functions};
 use self::tree::Tree;
-use super::{ReadQuery, Refusal, in_turn};
+use super::{ReadQuery, Refusal, in_turn, odd_space_in};
 
 /// A statement that is a read, unless one of its calls is unsafe.
 #[derive(Debug)]
@@ -46,12 +47,26 @@ fn parse(sql: &str) -> Result<Reading, Refusal> {
     let mentions = tables::mentions(&tree);
     let calls = shape::check(&tree)
         .and_then(|()| tables::check(sql, &mentions))
+        .and_then(|()| check_spaces(sql))
         .and_then(|()| calls::find(&tree));
     let tables = mentions.into_iter().map(|mention| mention.table).collect();
     match calls {
         Ok(calls) => Ok(Reading { tables, calls }),
         Err(error) => Err(Refusal { error, tables }),
     }
+}
+
+fn check_spaces(sql: &str) -> Result<(), Error> {
+    let mut end = 0;
+    for token in squawk_lexer::tokenize(sql) {
+        let start = end;
+        end += token.len as usize;
+        let name = sql.get(start..end).filter(|_| token.kind == TokenKind::Ident);
+        if let Some((error, offset)) = name.and_then(odd_space_in) {
+            return Err(error.at(sql, start + offset));
+        }
+    }
+    Ok(())
 }
 
 impl Reading {

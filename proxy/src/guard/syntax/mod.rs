@@ -19,7 +19,7 @@ use sqlparser::tokenizer::TokenWithSpan;
 pub use self::lexeme::{Cursor, Flaw, Kind, Lexeme, after_group, begins, is_name_byte, split};
 pub use self::parse::token;
 pub use self::tree::{CteScope, Reading};
-use super::{ReadQuery, Refusal};
+use super::{ReadQuery, Refusal, odd_space_in};
 
 /// What differs between the dialects.
 pub trait Grammar {
@@ -74,12 +74,23 @@ pub fn vet_and_note<G: Grammar, T>(
         |Objection { error, at }, tables| Refusal { error: Error::at(error, sql, at), tables };
     let reading =
         read::<G>(&lexemes).map_err(|objection| refuse(objection, mentions::tables(&lexemes)))?;
-    let verdict = grammar.check(&lexemes, &reading).and_then(|()| note(&lexemes, &reading));
+    let verdict = grammar
+        .check(&lexemes, &reading)
+        .and_then(|()| check_spaces(&lexemes))
+        .and_then(|()| note(&lexemes, &reading));
     let tables = reading.tables.into_iter().map(|(table, _)| table).collect();
     match verdict {
         Ok(noted) => Ok((ReadQuery::accept(sql, tables), noted)),
         Err(objection) => Err(refuse(objection, tables)),
     }
+}
+
+fn check_spaces(lexemes: &[Lexeme]) -> Result<(), Objection> {
+    let mut bare = lexemes.iter().filter(|it| it.is_name() && it.text.bytes().all(is_name_byte));
+    let objection = bare.find_map(|name| {
+        odd_space_in(name.text).map(|(error, offset)| Objection { error, at: name.at + offset })
+    });
+    objection.map_or(Ok(()), Err)
 }
 
 fn read<G: Grammar>(lexemes: &[Lexeme]) -> Result<Reading, Objection> {
