@@ -48,7 +48,9 @@ impl Accounts {
 
     /// One of PostgreSQL's own programs, not a wrapper of it, logged in as dq's role is.
     pub fn client(&self, name: &str) -> Command {
-        let (program, server) = (programs().unwrap().join(name), self.cluster.server());
+        let program =
+            programs().unwrap().join("initdb").canonicalize().unwrap().with_file_name(name);
+        let server = self.cluster.server();
         let mut command = process::command(program.to_str().unwrap(), self.cluster.folder());
         command.env("PGHOST", &server.host).env("PGPORT", server.port.to_string());
         command.env("PGDATABASE", &self.database.name);

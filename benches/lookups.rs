@@ -1,5 +1,6 @@
 //! Lookups by key from many clients at once, against `pgbench`.
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -20,28 +21,39 @@ const ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_secs(4);
 const LOOKUP: &str = "SELECT * FROM accounts WHERE id =";
 
-pub async fn run(accounts: &Accounts) {
-    let signer = Signer::rs256("rsa");
-    let setup = || {
-        let setup = accounts.setup();
-        let keys = json!({ "keys": [setup.signer.jwk(), signer.jwk()] });
-        setup.write("test.jwks", keys.to_string());
-        setup
-    };
-    let on_postgres = setup().store(Store::Postgres(accounts.another_database().await.into()));
-    let proxies = [
-        ("dq, SQLite store", setup().start().await),
-        ("dq, PostgreSQL store", on_postgres.start().await),
-        ("dq, SQLite store, a million logged", with_long_log(setup()).await),
-        ("dq, SQLite store, 10,000 mappings", with_many_mappings(setup()).await),
-    ];
+static SIGNER: LazyLock<Signer> = LazyLock::new(|| Signer::rs256("rsa"));
 
+pub async fn on_each_store(accounts: &Accounts) {
+    let postgres = Store::Postgres(accounts.another_database().await.into());
+    let proxies = [
+        ("dq, SQLite store", setup(accounts).start().await),
+        ("dq, PostgreSQL store", setup(accounts).store(postgres).start().await),
+    ];
+    compare(accounts, proxies).await;
+}
+
+pub async fn at_scale(accounts: &Accounts) {
+    let proxies = [
+        ("dq, a new SQLite store", setup(accounts).start().await),
+        ("dq, a million queries logged", with_long_log(setup(accounts)).await),
+        ("dq, 10,000 mappings", with_many_mappings(setup(accounts)).await),
+    ];
+    compare(accounts, proxies).await;
+}
+
+fn setup(accounts: &Accounts) -> Setup {
+    let setup = accounts.setup();
+    setup.write("test.jwks", json!({ "keys": [setup.signer.jwk(), SIGNER.jwk()] }).to_string());
+    setup
+}
+
+async fn compare<const N: usize>(accounts: &Accounts, proxies: [(&str, TestApp); N]) {
     // Each round takes every contender in turn, so that a machine's changing pace falls on all.
     let (mut baseline, mut rates) = (Vec::new(), proxies.each_ref().map(|_| Vec::new()));
     for _ in 0..ROUNDS {
         baseline.push(pgbench(accounts).await);
         for ((_, app), rates) in proxies.iter().zip(&mut rates) {
-            rates.push(rate(app, &signer).await);
+            rates.push(rate(app).await);
         }
     }
     println!("\n{:44} {:>10} {:>10}", "lookups by key, 16 clients", "a second", "of pgbench");
@@ -79,9 +91,9 @@ async fn pgbench(accounts: &Accounts) -> f64 {
     report.split_once("tps = ").unwrap().1.split(' ').next().unwrap().parse().unwrap()
 }
 
-async fn rate(app: &TestApp, signer: &Signer) -> f64 {
+async fn rate(app: &TestApp) -> f64 {
     let token = |at| {
-        signer
+        SIGNER
             .sign(&app.claims(json!({ "sub": format!("agent-{at}"), "groups": ["shop/analyst"] })))
     };
     let tokens: Vec<_> = (0..CLIENTS).map(token).collect();

@@ -11,7 +11,7 @@ mod support;
 
 use self::accounts::Accounts;
 
-const PARTS: [&str; 4] = ["lookups", "export", "call", "log"];
+const PARTS: [&str; 5] = ["lookups", "export", "call", "scale", "log"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -21,9 +21,10 @@ async fn main() {
         PARTS.into_iter().filter(|part| named.is_empty() || named.iter().any(|it| it == part))
     {
         match part {
-            "lookups" => lookups::run(&Accounts::create().await).await,
+            "lookups" => lookups::on_each_store(&Accounts::create().await).await,
             "export" => commands::export(&Accounts::create().await).await,
             "call" => commands::call(&Accounts::create().await).await,
+            "scale" => lookups::at_scale(&Accounts::create().await).await,
             _ => log::run().await,
         }
     }
