@@ -13,6 +13,7 @@ use crate::support::store::{Store, on_both_stores};
 
 on_both_stores!(
     a_feed_has_each_query_once_and_with_its_outcome,
+    large_queries_among_small_ones_are_all_found_whole,
     a_feed_is_told_what_was_pruned_before_it_came
 );
 
@@ -158,4 +159,17 @@ FROM orders WHERE id = ?","[""1""]","why, then",s,"[""orders""]",ok,,,1,"#;
     steady_snapshots()
         .bind(|| insta::assert_snapshot!("ocsf", serde_json::to_string_pretty(&event).unwrap()));
     shell.run("dqctl audit export --table orders").await.ends_with(2, "a filter would break");
+}
+
+async fn large_queries_among_small_ones_are_all_found_whole(store: Store) {
+    let (app, shell) = shop(store).await;
+    let sizes = [1, 600_000, 2, 700_000, 800_000, 3];
+    for size in sizes {
+        let request = json!({ "sql": "SELECT length(?)", "params": ["x".repeat(size)] });
+        app.analyst().post("/v1/query", request).await.ok();
+    }
+    let size_in = |query: &Value| query["params"][0].as_str().unwrap().len();
+    assert_eq!(Vec::from_iter(app.auditor().logged("").await.iter().rev().map(size_in)), sizes);
+    let fed = json_lines(&shell.run("dqctl audit export --format ocsf --after 0").await.ok());
+    assert_eq!(Vec::from_iter(fed.iter().map(|event| size_in(&event["unmapped"]))), sizes);
 }

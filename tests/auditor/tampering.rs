@@ -1,6 +1,8 @@
 //! `verify`, after someone has written to the store.
 
+use dq_api::Revision;
 use dq_api::audit::{Head, Record};
+use dq_api::mapping::Mappings;
 use serde_json::json;
 
 use super::shop;
@@ -64,6 +66,7 @@ async fn each_kind_of_tampering_is_found_at_its_first_record(store: Store) {
         (4, "DELETE FROM dq_audit_queries WHERE seq = 4".into()),
         (4, "DELETE FROM dq_audit_tables WHERE seq = 4".into()),
         (4, "UPDATE dq_audit_tables SET name = 'other' WHERE seq = 4".into()),
+        (4, "UPDATE dq_audit_tables SET name = 'orders·orders' WHERE seq = 4".into()),
         (4, "UPDATE dq_audit_tables SET time_us = 1 WHERE seq = 4".into()),
         (4, "INSERT INTO dq_audit_tables (seq, name, time_us) SELECT 4, 'salaries', time_us FROM dq_audit_queries WHERE seq = 4".into()),
         (4, "INSERT INTO dq_audit_tables (seq, name, time_us) VALUES (4, 'salaries', 1)".into()),
@@ -147,4 +150,25 @@ async fn an_outcome_that_was_invented_for_a_query_that_has_none_is_found() {
         .run("dqctl audit verify")
         .await
         .ends_with(1, "record 4: its search columns name an outcome");
+}
+
+#[tokio::test]
+async fn a_query_under_forged_mappings_shows_after_they_are_gone_until_it_is_accepted() {
+    let (app, shell) = shop(Store::Sqlite).await;
+    let read = async || {
+        serde_json::from_value::<Mappings>(app.admin().get("/v1/mappings").await.ok()).unwrap()
+    };
+    let (honest, verified) = (read().await, app.auditor().verify_log().await.unwrap());
+    app.on_store("INSERT INTO dq_mappings SELECT 2, time, actor, difference, replace(mappings, 'shop/analyst', 'mine') FROM dq_mappings").await;
+    let forged = read().await;
+    let moved_on = Mappings { revision: Revision(3), ..forged.clone() };
+    verified.clone().with_mappings(&forged, &moved_on).unwrap_err();
+    verified.with_mappings(&honest, &moved_on).unwrap();
+
+    app.actor(json!({ "groups": ["mine"] })).query("SELECT 1").await.ok();
+    app.on_store("DELETE FROM dq_mappings WHERE revision = 2").await;
+    let ran = shell.run("dqctl audit verify").await;
+    assert!(ran.status == 1 && ran.stderr.contains("record 5: its query ran under"), "{ran}");
+    shell.stdout(ran.stderr.split('`').nth(1).unwrap()).await;
+    shell.stdout("dqctl audit verify").await;
 }

@@ -142,6 +142,7 @@ async fn a_mapping_that_is_wrong_is_named_and_changes_nothing() {
         (json!({ "group": null }), "exactly one of"),
         (json!({ "group": "" }), "`group` is empty"),
         (json!({ "group": "g " }), "white space"),
+        (json!({ "claims": (0..124).fold(json!(1), |it, _| json!({ "a": it })) }), "nested over"),
         (json!({ "role": null }), "both `source` and `role`"),
         (json!({ "block": true }), "a block holds for every source"),
         (json!({ "expires": "2020-01-01T00:00:00Z" }), "unknown field `expires`"),

@@ -9,6 +9,9 @@ pub const MAX_MAPPINGS_BYTES: usize = 16 * MIB;
 pub const MAX_ROW_BYTES: usize = 16 * MIB;
 pub const MAX_REPLY_BYTES: usize = 32 * MIB;
 pub const MAX_TOKEN_BYTES: usize = 32 * KIB;
+/// Of the claims in a mapping or an event. JSON parsers refuse deep nesting, and an event that none
+/// could read would end every verification.
+pub const MAX_CLAIM_DEPTH: usize = 16;
 pub const MAX_REASON_BYTES: usize = 2 * KIB;
 pub const MAX_SESSION_BYTES: usize = 256;
 

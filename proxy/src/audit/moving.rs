@@ -21,7 +21,7 @@ pub async fn move_log(source: &Store, target: &Store, key_file: &Path) -> anyhow
     };
     let mut new = new.await.with_context(|| format!("cannot move into {target}"))?;
 
-    let anchor = Anchor { public_key: Some(key.public_key()), head: None };
+    let anchor = Anchor { public_key: Some(key.public_key()), head: Some(old.tip().head) };
     let verified = copy_records(&mut old, &mut new, Verifier::new(anchor)).await?;
     let mappings = old.mappings().await?;
     let verified = verified.with_mappings(&mappings, &mappings).context(BROKEN)?;

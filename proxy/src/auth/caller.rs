@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use dq_api::audit::Actor;
+use dq_api::limits::MAX_CLAIM_DEPTH;
 use dq_api::mapping::ExpectedClaims;
 use dq_api::{Error, IssuerName};
 use jiff::{SignedDuration, Timestamp};
@@ -67,6 +68,11 @@ impl Caller {
                 .filter_map(|(name, value)| Some((name, value?.clone())))
                 .collect(),
         };
+        if let Some((name, _)) = actor.claims.iter().find(|(_, it)| depth(it) > MAX_CLAIM_DEPTH) {
+            return Err(refuse(format!(
+                "the token's claim `{name}` is nested too deeply to be logged"
+            )));
+        }
         let groups = issuer.groups_claims.iter().flat_map(|path| claims.texts(path));
         let groups = groups.map(String::from).collect();
         Ok(Self { actor, purpose, groups, expires_at, claims })
@@ -119,6 +125,15 @@ fn is_email_verified(issuer: &Issuer, claims: &Claims, email: Option<&str>) -> b
         || (claims.affirms("email_verified") && vouched_for.is_none_or(|it| Some(it) == email))
 }
 
+fn depth(claim: &Value) -> usize {
+    let deepest = match claim {
+        Value::Array(items) => items.iter().map(depth).max(),
+        Value::Object(fields) => fields.values().map(depth).max(),
+        _ => None,
+    };
+    1 + deepest.unwrap_or_default()
+}
+
 fn check_lifetime(claims: &Claims, now: Timestamp) -> Result<Timestamp, Error> {
     let time = |name: &str| {
         let read = |value: &Value| Timestamp::from_second(value.as_f64()? as i64).ok();
@@ -168,7 +183,13 @@ fn check_subject(issuer: &Issuer, claims: &Claims) -> Result<String, Error> {
         Some(Value::String(subject)) if subject.len() > LONGEST_SUBJECT => {
             Err(refuse(format!("the token's subject (`{claim}`) is too long")))
         }
-        Some(Value::String(subject)) if !subject.trim().is_empty() => Ok(subject.clone()),
+        Some(Value::String(subject)) if !subject.trim().is_empty() => {
+            // No mapping can name such a subject, so no block could either.
+            let padded = || {
+                refuse(format!("the token's subject (`{claim}`) starts or ends with white space"))
+            };
+            (subject == subject.trim()).then(|| subject.clone()).ok_or_else(padded)
+        }
         Some(Value::Number(id)) if !id.is_f64() => Ok(id.to_string()),
         _ => Err(refuse(format!("the token's subject (`{claim}`) is missing or empty"))
             .with_hint("use a token that names a person or a workload")),

@@ -16,7 +16,7 @@ const PAGE_BYTES: usize = 4 << 20;
 const READ_RECORDS: &str = "SELECT e.seq, e.prev, e.hash, e.public_key, e.signature, e.event, \
     q.query_id, q.time_us, q.subject, q.email, q.source, q.role, q.session, q.outcome, q.finish_seq, \
     (SELECT max(seq) FROM dq_audit_events) AS newest, \
-    (SELECT string_agg(t.name, $4) FROM dq_audit_tables t WHERE t.seq = q.seq AND t.time_us = q.time_us) AS tables \
+    (SELECT string_agg(replace(t.name, $4, 'X'), $4) FROM dq_audit_tables t WHERE t.seq = q.seq AND t.time_us = q.time_us) AS tables \
     FROM dq_audit_events e LEFT JOIN dq_audit_queries q ON q.seq = coalesce(e.start_seq, e.seq) \
     WHERE e.seq > $1 AND e.seq <= $2 ORDER BY e.seq LIMIT $3";
 
@@ -29,7 +29,8 @@ const FIND_STRAY: &str = "SELECT min(seq) FROM ( \
       t.time_us IS DISTINCT FROM (SELECT q.time_us FROM dq_audit_queries q WHERE q.seq = t.seq) \
     ) AS strays";
 
-/// No search key holds it, since those are ASCII.
+/// No search key holds it, since those are ASCII. One that was rewritten to hold it would be split
+/// into honest names, so there it is read as a capital, which no key holds either.
 const TABLE_SEPARATOR: &str = "·";
 
 impl Link {

@@ -5,14 +5,14 @@ use std::str::FromStr;
 
 use dq_api::audit::QueryFilter;
 use sqlx::Row;
-use sqlx::any::AnyRow;
 
 use super::Link;
 use super::narrow::Span;
 use super::statement::{Statement, Value};
 
-/// Each may be as large as a request, so few are read at a time.
 const PER_READ: &str = " LIMIT 128";
+/// An event may be as large as a request. Those over 16 KiB are read singly, up to this much.
+const LARGE_BYTES_PER_READ: usize = 1 << 20;
 
 /// A place in the order of queries: by time, and then by record.
 #[derive(Debug, Clone, Copy)]
@@ -83,16 +83,25 @@ impl Link {
         scan: Scan<'_>,
         through: u64,
     ) -> anyhow::Result<Vec<FoundQuery>> {
-        let found = |row: &AnyRow| {
-            Ok(FoundQuery {
-                at: row.try_get::<i64, _>("at")?.cast_unsigned(),
-                cursor: Cursor { time_us: row.try_get("time_us")?, seq: row.try_get("seq")? },
-                first_event: row.try_get("first_event")?,
-                finish_event: row.try_get("finish_event")?,
-            })
-        };
         let search = self.search(scan, through).await?;
-        self.fetch(search).await?.iter().map(found).collect()
+        let (mut found, mut large_bytes) = (Vec::new(), 0);
+        for row in self.fetch(search).await? {
+            let cursor = Cursor { time_us: row.try_get("time_us")?, seq: row.try_get("seq")? };
+            let first_event = match row.try_get("first_event")? {
+                Some(event) => event,
+                None if large_bytes >= LARGE_BYTES_PER_READ => break,
+                None => self.event(cursor.seq).await.inspect(|it| large_bytes += it.len())?,
+            };
+            let (at, finish_event) = (row.try_get::<i64, _>("at")?, row.try_get("finish_event")?);
+            found.push(FoundQuery { at: at.cast_unsigned(), cursor, first_event, finish_event });
+        }
+        Ok(found)
+    }
+
+    /// Empty if it is missing, which the reader reports as damage.
+    async fn event(&mut self, seq: i64) -> anyhow::Result<String> {
+        let read = sqlx::query_scalar("SELECT event FROM dq_audit_events WHERE seq = $1").bind(seq);
+        Ok(read.fetch_optional(&mut self.connection).await?.unwrap_or_default())
     }
 
     async fn search(&mut self, scan: Scan<'_>, through: u64) -> anyhow::Result<Statement> {
@@ -100,7 +109,7 @@ impl Link {
         let mut statement = Statement::new("SELECT ");
         statement.push(at).push(
             " AS at, q.seq, q.time_us, \
-         coalesce((SELECT event FROM dq_audit_events WHERE seq = q.seq), '') AS first_event, \
+         (SELECT event FROM dq_audit_events WHERE seq = q.seq AND octet_length(event) <= 16384) AS first_event, \
          (SELECT event FROM dq_audit_events WHERE seq = q.finish_seq AND seq + 0 <= ",
         );
         statement.bind(Value::seq(through)).push(") AS finish_event");

@@ -67,22 +67,24 @@ pub(super) fn broken<T>(seq: u64, problem: impl Into<String>) -> Result<T, Broke
 
 impl Verified {
     /// Checks that nobody wrote mappings into the store past the log. `before` and `after` are the
-    /// mappings in force on either side of the read: if they differ, nothing can be said.
+    /// mappings in force on either side of the read, during which admins may have changed them.
     pub fn with_mappings(self, before: &Mappings, after: &Mappings) -> Result<Self, Broken> {
-        let revision = after.revision;
-        let text = serde_json::to_vec(&after.mappings).unwrap_or_default();
-        match self.last_change {
-            _ if before != after => Ok(self),
-            Some(last) if (last.revision, last.sha256) == (revision, Hash::of(&[&text])) => {
-                Ok(self)
+        let is_logged = |state: &Mappings| match self.last_change {
+            Some(last) => {
+                let text = serde_json::to_vec(&state.mappings).unwrap_or_default();
+                (last.revision, last.sha256) == (state.revision, Hash::of(&[&text]))
             }
-            None if after.mappings.is_empty() => Ok(self),
-            last => broken(
-                last.map_or(1, |last| last.seq),
-                format!(
-                    "the mappings in force, revision {revision}, are not those that the log has from here on"
-                ),
-            ),
+            None => state.mappings.is_empty(),
+        };
+        let came_between =
+            |last: LoggedChange| before.revision < last.revision && last.revision < after.revision;
+        if is_logged(before) || is_logged(after) || self.last_change.is_some_and(came_between) {
+            return Ok(self);
         }
+        let problem = format!(
+            "the mappings in force, revision {}, are not those that the log has from here on",
+            after.revision
+        );
+        broken(self.last_change.map_or(1, |last| last.seq), problem)
     }
 }

@@ -7,6 +7,7 @@ use super::{
     Anchor, Broken, Event, FORMAT_VERSION, Fact, Finish, Head, LoggedChange, Outcome, PublicKey,
     QueryIndex, Record, Verified,
 };
+use crate::Revision;
 
 const REWRITTEN: &str = "its search columns do not match its event";
 
@@ -28,6 +29,8 @@ pub struct Verifier {
     /// The record of a start and its query's id, by the record at which the index says it finished.
     claimed_finishes: BTreeMap<u64, (u64, String)>,
     last_change: Option<LoggedChange>,
+    /// The first query after the anchor's head that ran under a revision which no event announced.
+    forged_grant: Option<u64>,
     may_resume: bool,
 }
 
@@ -46,6 +49,7 @@ impl Verifier {
             known_keys: Vec::from_iter(anchor.public_key),
             claimed_finishes: BTreeMap::new(),
             last_change: None,
+            forged_grant: None,
             may_resume: false,
         }
     }
@@ -89,6 +93,7 @@ impl Verifier {
             Fact::MappingsChanged { revision, sha256, .. } => {
                 self.last_change = Some(LoggedChange { seq: record.seq, revision, sha256 });
             }
+            Fact::QueryStarted { ref query, .. } => self.note_grant(record.seq, query.revision),
             _ => {}
         }
         self.check_signature(record)?;
@@ -116,16 +121,34 @@ impl Verifier {
                 format!("its search columns name an outcome at record {finish}, which is missing");
             return broken(*start, problem);
         }
-        match self.anchor.public_key {
-            Some(known) if !self.signers.iter().any(|key| self.known_keys.contains(key)) => {
+        match (self.anchor.public_key, self.forged_grant) {
+            (Some(known), _) if !self.signers.iter().any(|key| self.known_keys.contains(key)) => {
                 broken(first_seq, format!("the log is not signed by the known key {}", known.id()))
             }
+            (_, Some(seq)) => broken(
+                seq,
+                format!(
+                    "its query ran under mappings that were written into the store past the log. The chain is whole: once that is dealt with, go on with `dqctl audit verify --reset --head {}`",
+                    self.head
+                ),
+            ),
             _ => Ok(Verified {
                 first_seq,
                 head: self.head,
                 public_key,
                 last_change: self.last_change,
             }),
+        }
+    }
+
+    /// It is told only at the end, so that it hides nothing later and does not stop pruning.
+    fn note_grant(&mut self, seq: u64, revision: Option<Revision>) {
+        let is_forged = match self.last_change {
+            Some(last) => revision != Some(last.revision),
+            None => self.base == Some(Head::EMPTY),
+        };
+        if is_forged && self.anchor.head.is_none_or(|seen| seen.seq < seq) {
+            self.forged_grant.get_or_insert(seq);
         }
     }
 

@@ -17,6 +17,7 @@ pub use self::reports::{
     AccessCheck, Change, GrantedRole, History, Mark, MarkedMapping, MarkedMappings, SupposedLogin,
 };
 pub use self::typed::{parse_claim, parse_expiry};
+use crate::limits::MAX_CLAIM_DEPTH;
 use crate::{IssuerName, Revision, RoleName, SourceName};
 
 /// The whole set. In a `PUT`, `revision` is the one that the change was decided on.
@@ -150,6 +151,8 @@ pub enum InvalidMapping {
     Empty(&'static str),
     #[error("`{0}` starts or ends with white space, so it would match nobody")]
     Padded(&'static str),
+    #[error("`claims` is nested over {MAX_CLAIM_DEPTH} deep")]
+    DeepClaims,
     #[error("give both `source` and `role`, or `block = true`")]
     NoEffect,
     #[error("a block holds for every source, so it takes no `source`, `role` or `priority`")]
@@ -169,9 +172,18 @@ impl TryFrom<SelectorFields> for Selector {
         match identity.parts() {
             (field, "") => Err(InvalidMapping::Empty(field)),
             (field, name) if name != name.trim() => Err(InvalidMapping::Padded(field)),
+            _ if depth(&fields.claims) > MAX_CLAIM_DEPTH => Err(InvalidMapping::DeepClaims),
             _ => Ok(Self { issuer: fields.issuer, identity, claims: fields.claims }),
         }
     }
+}
+
+fn depth(claims: &ExpectedClaims) -> usize {
+    let inner = claims.values().filter_map(|claim| match claim {
+        ExpectedClaim::Nested(inner) => Some(depth(inner)),
+        _ => None,
+    });
+    1 + inner.max().unwrap_or_default()
 }
 
 impl From<Selector> for SelectorFields {
