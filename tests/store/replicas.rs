@@ -75,26 +75,32 @@ async fn a_replica_that_stalls_with_the_lock_loses_it() {
     let store = Database::empty().await;
     let stalled = Setup::new().store_in(&store, &store.url()).sqlite_shop().start().await;
     let other = stalled.serve().await;
-    let until_a_proxy = async |state: &str| {
+    let a_proxy_is = async |state: &str| {
         let find = format!(
             "SELECT 1 FROM pg_stat_activity WHERE datname = current_database()
              AND application_name = 'dq store' AND {state}"
         );
-        eventually(state, async || store.execute(&find).await.pop()).await;
+        !store.execute(&find).await.is_empty()
     };
-    let mut lock = store.connect().await;
-    execute(&mut lock, "BEGIN; SELECT FROM dq_store FOR UPDATE").await;
-    let stall = async {
-        until_a_proxy("wait_event_type = 'Lock'").await;
+    // On a busy machine the replica can give up its wait before it is stopped, so this may repeat.
+    eventually("a replica is stopped with the lock", async || {
+        let mut lock = store.connect().await;
+        execute(&mut lock, "BEGIN; SELECT FROM dq_store FOR UPDATE").await;
+        // A check of readiness always takes the lock before it commits.
+        let probe = tokio::spawn(stalled.admin().request(reqwest::Method::GET, "/readyz").send());
+        while !probe.is_finished() && !a_proxy_is("wait_event_type = 'Lock'").await {}
         stalled.daemon.signal(Signal::STOP);
-        drop(lock);
-        until_a_proxy("state = 'idle in transaction'").await;
-        other.analyst().query("SELECT 1").await.ok();
-        stalled.daemon.signal(Signal::CONT);
-    };
-    // A check of readiness always takes the lock before it commits.
-    let probe = stalled.admin();
-    tokio::join!(probe.get("/readyz"), stall);
+        execute(&mut lock, "ROLLBACK").await;
+        while a_proxy_is("state = 'active'").await {}
+        let holds_it = a_proxy_is("state = 'idle in transaction'").await;
+        if !holds_it {
+            stalled.daemon.signal(Signal::CONT);
+        }
+        holds_it.then_some(())
+    })
+    .await;
+    other.analyst().query("SELECT 1").await.ok();
+    stalled.daemon.signal(Signal::CONT);
 
     until_served(&stalled).await;
     stalled.auditor().verify_log().await.unwrap();
