@@ -69,6 +69,8 @@ async fn a_block_beats_every_grant_and_needs_only_doubt() {
         (json!({}), "analyst"),
         (json!({ "email": "GONE@example.com" }), "forbidden"),
         (json!({ "groups": ["contractors"] }), "forbidden"),
+        (json!({ "sub": " audrey\n" }), "forbidden"),
+        (json!({ "sub": "ana " }), "no_mapping"),
         (json!({ "_claim_names": { "groups": "src1" } }), "forbidden"),
     ] {
         assert_eq!(role_of(&app, claims.clone(), json!({})).await, expected, "{claims}");

@@ -37,7 +37,6 @@ async fn a_refusal_says_which_claim_failed() {
         (json!({ "iss": ["https://issuer.test"] }), "no issuer"),
         (json!({ "sub": null }), "missing or empty"),
         (json!({ "sub": " " }), "missing or empty"),
-        (json!({ "sub": "ana " }), "white space"),
         (json!({ "act": (0..124).fold(json!("bot"), |it, _| json!({ "act": it })) }), "too deeply"),
         (json!({ "sub": "a".repeat(3000) }), "too long"),
         (json!({ "padding": "a".repeat(33_000) }), "larger than"),

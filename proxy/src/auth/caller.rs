@@ -183,13 +183,7 @@ fn check_subject(issuer: &Issuer, claims: &Claims) -> Result<String, Error> {
         Some(Value::String(subject)) if subject.len() > LONGEST_SUBJECT => {
             Err(refuse(format!("the token's subject (`{claim}`) is too long")))
         }
-        Some(Value::String(subject)) if !subject.trim().is_empty() => {
-            // No mapping can name such a subject, so no block could either.
-            let padded = || {
-                refuse(format!("the token's subject (`{claim}`) starts or ends with white space"))
-            };
-            (subject == subject.trim()).then(|| subject.clone()).ok_or_else(padded)
-        }
+        Some(Value::String(subject)) if !subject.trim().is_empty() => Ok(subject.clone()),
         Some(Value::Number(id)) if !id.is_f64() => Ok(id.to_string()),
         _ => Err(refuse(format!("the token's subject (`{claim}`) is missing or empty"))
             .with_hint("use a token that names a person or a workload")),

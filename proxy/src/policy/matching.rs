@@ -56,7 +56,8 @@ pub fn is(who: &Selector, login: &impl Login) -> bool {
 pub fn may_be(who: &Selector, login: &impl Login) -> bool {
     let names = login.names();
     let in_doubt = match &who.identity {
-        Identity::Subject(_) => false,
+        // No mapping can name a subject with white space around it, yet it must be possible to block one.
+        Identity::Subject(subject) => names.subject.map(str::trim) == Some(subject),
         Identity::Email(email) => names.email.map(fold) == Some(fold(email)),
         Identity::Group(_) => names.groups_left_out,
     };
@@ -85,7 +86,7 @@ impl Key {
     }
 
     pub fn of_login(names: &Names<'_>) -> impl Iterator<Item = Self> {
-        (names.subject.map(String::from).map(Self::Subject).into_iter())
+        (names.subject.map(|it| Self::Subject(it.trim().into())).into_iter())
             .chain(names.email.map(fold).map(Self::Email))
             .chain(names.groups.iter().cloned().map(Self::Group))
             .chain(names.groups_left_out.then_some(Self::AnyBlockedGroup))

@@ -149,7 +149,7 @@ pub enum InvalidMapping {
     NotOneIdentity,
     #[error("`{0}` is empty")]
     Empty(&'static str),
-    #[error("`{0}` starts or ends with white space, so it would match nobody")]
+    #[error("`{0}` starts or ends with white space")]
     Padded(&'static str),
     #[error("`claims` is nested over {MAX_CLAIM_DEPTH} deep")]
     DeepClaims,
