@@ -1,8 +1,7 @@
 //! Every way of reaching a server and proving who dq is.
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-
 use crate::support::app::Setup;
+use crate::support::authority::{authority, issue};
 use crate::support::mysql::Throwaway;
 
 /// A URL, an account, and what comes of them: the kind of link, or what `check` says.
@@ -28,19 +27,12 @@ const CASES: &[(&str, &str, &str)] = &[
 
 /// Writes NAME.pem and NAME.key for each name, and the certificate of their authority.
 fn certify(setup: &Setup, authority_name: &str, names: &[&str]) {
-    let named = |name: &str| {
-        let mut params = CertificateParams::new([name.to_owned()]).unwrap();
-        params.distinguished_name.push(DnType::CommonName, name);
-        params
-    };
-    let mut root = named(authority_name);
-    root.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    let root = CertifiedIssuer::self_signed(root, KeyPair::generate().unwrap()).unwrap();
+    let root = authority(authority_name);
     setup.write(&format!("{authority_name}.pem"), root.pem());
     for name in names {
-        let key = KeyPair::generate().unwrap();
-        setup.write(&format!("{name}.pem"), named(name).signed_by(&key, &root).unwrap().pem());
-        setup.write(&format!("{name}.key"), key.serialize_pem());
+        let (certificate, key) = issue(&root, name);
+        setup.write(&format!("{name}.pem"), certificate);
+        setup.write(&format!("{name}.key"), key);
     }
 }
 

@@ -1,24 +1,23 @@
 //! TLS, and clients that are silent or slow.
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use rcgen::KeyPair;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::support::app::{Setup, TestApp};
+use crate::support::authority;
 use crate::support::process::{self, Ran, eventually};
 
 const TLS: &str = "[tls]\ncert_file = 'cert.pem'\nkey_file = 'key.pem'";
 
 /// Writes a new authority's certificate to `ca_file`, and one that it issued where the proxy reads.
 fn issue(setup: &Setup, ca_file: &str) {
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
-    let (leaf, key) = (CertificateParams::new(["127.0.0.1".into()]), KeyPair::generate().unwrap());
-    setup.write(ca_file, authority.pem());
-    setup.write("cert.pem", leaf.unwrap().signed_by(&key, &authority).unwrap().pem());
-    setup.write("key.pem", key.serialize_pem());
+    let root = authority::authority("ca");
+    let (certificate, key) = authority::issue(&root, "127.0.0.1");
+    setup.write(ca_file, root.pem());
+    setup.write("cert.pem", certificate);
+    setup.write("key.pem", key);
 }
 
 async fn query_trusting(app: &TestApp, ca_file: &str) -> Ran {
