@@ -57,6 +57,9 @@ fn parse(sql: &str) -> Result<Reading, Refusal> {
 }
 
 fn check_spaces(sql: &str) -> Result<(), Error> {
+    if sql.is_ascii() {
+        return Ok(());
+    }
     let mut end = 0;
     for token in squawk_lexer::tokenize(sql) {
         let start = end;
