@@ -3,5 +3,3 @@
 pub mod agent;
 pub mod client;
 pub mod control;
-pub mod oidc;
-pub mod output;

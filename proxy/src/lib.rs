@@ -1,4 +1,4 @@
-//! The dq service. Its modules are the stages of a request, and `pipeline` tells the whole story.
+//! The dq service. Its modules are the stages of a request, and `service` tells the whole story.
 
 mod advice;
 mod audit;
@@ -6,16 +6,16 @@ mod auth;
 mod command;
 mod config;
 mod console;
-mod engine;
+mod engines;
 mod files;
 mod guard;
 mod http;
 mod key_file;
-mod pipeline;
 mod policy;
+mod service;
 mod store;
 mod telemetry;
 
 pub use command::main;
 #[cfg(feature = "past-the-guard")]
-pub use engine::past_the_guard;
+pub use engines::past_the_guard;

@@ -5,7 +5,7 @@ use dq_api::text::harmless;
 use super::args::ExplainArgs;
 use super::budget::Budget;
 use super::{client, sql, stdout};
-use crate::output::{Failure, notice};
+use dq_common::output::{Failure, notice};
 
 pub async fn run(args: ExplainArgs) -> Result<(), Failure> {
     let request = sql::request(args.statement)?;

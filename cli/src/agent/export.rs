@@ -15,7 +15,7 @@ use super::destination::Destination;
 use super::format::{Encoder, Format, Streamed};
 use super::{client, counted, stdout};
 use crate::client::Export;
-use crate::output::{Failure, cannot_write, notice};
+use dq_common::output::{Failure, cannot_write, notice};
 
 const WRITE_BYTES: usize = 64 << 10;
 const RECEIPT_COLUMN_BYTES: usize = 2000;

@@ -8,7 +8,7 @@ use dq_api::query::{Cell, Column};
 use dq_api::{Error, ErrorCode};
 
 use super::json::Objects;
-use crate::output::{SPREADSHEET_START, write_csv_row, write_spreadsheet_row, write_table};
+use dq_common::output::{SPREADSHEET_START, write_csv_row, write_spreadsheet_row, write_table};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {

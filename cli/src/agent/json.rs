@@ -6,7 +6,7 @@ use std::io;
 use dq_api::query::{Cell, Column, ValueKind};
 use serde::de::IgnoredAny;
 
-use crate::output::is_number;
+use dq_common::output::is_number;
 
 pub struct Objects {
     /// Each column's key, as JSON and with its colon.

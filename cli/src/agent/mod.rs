@@ -20,7 +20,7 @@ use dq_api::{Error, ErrorCode};
 
 use self::args::Command;
 use crate::client::{Address, Client, Token};
-use crate::output::{Failure, finish};
+use dq_common::output::{Failure, finish};
 
 pub fn main() -> ExitCode {
     match usage::parse(std::env::args_os().collect()) {

@@ -9,7 +9,7 @@ use super::args::QueryArgs;
 use super::budget::{Budget, DEFAULT_ROWS};
 use super::format::Format;
 use super::{client, counted, export, sql, stdout};
-use crate::output::{Failure, notice};
+use dq_common::output::{Failure, notice};
 
 pub async fn run(args: QueryArgs) -> Result<(), Failure> {
     let request = QueryRequest { max_rows: args.limit, ..sql::request(args.statement)? };

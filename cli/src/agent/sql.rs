@@ -11,7 +11,7 @@ use dq_api::{Error, ErrorCode, text};
 
 use super::args::Statement;
 use crate::client::variable;
-use crate::output::{Failure, cause};
+use dq_common::output::{Failure, cause};
 
 /// How long standard input gets when nothing said to read it. Agents' shells often leave it open.
 const UNASKED_INPUT_WAIT: Duration = Duration::from_secs(2);

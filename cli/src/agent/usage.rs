@@ -11,7 +11,7 @@ use dq_api::{Error, ErrorCode};
 
 use super::args::{Cli, Command};
 use super::format::Format;
-use crate::output::{Failure, cause, finish};
+use dq_common::output::{Failure, cause, finish};
 
 const COMMANDS: [&str; 4] = ["query", "schema", "explain", "whoami"];
 /// How much of a wrong argument is repeated. It may be a whole statement.

@@ -7,7 +7,7 @@ use dq_api::whoami::{UsableRole, Whoami};
 
 use super::args::{Style, WhoamiArgs};
 use super::{client, counted, stdout};
-use crate::output::{Failure, notice};
+use dq_common::output::{Failure, notice};
 
 /// A token can list hundreds of groups. JSON has them all.
 const GROUP_BYTES: usize = 300;

@@ -8,7 +8,7 @@ use reqwest::{Certificate, Method, Proxy, RequestBuilder, redirect};
 use url::Url;
 
 use super::{Address, variable};
-use crate::output::cause;
+use dq_common::output::cause;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Ends a request that a live service has forgotten.

@@ -43,7 +43,7 @@ impl Token {
         let mut bytes = Vec::new();
         File::open(path)
             .and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes))
-            .map_err(|error| unreadable(crate::output::cause(&error)))?;
+            .map_err(|error| unreadable(dq_common::output::cause(&error)))?;
         Self::new(&text::decode(&bytes).map_err(|error| unreadable(error.to_string()))?)
     }
 

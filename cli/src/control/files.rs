@@ -11,7 +11,7 @@ use dq_api::{Error, ErrorCode};
 use tempfile::NamedTempFile;
 
 use crate::client::Address;
-use crate::output::{cannot_write, cause};
+use dq_common::output::{cannot_write, cause};
 
 const OWNER_ONLY: u32 = 0o700;
 const REMEMBERED_URL: &str = "url";

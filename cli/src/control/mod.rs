@@ -15,7 +15,7 @@ use dq_api::{Error, ErrorCode};
 
 use self::login::{Purpose, SavedLogin};
 use crate::client::{Client, Token, variable};
-use crate::output::{Failure, cause, finish};
+use dq_common::output::{Failure, cause, finish};
 
 const ENVIRONMENT: &str = "\
 Environment:

@@ -7,7 +7,7 @@ use dq_api::text::harmless;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::output::{Failure, write_json_line, write_table};
+use dq_common::output::{Failure, write_json_line, write_table};
 
 pub type Out = BufWriter<StdoutLock<'static>>;
 

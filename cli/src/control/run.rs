@@ -19,7 +19,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::relay::{self, KeyLife, Relay, new_key};
 use crate::client::{Token, variable};
-use crate::output::{cannot_write, cause, finish};
+use dq_common::output::{cannot_write, cause, finish};
 
 /// Variables whose names start so hold a token, or the means to get one. `DQ_CONFIG` leads to the
 /// key of a `local` issuer.

@@ -7,7 +7,7 @@ use super::draft::{self, Draft};
 use super::entry::{Change, Entry, Placed};
 use super::keys;
 use crate::key_file::PrivateKey;
-use crate::store::{self, Commit, Link, NewRevision, Store, Tip};
+use crate::store::{self, Commit, NewRevision, Store, StoreConnection, Tip};
 
 /// One for each entry. A stale entry was left out, and is `None`.
 type Places = Vec<Option<Placed>>;
@@ -24,7 +24,7 @@ struct Doubt {
 pub struct Chain {
     store: Store,
     key: PrivateKey,
-    link: Option<Link>,
+    link: Option<StoreConnection>,
     /// The last head that this process wrote or checked.
     seen: Option<Head>,
     /// The tip that the next commit will find, as long as no other replica is writing.
@@ -99,7 +99,7 @@ impl Chain {
         let suits = has_events && self.doubts.is_empty() && entries.iter().all(is_plain);
         let Some(mut link) = self.link.take_if(|_| suits) else { return Ok(None) };
         let (draft, placed) = self.draft(tip.head, entries.iter().map(Some), Some(tip.head))?;
-        let sent = store::on_kept_link(link.append_after(&tip, &draft.records)).await;
+        let sent = store::on_kept_connection(link.append_after(&tip, &draft.records)).await;
         let Some(written) = sent else { return Ok(None) };
         self.link = Some(link);
         self.doubts.clear();
@@ -114,7 +114,7 @@ impl Chain {
     /// Also says whether it took a new connection.
     async fn lock(&mut self) -> anyhow::Result<(Commit, bool)> {
         if let Some(link) = self.link.take()
-            && let Some(commit) = store::on_kept_link(link.begin()).await
+            && let Some(commit) = store::on_kept_connection(link.begin()).await
         {
             return Ok((commit, false));
         }

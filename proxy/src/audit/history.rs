@@ -6,7 +6,7 @@ use anyhow::bail;
 use dq_api::audit::{Fact, Head, LoggedChange, PublicKey, Record};
 
 use super::keys;
-use crate::store::{Landmark, Link};
+use crate::store::{Landmark, StoreConnection};
 
 pub struct History {
     pub head: Head,
@@ -19,7 +19,7 @@ pub struct History {
 }
 
 impl History {
-    pub async fn read(link: &mut Link, key_file: &Path) -> anyhow::Result<Self> {
+    pub async fn read(link: &mut StoreConnection, key_file: &Path) -> anyhow::Result<Self> {
         let tip = link.tip().await?;
         let mut history = Self {
             head: tip.head,

@@ -7,6 +7,7 @@ mod flood;
 mod history;
 mod keys;
 mod moving;
+mod queries;
 mod reader;
 mod retention;
 mod submission;
@@ -14,13 +15,11 @@ mod ticket;
 mod writer;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use dq_api::audit::{Fact, Hash, Submission};
+use dq_api::audit::{Fact, Hash};
 use dq_api::mapping::{Difference, Mappings};
 use dq_api::{Error, ErrorCode, Revision};
-use jiff::Timestamp;
 use tokio::sync::{mpsc, oneshot};
 
 use self::chain::Chain;
@@ -30,17 +29,14 @@ pub use self::keys::{begin_log, change_key, keys_used};
 pub use self::moving::move_log;
 pub use self::reader::{LogReader, LogReaders};
 use self::retention::Pruner;
-pub use self::submission::Asked;
+pub use self::submission::QueryInput;
 pub use self::ticket::{Delivered, Listing, Subject, Ticket};
 use self::writer::Order;
 use crate::auth::Caller;
 use crate::config;
 use crate::key_file::PrivateKey;
-use crate::policy::{Admin, Grant, Manager};
+use crate::policy::{Admin, Manager};
 use crate::store::{self, Store};
-
-/// Time for an outcome to be written after the query's own deadline.
-const OUTCOME_GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Audit {
@@ -95,47 +91,6 @@ impl Audit {
         }
         tokio::spawn(writer::run(Chain::new(store, key), inbox, flood));
         audit
-    }
-
-    /// Makes the start of a query durable.
-    pub async fn start_query<S: Subject>(
-        &self,
-        asked: &Asked,
-        grant: &Grant,
-        subject: S,
-        timeout: Duration,
-    ) -> Result<Ticket<S>, Unlogged> {
-        let query = Box::new(asked.submission(Some(grant), subject.tables()));
-        let deadline =
-            Timestamp::now().checked_add(timeout + OUTCOME_GRACE).unwrap_or(Timestamp::MAX);
-        let entry = Entry::new(Fact::QueryStarted { query, deadline }).decided_on(grant.revision());
-        let seq = self.append_query(entry).await?;
-        Ok(Ticket::new(self.orders.clone(), seq, asked, subject, timeout))
-    }
-
-    /// Logs a refused query, and says whether it has a record of its own or was only counted.
-    pub async fn refuse_query(
-        &self,
-        mut query: Submission,
-        error_code: ErrorCode,
-        decided_on: Revision,
-    ) -> Result<bool, Unlogged> {
-        if error_code == ErrorCode::Busy && !self.flood.admits(error_code) {
-            return Ok(false);
-        }
-        submission::abridge(&mut query);
-        query.revision = Some(decided_on);
-        let fact = Fact::QueryRefused { query: Box::new(query), error_code };
-        self.append_query(Entry::new(fact).decided_on(decided_on)).await.map(|_| true)
-    }
-
-    /// Queries that an outage of the store turned away are counted once it is back.
-    async fn append_query(&self, entry: Entry) -> Result<u64, Unlogged> {
-        let appended = self.append(entry).await;
-        if appended == Err(Unlogged::StoreFailed) {
-            self.flood.count(ErrorCode::Unavailable);
-        }
-        appended
     }
 
     pub async fn reject_token(&self, client_ip: Option<std::net::IpAddr>, error: &Error) {
@@ -194,7 +149,7 @@ impl Audit {
     async fn ask(&self, order: impl FnOnce(writer::Reply) -> Order) -> Result<u64, Unlogged> {
         let (reply, mut answer) = oneshot::channel();
         self.orders.send(order(reply)).map_err(|_| Unlogged::StoreFailed)?;
-        if let Ok(answered) = tokio::time::timeout(store::PATIENCE, &mut answer).await {
+        if let Ok(answered) = tokio::time::timeout(store::TIMEOUT, &mut answer).await {
             return answered.unwrap_or(Err(Unlogged::StoreFailed));
         }
         // Closed first, so that either the answer is here or the writer learns that nobody took it.

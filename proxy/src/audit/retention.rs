@@ -12,7 +12,7 @@ use tokio::time::sleep;
 use super::entry::{Change, Entry};
 use super::history::History;
 use super::{Audit, Unlogged};
-use crate::store::{self, Link, Store};
+use crate::store::{self, Store, StoreConnection};
 
 /// Queries wait while a batch is deleted, so it ends at the last signature within these bounds.
 const BATCH_RECORDS: u64 = 1000;
@@ -57,7 +57,7 @@ impl Pruner {
     /// In a snapshot, since another replica's pruning would look like tampering.
     async fn next_batch(
         &self,
-        link: &mut Link,
+        link: &mut StoreConnection,
         cutoff: Timestamp,
     ) -> anyhow::Result<Option<Entry>> {
         link.begin_snapshot().await?;

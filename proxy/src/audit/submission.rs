@@ -15,14 +15,14 @@ use crate::policy::Grant;
 const KEPT_BYTES: usize = 4096;
 const KEPT_NAME_BYTES: usize = 256;
 
-pub struct Asked {
+pub struct QueryInput {
     pub query_id: QueryId,
     pub kind: QueryKind,
     pub caller: Caller,
     pub request: QueryRequest,
 }
 
-impl Asked {
+impl QueryInput {
     pub fn new(kind: QueryKind, caller: Caller, request: QueryRequest) -> Self {
         Self { query_id: QueryId::generate(), kind, caller, request }
     }

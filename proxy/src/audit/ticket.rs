@@ -9,9 +9,9 @@ use dq_api::{Error, TableName};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use super::Asked;
+use super::QueryInput;
 use super::writer::Order;
-use crate::engine::{Job, Requester, Statement};
+use crate::engines::{Job, Requester, Statement};
 use crate::guard::ReadQuery;
 
 /// What a ticket is for.
@@ -55,7 +55,7 @@ impl<S> Ticket<S> {
     pub(super) fn new(
         orders: mpsc::UnboundedSender<Order>,
         start_seq: u64,
-        asked: &Asked,
+        asked: &QueryInput,
         subject: S,
         timeout: Duration,
     ) -> Self {

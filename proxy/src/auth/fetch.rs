@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use dq_cli::oidc::is_safe_to_fetch;
+use dq_common::oidc::is_safe_to_fetch;
 use reqwest::redirect::Policy;
 use serde::Deserialize;
 use url::Url;

@@ -9,7 +9,7 @@ use dq_api::text::harmless;
 use futures_util::future::join_all;
 
 use crate::config::{Config, Issuer, NamedRole, Tls};
-use crate::engine::{Engine, Finding, Severity};
+use crate::engines::{Engine, Finding, Severity};
 use crate::{audit, auth, http, store};
 
 pub async fn run(config_file: &Path) -> anyhow::Result<()> {

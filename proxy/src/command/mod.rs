@@ -16,7 +16,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{engine, store};
+use crate::{engines, store};
 
 /// A read-only SQL proxy for AI agents. To see it work, run `dq-proxy demo`.
 #[derive(Parser)]
@@ -54,7 +54,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let Arguments { config, command } = Arguments::parse();
     let result = match command {
-        Command::SqliteWorker => return engine::run_sqlite_worker(),
+        Command::SqliteWorker => return engines::run_sqlite_worker(),
         Command::Init(arguments) => block_on(init::run(&config, &arguments, &mut io::stdout())),
         Command::Serve(arguments) => block_on(serve::run(&config, &arguments)),
         Command::Check => block_on(check::run(&config)),

@@ -12,7 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::logging;
 use crate::config::Config;
 use crate::http::{Server, serve_metrics};
-use crate::pipeline::Service;
+use crate::service::Service;
 use crate::telemetry::Telemetry;
 
 pub async fn run(config_file: &Path, logging: &logging::Arguments) -> anyhow::Result<()> {

@@ -7,7 +7,7 @@ use anyhow::Context;
 use dq_api::IssuerName;
 use dq_api::login::{LoginClient, LoginIssuer, TokenKind};
 use dq_api::mapping::ExpectedClaims;
-use dq_cli::oidc::is_safe_to_fetch;
+use dq_common::oidc::is_safe_to_fetch;
 use serde::Deserialize;
 use url::Url;
 

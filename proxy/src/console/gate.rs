@@ -22,8 +22,8 @@ use super::view::{Problem, Viewer};
 use super::{Console, Shared};
 use crate::auth::Caller;
 use crate::http::extract::{action, malformed, read_body};
-use crate::pipeline::Service;
 use crate::policy::{Admin, Auditor, Duty, Manager, Reader};
+use crate::service::Service;
 
 pub const MAX_FORM_BYTES: usize = 48 << 10;
 const FORM_TOKEN: &str = "form_token";

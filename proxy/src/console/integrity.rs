@@ -8,8 +8,8 @@ use maud::{Markup, html};
 
 use super::view::{self, Page, Section, Tone, fact, number};
 use super::{Shared, Visit};
-use crate::pipeline::Service;
 use crate::policy::Auditor;
+use crate::service::Service;
 
 pub async fn show(State(console): Shared, auditor: Visit<Auditor>) -> Page {
     page(&console.service, &auditor, html! {}).await

@@ -28,8 +28,8 @@ use self::seal::Seal;
 pub use self::sign_in::Invitation;
 use self::sign_in::Provider;
 use self::view::{Problem, Section};
-use crate::pipeline::Service;
 use crate::policy::{Auditor, Reader};
+use crate::service::Service;
 
 struct Console {
     service: Arc<Service>,

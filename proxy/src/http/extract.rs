@@ -20,8 +20,8 @@ use serde::de::DeserializeOwned;
 use super::Failure;
 use crate::auth::Caller;
 use crate::config::Config;
-use crate::pipeline::Service;
 use crate::policy::{Duty, Manager};
+use crate::service::Service;
 
 const LONGEST_COMPLAINT: usize = 400;
 

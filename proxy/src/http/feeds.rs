@@ -7,7 +7,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use dq_api::Error;
 use dq_api::audit::{FeedLine, QueryFilter, Record};
-use dq_cli::output::write_json_line;
+use dq_common::output::write_json_line;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;

@@ -30,7 +30,7 @@ use self::failure::Failure;
 pub use self::metrics::serve_metrics;
 pub use self::server::Server;
 use crate::console::{self, Invitation};
-use crate::pipeline::Service;
+use crate::service::Service;
 use crate::telemetry;
 
 type Shared = axum::extract::State<Arc<Service>>;

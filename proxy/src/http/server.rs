@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 use super::listener::Listener;
 use super::tls;
 use crate::console::Invitation;
-use crate::pipeline::Service;
+use crate::service::Service;
 
 /// With the time to write the outcomes, it stays within the 30 s that Kubernetes allows by default.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);

@@ -9,7 +9,7 @@ use sqlx::any::AnyRow;
 
 use super::records::{head_of, signature_of};
 use super::statement::{Statement, Value};
-use super::{Link, NewRecord, rows, setup};
+use super::{NewRecord, StoreConnection, rows, setup};
 
 const BEGIN_ON_SQLITE: &str = "BEGIN IMMEDIATE; SELECT * FROM dq_tip";
 const BEGIN_ON_POSTGRES: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT * FROM dq_lock()";
@@ -29,7 +29,7 @@ pub struct Tip {
 
 /// It owns its connection, so that if it is dropped midway the connection goes too.
 pub struct Commit {
-    pub(super) link: Link,
+    pub(super) link: StoreConnection,
     tip: Tip,
 }
 
@@ -47,7 +47,7 @@ impl Tip {
     }
 }
 
-impl Link {
+impl StoreConnection {
     pub async fn begin(self) -> anyhow::Result<Commit> {
         self.lock(None).await
     }
@@ -118,7 +118,7 @@ impl Commit {
     }
 
     /// Adds `records` and commits. When this returns, they are on disk.
-    pub async fn finish(mut self, records: &[NewRecord]) -> anyhow::Result<Link> {
+    pub async fn finish(mut self, records: &[NewRecord]) -> anyhow::Result<StoreConnection> {
         if self.link.file.is_some() {
             self.link.fetch(with_rows(FINISH_ON_SQLITE, records)?).await?;
             return Ok(self.link);

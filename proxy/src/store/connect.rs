@@ -27,7 +27,7 @@ pub struct Store {
 }
 
 /// An open connection. After an error it must be dropped, which rolls back what it began.
-pub struct Link {
+pub struct StoreConnection {
     pub(super) connection: AnyConnection,
     /// `None` on PostgreSQL.
     pub(super) file: Option<OpenFile>,
@@ -58,13 +58,13 @@ impl Store {
     }
 
     /// Never creates a store.
-    pub async fn connect(&self) -> anyhow::Result<Link> {
+    pub async fn connect(&self) -> anyhow::Result<StoreConnection> {
         let (url, file) = match &self.database {
             Database::Sqlite(path) => (sqlite_url(path)?, Some(OpenFile::at(path)?)),
             _ => (self.url_with_password().await?, None),
         };
         let options = AnyConnectOptions::from_url(&url)?.disable_statement_logging();
-        let mut link = Link { connection: options.connect().await?, file };
+        let mut link = StoreConnection { connection: options.connect().await?, file };
         if link.file.is_some() {
             link.run(SQLITE_SETTINGS).await?;
         }
@@ -92,7 +92,7 @@ fn sqlite_url(path: &Path) -> anyhow::Result<Url> {
     Ok(format!("sqlite:{}?mode=rw", utf8_percent_encode(path, NON_ALPHANUMERIC)).parse()?)
 }
 
-impl Link {
+impl StoreConnection {
     /// Until it ends, every statement sees the store as the first one did.
     pub async fn begin_snapshot(&mut self) -> anyhow::Result<()> {
         self.run(if self.file.is_some() { "BEGIN" } else { SNAPSHOT_ON_POSTGRES }).await

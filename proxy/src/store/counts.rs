@@ -4,7 +4,7 @@ use dq_api::audit::{QueryFilter, Step};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::Link;
+use super::StoreConnection;
 use super::narrow::Span;
 use super::statement::Statement;
 
@@ -15,7 +15,7 @@ pub struct CountedDay {
     pub end_us: i64,
 }
 
-impl Link {
+impl StoreConnection {
     /// The 24 hours from the first query at or after `from_us`. `None` if the filter's span has none.
     pub async fn count_day(
         &mut self,

@@ -2,7 +2,7 @@
 
 use dq_api::audit::{Fact, Record};
 
-use super::Link;
+use super::StoreConnection;
 
 #[derive(Clone, Copy)]
 pub enum Landmark {
@@ -27,7 +27,7 @@ impl Landmark {
     }
 }
 
-impl Link {
+impl StoreConnection {
     /// The newest of its kind that comes before the record `before`.
     pub async fn landmark(
         &mut self,

@@ -9,7 +9,7 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::statement::{Statement, Value};
-use super::{Commit, Link};
+use super::{Commit, StoreConnection};
 
 const NONE_YET: Mappings = Mappings { revision: Revision(0), mappings: Vec::new() };
 
@@ -22,7 +22,7 @@ pub struct NewRevision<'a> {
     pub mappings: &'a str,
 }
 
-impl Link {
+impl StoreConnection {
     /// The newest revision. One that cannot be read is an error, never an empty set.
     pub async fn mappings(&mut self) -> anyhow::Result<Mappings> {
         let newest = "SELECT revision, mappings FROM dq_mappings ORDER BY revision DESC LIMIT 1";

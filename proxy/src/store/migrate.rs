@@ -5,9 +5,9 @@ use anyhow::{Context, ensure};
 use dq_api::audit::Hash;
 use sqlx::AssertSqlSafe;
 
+use super::APPLICATION_ID;
 use super::statement::Value;
-use super::{Link, Store};
-use crate::engine::STORE_APPLICATION_ID;
+use super::{Store, StoreConnection};
 
 /// In order. A released migration is never edited: stores remember its checksum.
 const ON_SQLITE: &[&str] = &[include_str!("../../../migrations/sqlite/0001_store.sql")];
@@ -29,7 +29,7 @@ impl Store {
         }
         if link.file.is_some() {
             // The engines refuse a file with this mark, under any name.
-            let lock = format!("BEGIN IMMEDIATE; PRAGMA application_id = {STORE_APPLICATION_ID}");
+            let lock = format!("BEGIN IMMEDIATE; PRAGMA application_id = {APPLICATION_ID}");
             sqlx::raw_sql(AssertSqlSafe(lock)).execute(&mut link.connection).await?;
         } else {
             link.run(LOCK_ON_POSTGRES).await?;
@@ -46,7 +46,7 @@ impl Store {
     }
 }
 
-impl Link {
+impl StoreConnection {
     async fn missing_migrations(&mut self) -> anyhow::Result<Vec<(i64, &'static str)>> {
         let read = sqlx::query_as("SELECT version, sha256 FROM dq_migrations");
         let applied: Vec<(i64, String)> = read.fetch_all(&mut self.connection).await?;

@@ -23,27 +23,30 @@ use anyhow::anyhow;
 use dq_api::{Error, ErrorCode};
 
 pub use self::commit::{Commit, Tip};
-pub use self::connect::{Link, Store};
+pub use self::connect::{Store, StoreConnection};
 pub use self::landmarks::Landmark;
 pub use self::mappings::NewRevision;
 pub use self::rows::NewRecord;
 pub use self::search::{Cursor, FoundQuery, Scan};
 
+/// Marks a SQLite file as a store of dq (`PRAGMA application_id`), so that it is never a source.
+pub const APPLICATION_ID: i32 = 0x6471_6C67;
+
 /// How long anything waits for the store before it answers `unavailable`.
-pub const PATIENCE: Duration = Duration::from_secs(9);
+pub const TIMEOUT: Duration = Duration::from_secs(9);
 /// Longer than the wait for the chain's lock.
-const KEPT_LINK_PATIENCE: Duration = Duration::from_secs(5);
+const KEPT_CONNECTION_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Gives `work` on the store a bounded time.
 pub async fn bounded<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let late = |_| anyhow!("the store did not answer within {PATIENCE:?}");
-    tokio::time::timeout(PATIENCE, work).await.map_err(late)?
+    let late = |_| anyhow!("the store did not answer within {TIMEOUT:?}");
+    tokio::time::timeout(TIMEOUT, work).await.map_err(late)?
 }
 
 /// Tries `work` on a connection that was kept, which may have died or been dropped in silence since.
 /// It gives up in time for a new one to be tried.
-pub async fn on_kept_link<T>(work: impl Future<Output = anyhow::Result<T>>) -> Option<T> {
-    let result = tokio::time::timeout(KEPT_LINK_PATIENCE, work).await;
+pub async fn on_kept_connection<T>(work: impl Future<Output = anyhow::Result<T>>) -> Option<T> {
+    let result = tokio::time::timeout(KEPT_CONNECTION_TIMEOUT, work).await;
     let result = result.unwrap_or_else(|late| Err(late.into()));
     result
         .inspect_err(|cause| tracing::warn!(cause = describe(cause), "reconnecting to the store"))

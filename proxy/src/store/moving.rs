@@ -7,9 +7,9 @@ use dq_api::mapping::Mappings;
 use sqlx::Row;
 
 use super::statement::{Statement, Value};
-use super::{Commit, Link, Store};
+use super::{Commit, Store, StoreConnection};
 
-impl Link {
+impl StoreConnection {
     /// Locks the store that is to be moved.
     pub async fn begin_move_to(self, target: &Store) -> anyhow::Result<Commit> {
         self.lock(Some(&target.to_string())).await
@@ -61,7 +61,7 @@ impl Commit {
     }
 
     /// Commits the mark that makes every proxy refuse this store, also one that has it open.
-    pub async fn seal(mut self, target: &Store) -> anyhow::Result<Link> {
+    pub async fn seal(mut self, target: &Store) -> anyhow::Result<StoreConnection> {
         let mut mark = Statement::new("UPDATE dq_store SET moved_to = ");
         mark.bind(Value::text(target));
         self.link.fetch(mark).await?;

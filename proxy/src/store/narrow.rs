@@ -4,7 +4,7 @@ use dq_api::audit::{Outcome, QueryFilter, search_key};
 use jiff::Timestamp;
 use sqlx::Row;
 
-use super::Link;
+use super::StoreConnection;
 use super::statement::{Statement, Value};
 
 const TABLE_NAME: &str = "t.name";
@@ -52,7 +52,7 @@ impl Span {
     }
 }
 
-impl Link {
+impl StoreConnection {
     /// SQLite has no statistics to choose an index by, so each index is asked how far back a few
     /// hundred of its matches reach. The one that reaches furthest, or runs out, is the sparsest.
     pub(super) async fn narrowing(

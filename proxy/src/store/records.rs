@@ -7,7 +7,7 @@ use futures_util::TryStreamExt;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::Link;
+use super::StoreConnection;
 
 const PAGE_RECORDS: i64 = 500;
 const PAGE_BYTES: usize = 4 << 20;
@@ -33,7 +33,7 @@ const FIND_STRAY: &str = "SELECT min(seq) FROM ( \
 /// into honest names, so there it is read as a capital, which no key holds either.
 const TABLE_SEPARATOR: &str = "·";
 
-impl Link {
+impl StoreConnection {
     /// The next page of the records after `after`, as they stood when the log ended at `through`.
     /// Empty when there are no more.
     pub async fn records(&mut self, after: u64, through: u64) -> anyhow::Result<Vec<Record>> {

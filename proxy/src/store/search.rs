@@ -6,7 +6,7 @@ use std::str::FromStr;
 use dq_api::audit::QueryFilter;
 use sqlx::Row;
 
-use super::Link;
+use super::StoreConnection;
 use super::narrow::Span;
 use super::statement::{Statement, Value};
 
@@ -76,7 +76,7 @@ impl Scan<'_> {
     }
 }
 
-impl Link {
+impl StoreConnection {
     /// The next few queries, as they stood when the log ended at `through`. Empty at the end.
     pub async fn find_queries(
         &mut self,

@@ -5,9 +5,9 @@ use std::os::unix::fs::OpenOptionsExt;
 
 use anyhow::{bail, ensure};
 
-use super::{Link, Store, bounded};
+use super::APPLICATION_ID;
+use super::{Store, StoreConnection, bounded};
 use crate::config::Database;
-use crate::engine::STORE_APPLICATION_ID;
 use crate::files;
 
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
@@ -46,7 +46,7 @@ impl Store {
     }
 }
 
-impl Link {
+impl StoreConnection {
     async fn count(&mut self, sql: &'static str) -> anyhow::Result<i64> {
         Ok(sqlx::query_scalar(sql).fetch_one(&mut self.connection).await?)
     }
@@ -62,7 +62,7 @@ impl Link {
     async fn prepare_file(&mut self) -> anyhow::Result<()> {
         let foreign = "SELECT count(*) FROM sqlite_schema, pragma_application_id \
             WHERE application_id <> $1";
-        let foreign = sqlx::query_scalar(foreign).bind(i64::from(STORE_APPLICATION_ID));
+        let foreign = sqlx::query_scalar(foreign).bind(i64::from(APPLICATION_ID));
         let foreign: i64 = foreign.fetch_one(&mut self.connection).await?;
         ensure!(foreign == 0, "it holds another database: give the store a file of its own");
         // Of two processes that switch at once, SQLite fails one without letting it wait.

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::{Arguments, AssertSqlSafe};
 
-use super::Link;
+use super::StoreConnection;
 
 pub enum Value {
     Text(Option<String>),
@@ -57,7 +57,7 @@ impl Statement {
     }
 }
 
-impl Link {
+impl StoreConnection {
     pub(super) async fn fetch(&mut self, statement: Statement) -> anyhow::Result<Vec<AnyRow>> {
         let mut arguments = AnyArguments::default();
         for value in statement.values {

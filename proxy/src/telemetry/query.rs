@@ -11,7 +11,7 @@ use url::Url;
 
 use super::metrics::{METRICS, of_ending, of_work};
 use super::{SPANS, describe};
-use crate::audit::Asked;
+use crate::audit::QueryInput;
 use crate::config::{Config, Database};
 use crate::policy::Grant;
 
@@ -24,7 +24,7 @@ pub struct RunningQuery {
 }
 
 impl RunningQuery {
-    pub fn begin(asked: &Asked, grant: &Grant, config: &Config) -> Self {
+    pub fn begin(asked: &QueryInput, grant: &Grant, config: &Config) -> Self {
         let mut attributes = of_work(asked.kind, Some(grant));
         let database = config.sources.get(grant.source()).map(|source| &source.database);
         attributes

@@ -12,7 +12,7 @@ use super::args::{SchemaArgs, Style};
 use super::budget::Budget;
 use super::{client, counted, stdout};
 use crate::client::variable;
-use crate::output::{Failure, notice};
+use dq_common::output::{Failure, notice};
 
 const NARROW: &str = "narrow it with `dq schema TABLE...` or --search WORD";
 

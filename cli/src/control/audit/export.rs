@@ -14,7 +14,7 @@ use super::records;
 use crate::client::{Client, Method};
 use crate::control::manage_client;
 use crate::control::report::{self, count};
-use crate::output::{Failure, QueryFormat, notice, write_json_line};
+use dq_common::output::{Failure, QueryFormat, notice, write_json_line};
 
 #[derive(Args)]
 pub struct Export {

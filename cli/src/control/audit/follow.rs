@@ -10,7 +10,7 @@ use super::line;
 use crate::client::Method;
 use crate::control::manage_client;
 use crate::control::report::{self, say};
-use crate::output::{Failure, QueryFormat, notice};
+use dq_common::output::{Failure, QueryFormat, notice};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

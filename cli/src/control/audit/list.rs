@@ -13,7 +13,7 @@ use super::{follow, line};
 use crate::client::Method;
 use crate::control::manage_client;
 use crate::control::report::{self, count};
-use crate::output::{Failure, QueryFormat, json_text, notice};
+use dq_common::output::{Failure, QueryFormat, json_text, notice};
 
 #[derive(Args)]
 pub struct List {

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::client::Address;
 use crate::control::files;
-use crate::output::cannot_write;
+use dq_common::output::cannot_write;
 
 pub struct Memory {
     verified: PathBuf,

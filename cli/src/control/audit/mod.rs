@@ -14,7 +14,7 @@ mod verify;
 
 use clap::Subcommand;
 
-use crate::output::Failure;
+use dq_common::output::Failure;
 
 #[derive(Subcommand)]
 pub enum Audit {

@@ -9,7 +9,7 @@ use dq_api::audit::LoggedQuery;
 use crate::client::Method;
 use crate::control::manage_client;
 use crate::control::report::{Report, say};
-use crate::output::{Failure, harmless_lines, query_fields};
+use dq_common::output::{Failure, harmless_lines, query_fields};
 
 #[derive(Args)]
 pub struct Show {

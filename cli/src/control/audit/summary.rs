@@ -10,7 +10,7 @@ use super::filter::Filter;
 use crate::client::Method;
 use crate::control::manage_client;
 use crate::control::report::{Report, count, say, table, time};
-use crate::output::Failure;
+use dq_common::output::Failure;
 
 #[derive(Args)]
 pub struct Summarize {

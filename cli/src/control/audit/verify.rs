@@ -12,7 +12,7 @@ use super::records;
 use crate::client::{Client, Method};
 use crate::control::report::{Report, say};
 use crate::control::{files, manage_client, mappings};
-use crate::output::{Failure, notice};
+use dq_common::output::{Failure, notice};
 
 /// The proxy breaks off a read that a prune overtakes.
 const MOST_ATTEMPTS: usize = 4;

@@ -16,8 +16,8 @@ use url::Url;
 
 use super::sign_in::say;
 use crate::client::variable;
-use crate::oidc::{Callback, Grant, Http, Registration};
-use crate::output::cause;
+use dq_common::oidc::{Callback, Grant, Http, Registration};
+use dq_common::output::cause;
 
 const PATIENCE: Duration = Duration::from_secs(10 * 60);
 /// How long the last page has to reach the browser.

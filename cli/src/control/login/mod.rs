@@ -13,8 +13,8 @@ pub use self::saved::SavedLogin;
 use self::saved::Tokens;
 pub use self::sign_in::Login;
 use super::files;
-use crate::oidc::Http;
-use crate::output::{Failure, notice};
+use dq_common::oidc::Http;
+use dq_common::output::{Failure, notice};
 
 /// The two logins of a person. Neither token can do the other's work.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use super::Purpose;
 use crate::client::Address;
 use crate::control::files;
-use crate::oidc::{Bearer, Http, RefreshError, Registration};
-use crate::output::cannot_write;
+use dq_common::oidc::{Bearer, Http, RefreshError, Registration};
+use dq_common::output::cannot_write;
 
 /// Longer than a refresh may take.
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);

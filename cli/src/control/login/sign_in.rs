@@ -10,8 +10,8 @@ use dq_api::{Error, ErrorCode};
 use super::{Purpose, SavedLogin, Tokens, browser};
 use crate::client::{Address, Client, Method, Token};
 use crate::control::files;
-use crate::oidc::{Grant, Http, Registration, is_safe_to_fetch};
-use crate::output::{Failure, notice};
+use dq_common::oidc::{Grant, Http, Registration, is_safe_to_fetch};
+use dq_common::output::{Failure, notice};
 
 #[derive(Args)]
 pub struct Login {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::change::{Leave, Options};
 use super::show;
 use super::who::Who;
-use crate::output::{Failure, notice};
+use dq_common::output::{Failure, notice};
 
 #[derive(Args)]
 pub struct Add {

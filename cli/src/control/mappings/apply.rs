@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::change::{Leave, Options};
 use super::file;
-use crate::output::Failure;
+use dq_common::output::Failure;
 
 #[derive(Args)]
 #[command(after_help = "\

@@ -12,7 +12,7 @@ use super::{read, show, stale};
 use crate::client::{Client, Method};
 use crate::control::manage_client;
 use crate::control::report::{Report, say};
-use crate::output::{Failure, notice};
+use dq_common::output::{Failure, notice};
 
 /// Each lost race is another admin's change made, so this many at once all succeed.
 const MOST_ATTEMPTS: usize = 50;

@@ -10,7 +10,7 @@ use super::show;
 use crate::client::Method;
 use crate::control::manage_client;
 use crate::control::report::{Report, say, table};
-use crate::output::Failure;
+use dq_common::output::Failure;
 
 #[derive(Args)]
 #[command(

@@ -14,7 +14,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use crate::control::files;
-use crate::output::json_text;
+use dq_common::output::json_text;
 
 /// Room for comments and for UTF-16.
 const MAX_FILE_BYTES: u64 = 4 * MAX_MAPPINGS_BYTES as u64;

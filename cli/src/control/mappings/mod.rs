@@ -14,7 +14,7 @@ mod who;
 use clap::Subcommand;
 
 pub use self::read::current;
-use crate::output::Failure;
+use dq_common::output::Failure;
 
 #[derive(Subcommand)]
 pub enum Mappings {

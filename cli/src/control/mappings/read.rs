@@ -12,7 +12,7 @@ use super::{file, show};
 use crate::client::{Client, Method};
 use crate::control::manage_client;
 use crate::control::report::{Report, out, say, time};
-use crate::output::{Failure, notice};
+use dq_common::output::{Failure, notice};
 
 pub async fn current(client: &Client) -> Result<Mappings, Error> {
     client.json(client.request(Method::GET, "/v1/mappings")).await

@@ -10,7 +10,7 @@ use dq_api::{Error, ErrorCode};
 use super::change::{Leave, Options};
 use super::show;
 use super::who::Who;
-use crate::output::Failure;
+use dq_common::output::Failure;
 
 #[derive(Args)]
 pub struct Remove {

@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, UnixListener, UnixSocket};
 
 use super::door::Door;
 use crate::control::files;
-use crate::output::cause;
+use dq_common::output::cause;
 
 const KEY_BYTES: usize = 16;
 const BACKLOG: u32 = 1024;

@@ -31,7 +31,7 @@ pub use self::scope::Scope;
 use self::tokens::Tokens;
 use super::files;
 use crate::client::{Address, Client, Token, variable};
-use crate::output::{Failure, notice};
+use dq_common::output::{Failure, notice};
 
 /// Further connections wait their turn, which bounds the memory that a sandbox can take up.
 const MAX_CONNECTIONS: usize = 128;

@@ -13,8 +13,8 @@ use tokio::sync::Mutex;
 
 use crate::client::{Address, Token, variable};
 use crate::control::login::{Purpose, SavedLogin};
-use crate::oidc::Bearer;
-use crate::output::cause;
+use dq_common::oidc::Bearer;
+use dq_common::output::cause;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 /// Enough to tell that a token is too long.

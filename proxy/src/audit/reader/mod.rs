@@ -17,7 +17,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Audit;
 use crate::policy::{Auditor, Manager};
-use crate::store::{self, Link, Store, Tip};
+use crate::store::{self, Store, StoreConnection, Tip};
 
 /// Each holds a connection to the store, apart from those that queries need.
 const MOST_READERS: usize = 8;
@@ -32,7 +32,7 @@ pub struct LogReaders {
 }
 
 pub struct LogReader {
-    link: Link,
+    link: StoreConnection,
     /// Taken before `tip` was, so that no query is `unknown` whose outcome came in time.
     now: Timestamp,
     oldest_seq: u64,
@@ -148,7 +148,7 @@ impl LogReader {
 }
 
 async fn wait_for(places: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, Error> {
-    let place = tokio::time::timeout(store::PATIENCE, Arc::clone(places).acquire_owned()).await;
+    let place = tokio::time::timeout(store::TIMEOUT, Arc::clone(places).acquire_owned()).await;
     let place = place.ok().and_then(Result::ok);
     place.ok_or_else(|| ErrorCode::Busy.because("too many reads of the log are running"))
 }

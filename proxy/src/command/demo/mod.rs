@@ -17,7 +17,7 @@ use super::{logging, serve};
 use crate::config::{self, DEFAULT_PORT};
 use crate::console::Invitation;
 use crate::http::Server;
-use crate::pipeline::Service;
+use crate::service::Service;
 use crate::telemetry::Telemetry;
 
 #[derive(clap::Args)]

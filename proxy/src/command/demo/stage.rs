@@ -16,7 +16,7 @@ use crate::auth::Purpose;
 use crate::auth::local::{self, Login};
 use crate::command::{check, init};
 use crate::config::{self, Config, Password};
-use crate::engine::Severity;
+use crate::engines::Severity;
 
 /// The demo rewrites only a configuration that starts with this line.
 const MARK: &str = "# Written by `dq-proxy demo`, which writes it again at each start.";

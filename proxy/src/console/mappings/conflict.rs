@@ -7,8 +7,8 @@ use maud::{Markup, html};
 use super::draft::{Draft, Intent};
 use super::{history, table};
 use crate::console::view::{self, Page, Section, Tone};
-use crate::pipeline::Service;
 use crate::policy::{Admin, Manager};
+use crate::service::Service;
 
 const MOST_CHANGES_SHOWN: usize = 5;
 

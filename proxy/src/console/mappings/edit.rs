@@ -16,8 +16,8 @@ use crate::console::gate::fields;
 use crate::console::view::{self, Problem};
 use crate::console::{Shared, Visit};
 use crate::http::extract::query_string;
-use crate::pipeline::Service;
 use crate::policy::Admin;
+use crate::service::Service;
 
 /// The button that was pressed.
 #[derive(Deserialize)]

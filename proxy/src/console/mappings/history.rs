@@ -11,13 +11,13 @@ use super::table;
 use crate::console::view::{self, Page, Problem, Section, Tone, plain};
 use crate::console::{Shared, Visit};
 use crate::http::extract::query_string;
-use crate::pipeline::Service;
 use crate::policy::Reader;
+use crate::service::Service;
 
 const PAGE_CHANGES: usize = 20;
 
 #[derive(Deserialize)]
-struct Asked {
+struct QueryInput {
     before: Option<Revision>,
 }
 
@@ -26,7 +26,7 @@ pub async fn history(
     reader: Visit<Reader>,
     uri: Uri,
 ) -> Result<Page, Problem> {
-    let Asked { before } = query_string(&uri)?;
+    let QueryInput { before } = query_string(&uri)?;
     let history = console.service.mapping_history(&reader, before, PAGE_CHANGES).await?;
     let older = history.next.map(|next| format!("history?before={next}"));
     let body = html! {

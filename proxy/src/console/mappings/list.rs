@@ -16,7 +16,7 @@ use crate::policy::{Admin, Reader};
 const PAGE_ROWS: usize = 50;
 
 #[derive(Deserialize)]
-struct Asked {
+struct QueryInput {
     #[serde(default)]
     search: String,
     page: Option<usize>,
@@ -29,7 +29,7 @@ pub async fn list(
     reader: Visit<Reader>,
     uri: Uri,
 ) -> Result<Page, Problem> {
-    let Asked { search, page, saved } = query_string(&uri)?;
+    let QueryInput { search, page, saved } = query_string(&uri)?;
     let saved = match saved {
         Some(revision) => history::saved(&console.service, &reader, revision).await?,
         None => html! {},

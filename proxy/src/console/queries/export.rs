@@ -9,7 +9,7 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use dq_api::audit::FeedLine;
 use dq_api::{Error, ErrorCode};
-use dq_cli::output::QueryFormat;
+use dq_common::output::QueryFormat;
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use maud::{Markup, html};

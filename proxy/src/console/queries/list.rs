@@ -14,8 +14,8 @@ use super::filters::Filters;
 use super::{export, outcome};
 use crate::console::view::{self, Page, Section, number, plain};
 use crate::console::{Shared, Visit};
-use crate::pipeline::Service;
 use crate::policy::Auditor;
+use crate::service::Service;
 
 const PAGE_ROWS: usize = 50;
 const SQL_SHOWN_BYTES: usize = 240;

@@ -16,7 +16,7 @@ use crate::http::extract::query_string;
 use crate::policy::{Admin, Auditor};
 
 #[derive(Deserialize)]
-struct Asked {
+struct QueryInput {
     id: QueryId,
 }
 
@@ -25,7 +25,7 @@ pub async fn one(
     auditor: Visit<Auditor>,
     uri: Uri,
 ) -> Result<Page, Problem> {
-    let Asked { id } = query_string(&uri)?;
+    let QueryInput { id } = query_string(&uri)?;
     let logged = console.service.logged_query(&auditor, id).await?;
     let Submission { actor, kind, .. } = &logged.query;
     let title = match kind {
@@ -88,7 +88,7 @@ fn request(query: &Submission) -> Markup {
                     (cut(query.original_sql))
                 }
                 @if !query.params.is_empty() {
-                    h2 { @if query.kind == QueryKind::Schema { "Asked for" } @else { "Parameters" } }
+                    h2 { @if query.kind == QueryKind::Schema { "QueryInput for" } @else { "Parameters" } }
                     ol.values {
                         @for value in &query.params {
                             @match value {

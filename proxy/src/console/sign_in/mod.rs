@@ -32,10 +32,10 @@ struct Pasted {
 /// Where signing out leads.
 pub async fn offer(State(console): Shared, parts: Parts) -> Result<Response, Problem> {
     #[derive(Deserialize)]
-    struct Asked {
+    struct QueryInput {
         out: Option<String>,
     }
-    let Asked { out } = query_string(&parts.uri)?;
+    let QueryInput { out } = query_string(&parts.uri)?;
     let reason = if out.is_some() { Reason::SignedOut } else { Reason::Arrived };
     Ok(Offer::new(&console, &parts, &Destination::default()).page(&reason))
 }

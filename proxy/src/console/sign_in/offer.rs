@@ -5,7 +5,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use dq_api::{Error, ErrorCode, IssuerName};
-use dq_cli::oidc::is_safe_to_fetch;
+use dq_common::oidc::is_safe_to_fetch;
 use maud::{Markup, html};
 use url::Url;
 

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use dq_api::audit::Hash;
 use dq_api::login::LoginClient;
 use dq_api::{Error, ErrorCode, IssuerName};
-use dq_cli::oidc::{Http, PendingSignIn, Registration};
+use dq_common::oidc::{Http, PendingSignIn, Registration};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use url::form_urlencoded;
@@ -95,12 +95,12 @@ fn pending_cookie(query: Option<&str>) -> String {
 
 pub async fn start(State(console): Shared, parts: Parts) -> Result<Response, Problem> {
     #[derive(Deserialize)]
-    struct Asked {
+    struct QueryInput {
         issuer: IssuerName,
         #[serde(default)]
         next: Destination,
     }
-    let Asked { issuer, next } = query_string(&parts.uri)?;
+    let QueryInput { issuer, next } = query_string(&parts.uri)?;
     let started = async {
         let mut redirect = console_url(console.service.config(), &parts.headers)?;
         redirect.set_path(&format!("{}callback", redirect.path()));

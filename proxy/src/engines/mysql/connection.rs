@@ -1,0 +1,185 @@
+//! One session's exchanges. It knows where it stands in one, so that a future which is dropped
+//! anywhere leaves it fit to be drained or killed.
+
+use bytes::{Buf, BytesMut};
+
+use super::failure::Failure;
+use super::field::{Field, read_row};
+use super::login::LoggedIn;
+use super::server::Server;
+use super::wire::{END, OK, Wire, malformed, take_number};
+use crate::engines::pool::Session;
+use crate::engines::{Row, RowMemory};
+
+mod command {
+    pub const QUIT: u8 = 0x01;
+    pub const QUERY: u8 = 0x03;
+    pub const PREPARE: u8 = 0x16;
+    pub const RESET: u8 = 0x1F;
+}
+
+pub struct Connection {
+    wire: Wire,
+    extended_types: bool,
+    pub encrypted: bool,
+    pub server: Server,
+    phase: Phase,
+    /// Those of the last result.
+    fields: Vec<Field>,
+    warnings: u16,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    /// Just reset.
+    Clean,
+    /// Between exchanges.
+    Used,
+    InRows,
+    /// Anywhere else in an exchange, from where there is no way back.
+    Busy,
+    Lost,
+}
+
+/// What the server makes of a statement, without running it.
+pub struct Prepared {
+    pub placeholders: Vec<Field>,
+    pub gives_rows: bool,
+}
+
+impl Connection {
+    pub fn new(LoggedIn { wire, encrypted, extended_types }: LoggedIn) -> Self {
+        let (server, fields) = Default::default();
+        Self { wire, extended_types, encrypted, server, phase: Phase::Used, fields, warnings: 0 }
+    }
+
+    pub fn may_be_running(&self) -> bool {
+        matches!(self.phase, Phase::Busy | Phase::InRows)
+    }
+
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    /// Whether the last result came with any.
+    pub fn has_warnings(&self) -> bool {
+        self.warnings > 0
+    }
+
+    /// Sends one statement, and reads up to where its rows begin.
+    pub async fn start(&mut self, sql: &str) -> Result<(), Failure> {
+        let reply = self.exchange(command::QUERY, sql).await?;
+        let count = take_number(&mut &*reply)?;
+        (self.fields, self.warnings) = (self.definitions(count).await?, 0);
+        self.phase = if count == 0 { Phase::Used } else { Phase::InRows };
+        Ok(())
+    }
+
+    /// Reads the next row into `row`. False once the statement has succeeded.
+    pub async fn next_row(&mut self, row: &mut Row) -> Result<bool, Failure> {
+        row.clear();
+        let Some((packet, room)) = self.next_packet().await? else { return Ok(false) };
+        row.occupy(room);
+        read_row(&packet, &self.fields, row).map(|()| true)
+    }
+
+    /// Runs a statement of dq's own to its end. NULL is given as empty.
+    pub async fn fetch<const N: usize>(&mut self, sql: &str) -> Result<Vec<[String; N]>, Failure> {
+        self.start(sql).await?;
+        let (mut rows, mut row) = (Vec::new(), Row::default());
+        while self.next_row(&mut row).await? {
+            let mut cells = row.cells();
+            rows.push(std::array::from_fn(|_| cells.next().flatten().unwrap_or_default().into()));
+        }
+        Ok(rows)
+    }
+
+    pub async fn execute(&mut self, sql: &str) -> Result<(), Failure> {
+        self.fetch::<0>(sql).await.map(drop)
+    }
+
+    /// The statement lasts until the reset.
+    pub async fn prepare(&mut self, sql: &str) -> Result<Prepared, Failure> {
+        let mut reply = self.exchange(command::PREPARE, sql).await?;
+        let (_ok, _id) = (reply.try_get_u8()?, reply.try_get_u32()?);
+        let (columns, placeholders) = (reply.try_get_u16_le()?, reply.try_get_u16_le()?);
+        let placeholders = self.definitions(placeholders.into()).await?;
+        let gives_rows = !self.definitions(columns.into()).await?.is_empty();
+        self.phase = Phase::Used;
+        Ok(Prepared { placeholders, gives_rows })
+    }
+
+    /// Rolls back, and drops every variable, lock, setting and prepared statement.
+    pub async fn reset(&mut self) -> Result<(), Failure> {
+        if self.exchange(command::RESET, "").await?.first() != Some(&OK) {
+            return Err(malformed());
+        }
+        self.phase = Phase::Clean;
+        Ok(())
+    }
+
+    async fn exchange(&mut self, command: u8, argument: &str) -> Result<BytesMut, Failure> {
+        if !matches!(self.phase, Phase::Clean | Phase::Used) {
+            return Err(std::io::Error::other("the session is out of step").into());
+        }
+        self.phase = Phase::Busy;
+        self.wire.command(command, argument).await.inspect_err(|_| self.phase = Phase::Lost)?;
+        self.receive().await
+    }
+
+    async fn definitions(&mut self, count: usize) -> Result<Vec<Field>, Failure> {
+        let mut fields = Vec::new();
+        while fields.len() < count.min(u16::MAX.into()) {
+            fields.push(Field::read(&self.receive().await?, self.extended_types)?);
+        }
+        if count > 0 && self.receive().await?.first() != Some(&END) {
+            return Err(malformed());
+        }
+        Ok(fields)
+    }
+
+    async fn next_packet(&mut self) -> Result<Option<(BytesMut, Option<RowMemory>)>, Failure> {
+        if self.phase != Phase::InRows {
+            return Ok(None);
+        }
+        let packet = self.receive().await?;
+        // A row can start with the same byte, and is then far longer.
+        if let [END, low, high, _, _] = *packet {
+            (self.phase, self.warnings) = (Phase::Used, u16::from_le_bytes([low, high]));
+            return Ok(None);
+        }
+        Ok(Some((packet, self.wire.room.take())))
+    }
+
+    async fn receive(&mut self) -> Result<BytesMut, Failure> {
+        self.wire.receive().await.inspect_err(|failure| {
+            self.phase = match failure {
+                Failure::Server(_) => Phase::Used,
+                Failure::Link(_) => Phase::Lost,
+                _ => Phase::Busy,
+            }
+        })
+    }
+}
+
+impl Session for Connection {
+    fn is_clean(&self) -> bool {
+        self.phase == Phase::Clean
+    }
+
+    fn seems_alive(&mut self) -> bool {
+        self.wire.is_quiet()
+    }
+
+    async fn drain(&mut self, max_bytes: usize) {
+        let start = self.wire.received;
+        while self.wire.received.wrapping_sub(start) <= max_bytes
+            && matches!(self.next_packet().await, Ok(Some(_)))
+        {}
+        let _ = self.reset().await;
+    }
+
+    async fn close(mut self) {
+        let _ = self.wire.command(command::QUIT, "").await;
+    }
+}

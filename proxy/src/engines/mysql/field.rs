@@ -1,0 +1,123 @@
+//! A result's columns, and their values as text.
+
+use bytes::Buf;
+use dq_api::limits::MAX_ROW_BYTES;
+use dq_api::query::Column;
+
+use super::failure::Failure;
+use super::wire::take_counted;
+use crate::engines::Row;
+
+const NULL: &[u8] = &[0xFB];
+const BINARY_CHARSET: u16 = 63;
+
+mod flag {
+    pub const UNSIGNED: u16 = 1 << 5;
+    pub const BINARY: u16 = 1 << 7;
+    pub const ENUM: u16 = 1 << 8;
+    pub const SET: u16 = 1 << 11;
+}
+
+pub struct Field {
+    pub column: Column,
+    form: Form,
+}
+
+/// How the server sends a value.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Text,
+    Integer,
+    Bytes,
+    /// MariaDB sends computed bits as a number, and those of a column as this many bytes.
+    BitsAsNumber(usize),
+}
+
+impl Field {
+    pub fn read(mut packet: &[u8], extended_types: bool) -> Result<Self, Failure> {
+        let packet = &mut packet;
+        for _catalog_database_table_and_its_alias in 0..4 {
+            take_counted(packet)?;
+        }
+        let name = String::from_utf8_lossy(take_counted(packet)?).into_owned();
+        let _name_in_the_table = take_counted(packet)?;
+        let extension = if extended_types { take_counted(packet)? } else { &[] };
+        let (_rest_length, charset) = (packet.try_get_u8()?, packet.try_get_u16_le()?);
+        let (width, code) = (packet.try_get_u32_le()?, packet.try_get_u8()?);
+        let flags = packet.try_get_u16_le()?;
+        let (mut type_name, form) = match type_of(code, charset == BINARY_CHARSET) {
+            _ if flags & flag::ENUM != 0 => ("enum".to_owned(), Form::Text),
+            _ if flags & flag::SET != 0 => ("set".to_owned(), Form::Text),
+            ("bit", _) if flags & flag::BINARY != 0 && extended_types => {
+                ("bit".to_owned(), Form::BitsAsNumber(width.min(64).div_ceil(8) as usize))
+            }
+            (name, Form::Integer) if flags & flag::UNSIGNED != 0 => {
+                (format!("{name} unsigned"), Form::Integer)
+            }
+            (name, form) => (name.to_owned(), form),
+        };
+        // MariaDB's own name for the type, such as `uuid`, or for its format, which is `json`.
+        if let [_kind, named @ ..] = extension {
+            type_name = String::from_utf8_lossy(take_counted(&mut &*named)?).into_owned();
+        }
+        Ok(Self { column: Column { name, type_name }, form })
+    }
+
+    pub fn is_integer(&self) -> bool {
+        self.form == Form::Integer
+    }
+}
+
+fn type_of(code: u8, is_binary: bool) -> (&'static str, Form) {
+    let either = |text, bytes| if is_binary { (bytes, Form::Bytes) } else { (text, Form::Text) };
+    match code {
+        1 => ("tinyint", Form::Integer),
+        2 => ("smallint", Form::Integer),
+        9 => ("mediumint", Form::Integer),
+        3 => ("int", Form::Integer),
+        8 => ("bigint", Form::Integer),
+        0 | 246 => ("decimal", Form::Text),
+        4 => ("float", Form::Text),
+        5 => ("double", Form::Text),
+        6 => ("null", Form::Text),
+        7 => ("timestamp", Form::Text),
+        10 | 14 => ("date", Form::Text),
+        11 => ("time", Form::Text),
+        12 => ("datetime", Form::Text),
+        13 => ("year", Form::Text),
+        245 => ("json", Form::Text),
+        16 => ("bit", Form::Bytes),
+        242 => ("vector", Form::Bytes),
+        255 => ("geometry", Form::Bytes),
+        15 | 253 => either("varchar", "varbinary"),
+        254 => either("char", "binary"),
+        249..=252 => either("text", "blob"),
+        _ => either("unknown", "unknown"),
+    }
+}
+
+pub fn read_row(mut packet: &[u8], fields: &[Field], row: &mut Row) -> Result<(), Failure> {
+    for field in fields {
+        if let Some(rest) = packet.strip_prefix(NULL) {
+            packet = rest;
+            row.push(None);
+            continue;
+        }
+        let cell = take_counted(&mut packet)?;
+        let text = if field.form == Form::Bytes { None } else { str::from_utf8(cell).ok() };
+        let length = if text.is_some() { cell.len() } else { 2 * cell.len() };
+        if row.size() + length > MAX_ROW_BYTES {
+            return Err(Failure::RowTooLarge);
+        }
+        let hex = || format!("0x{}", hex::encode_upper(cell));
+        match (field.form, text) {
+            (Form::BitsAsNumber(bytes), Some(text)) => {
+                let padded = |number: u64| format!("0x{number:0digits$X}", digits = 2 * bytes);
+                row.push(Some(&text.parse().map_or_else(|_| hex(), padded)));
+            }
+            (_, Some(text)) => row.push(Some(text)),
+            (_, None) => row.push(Some(&hex())),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,163 @@
+//! The handshake: TLS, and then the login.
+
+use anyhow::{Context, anyhow, ensure};
+use bytes::{Buf, BufMut};
+use rustls::pki_types::ServerName;
+
+use super::address::Address;
+use super::failure::Failure;
+use super::password::{Channel, Method, terminated};
+use super::wire::{END, OK, Wire, malformed, take_terminated};
+use crate::engines::net::{Host, SslMode, TlsFailed};
+
+/// Never asked for: several statements in one text, and reading the client's files.
+mod capability {
+    /// MariaDB leaves this off, and then has capabilities of its own.
+    pub const MYSQL: u32 = 1;
+    pub const LONG_FLAG: u32 = 1 << 2;
+    pub const WITH_DATABASE: u32 = 1 << 3;
+    pub const PROTOCOL_41: u32 = 1 << 9;
+    pub const TLS: u32 = 1 << 11;
+    pub const TRANSACTIONS: u32 = 1 << 13;
+    pub const SECURE_CONNECTION: u32 = 1 << 15;
+    pub const PLUGIN_AUTH: u32 = 1 << 19;
+    pub const MARIADB_EXTENDED_TYPES: u32 = 1 << 3;
+}
+
+const PROTOCOL_VERSION: u8 = 10;
+const UTF8MB4: u8 = 45;
+const MAX_PACKET_BYTES: u32 = 1 << 30;
+const MORE_DATA: u8 = 1;
+
+pub struct Login<'a> {
+    pub address: &'a Address,
+    pub user: &'a str,
+    pub password: &'a str,
+}
+
+pub struct LoggedIn {
+    pub wire: Wire,
+    pub encrypted: bool,
+    /// Each column's definition has one more field.
+    pub extended_types: bool,
+}
+
+struct Greeting {
+    capabilities: u32,
+    mariadb_capabilities: u32,
+    nonce: Vec<u8>,
+    method: Method,
+}
+
+impl Login<'_> {
+    pub async fn run(&self) -> anyhow::Result<LoggedIn> {
+        match self.attempt(self.address.tls.mode() != SslMode::Disable).await {
+            Err(error) if self.may_go_plain() && error.is::<TlsFailed>() => {
+                self.attempt(false).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Whoever names a CA means it to be checked.
+    fn may_go_plain(&self) -> bool {
+        self.address.tls.mode() == SslMode::Prefer && !self.address.tls.verifies()
+    }
+
+    async fn attempt(&self, with_tls: bool) -> anyhow::Result<LoggedIn> {
+        use capability::*;
+        let Address { host, database, tls, .. } = self.address;
+        let mut wire = Wire::new(host.open().await?);
+        let greeting = Greeting::read(&wire.receive().await?)?;
+        let tls_name = match host {
+            Host::Tcp(name, _) if with_tls => {
+                Some(ServerName::try_from(name.clone()).context(TlsFailed)?)
+            }
+            _ => None,
+        };
+        let encrypted = tls_name.is_some() && greeting.capabilities & TLS != 0;
+        if tls_name.is_some() && !encrypted && !self.may_go_plain() {
+            return Err(anyhow!("the server does not offer it").context(TlsFailed));
+        }
+        let extended_types = greeting.mariadb_capabilities & MARIADB_EXTENDED_TYPES;
+        let mut packet = Vec::new();
+        packet.put_u32_le(
+            (greeting.capabilities & MYSQL)
+                | (LONG_FLAG | PROTOCOL_41 | TRANSACTIONS | SECURE_CONNECTION | PLUGIN_AUTH)
+                | if database.is_some() { WITH_DATABASE } else { 0 }
+                | if encrypted { TLS } else { 0 },
+        );
+        packet.put_u32_le(MAX_PACKET_BYTES);
+        packet.put_u8(UTF8MB4);
+        packet.put_bytes(0, 19);
+        packet.put_u32_le(extended_types);
+        if let Some(name) = tls_name.filter(|_| encrypted) {
+            let connector = tls.connector()?;
+            wire.send(&packet).await?;
+            wire = wire.encrypt(connector, name).await.context(TlsFailed)?;
+        }
+        let channel = Channel {
+            private: encrypted || matches!(host, Host::Socket(_)),
+            verified: encrypted && tls.verifies() || host.is_this_machine(),
+        };
+        self.authenticate(&mut wire, packet, greeting, channel).await?;
+        Ok(LoggedIn { wire, encrypted, extended_types: extended_types != 0 })
+    }
+
+    /// `packet` is the fixed start of the reply to the greeting.
+    async fn authenticate(
+        &self,
+        wire: &mut Wire,
+        mut packet: Vec<u8>,
+        Greeting { mut method, mut nonce, .. }: Greeting,
+        channel: Channel,
+    ) -> anyhow::Result<()> {
+        ensure!(!self.user.contains('\0'), "the user's name holds a NUL");
+        let proof = method.open(self.password, &nonce, channel)?;
+        packet.extend(terminated(self.user));
+        packet.put_u8(proof.len().try_into()?);
+        packet.extend(proof);
+        packet.extend(self.address.database.iter().flat_map(|name| terminated(name)));
+        packet.extend(terminated(method.name()));
+        let mut reply = Some(packet);
+        loop {
+            if let Some(reply) = reply {
+                wire.send(&reply).await?;
+            }
+            reply = match *wire.receive().await? {
+                [OK, ..] => return Ok(()),
+                [END, ref rest @ ..] => {
+                    let mut rest = rest;
+                    method = Method::named(take_terminated(&mut rest))?;
+                    nonce = rest.strip_suffix(&[0]).unwrap_or(rest).into();
+                    Some(method.open(self.password, &nonce, channel)?)
+                }
+                [MORE_DATA, ref data @ ..] => method.go_on(data, self.password, &nonce, channel)?,
+                _ => return Err(malformed().into()),
+            };
+        }
+    }
+}
+
+impl Greeting {
+    fn read(mut packet: &[u8]) -> Result<Self, Failure> {
+        let packet = &mut packet;
+        if packet.try_get_u8()? != PROTOCOL_VERSION {
+            return Err(malformed());
+        }
+        let (_version, _id) = (take_terminated(packet), packet.try_get_u32()?);
+        let mut nonce = packet.try_get_u64()?.to_be_bytes().to_vec();
+        let (_filler, low) = (packet.try_get_u8()?, packet.try_get_u16_le()?);
+        let (_charset_and_status, high) = (packet.try_get_uint(3)?, packet.try_get_u16_le()?);
+        let (_nonce_length_and_filler, own) = (packet.try_get_uint(7)?, packet.try_get_u32_le()?);
+        nonce.extend(take_terminated(packet));
+        let capabilities = u32::from(high) << 16 | u32::from(low);
+        // If the account has another method, the server says so after this first try.
+        let method = match Method::named(take_terminated(packet)) {
+            Ok(Method::CachingSha2) => Method::CachingSha2,
+            _ => Method::Native,
+        };
+        let mariadb_capabilities = if capabilities & capability::MYSQL == 0 { own } else { 0 };
+        Ok(Self { capabilities, mariadb_capabilities, nonce, method })
+    }
+}

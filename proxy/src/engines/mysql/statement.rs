@@ -1,0 +1,58 @@
+//! Sends a caller's statement, with its parameters.
+
+use dq_api::query::Cell;
+use dq_api::{Error, ErrorCode};
+
+use super::connection::Connection;
+use super::failure::Failure;
+use super::field::Field;
+use crate::engines::{Job, Statement};
+
+/// Reads up to where the rows begin. `verb` goes before the caller's text.
+pub async fn start(
+    connection: &mut Connection,
+    job: &Job,
+    verb: &str,
+    statement: Statement<'_>,
+) -> Result<(), Error> {
+    let Statement { sql, params } = statement;
+    let told = |failure: Failure| failure.for_caller(sql, || job.timed_out());
+    let prepared = connection.prepare(sql).await.map_err(told)?;
+    // A read-only transaction lets through SET, USE, KILL and INTO OUTFILE. None of them has rows.
+    if !prepared.gives_rows {
+        return Err(ErrorCode::NotReadOnly.because("the database does not take this for a query"));
+    }
+    statement.expect_params(prepared.placeholders.len())?;
+    // The comment joins the database's log to dq's.
+    let mark = format!("/* dq query={} */", job.query_id);
+    let text = format!("{mark} {verb}{sql}");
+    if params.is_empty() {
+        return connection.start(&text).await.map_err(told);
+    }
+    // The protocol's own parameters give binary values, and EXECUTE the text that the server prints.
+    let names: Vec<_> = (1..=params.len()).map(|number| format!("@dq{number}")).collect();
+    let values =
+        params.iter().zip(&prepared.placeholders).map(|(value, place)| literal(value, place));
+    let assignments: String =
+        names.iter().zip(values).map(|(name, value)| format!(", {name} = {value}")).collect();
+    let run = async {
+        connection.execute(&format!("SET @dq = {}{assignments}", text_literal(&text))).await?;
+        connection.execute("PREPARE dq FROM @dq").await?;
+        connection.start(&format!("{mark} EXECUTE dq USING {}", names.join(", "))).await
+    };
+    run.await.map_err(told)
+}
+
+fn literal(value: &Cell, place: &Field) -> String {
+    let Some(text) = value else { return "NULL".into() };
+    // MySQL takes no text for `LIMIT ?` and its like.
+    match text.parse::<u64>() {
+        Ok(number) if place.is_integer() => number.to_string(),
+        _ => text_literal(text),
+    }
+}
+
+/// In hex, so that nothing in it needs an escape.
+fn text_literal(text: &str) -> String {
+    format!("_utf8mb4 X'{}'", hex::encode(text))
+}

@@ -1,0 +1,195 @@
+//! One session of a role. It knows how much of an exchange is left, so that a future which is
+//! dropped anywhere leaves it fit to be drained or cancelled.
+
+use bytes::{Buf, BytesMut};
+use dq_api::limits::MAX_ROW_BYTES;
+use postgres_protocol::Oid;
+use postgres_protocol::message::frontend;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use super::failure::Failure;
+use super::request::{READY_MESSAGES, Request};
+use super::transport::Route;
+use super::wire::{Message, Wire, malformed, tag, take_text};
+use crate::engines::Row;
+use crate::engines::pool::Session;
+
+pub struct Connection {
+    wire: Wire,
+    route: Route,
+    cancel_key: Option<(i32, i32)>,
+    /// How many more times the server will say that it is ready before the exchange is over.
+    awaited: usize,
+    /// Out of step with the server, or not known to be clean. It is never used again.
+    spoiled: bool,
+    prefix_length: usize,
+}
+
+pub struct Field {
+    pub name: String,
+    pub type_id: Oid,
+}
+
+impl Connection {
+    pub fn new(wire: Wire, route: Route, cancel_key: Option<(i32, i32)>) -> Self {
+        Self { wire, route, cancel_key, awaited: 0, spoiled: false, prefix_length: 0 }
+    }
+
+    pub fn route(&self) -> &Route {
+        &self.route
+    }
+
+    /// Sends the request, and waits until the server has begun its transaction.
+    pub async fn send(&mut self, request: Request<'_>) -> Result<(), Failure> {
+        if !self.is_clean() {
+            return Err(std::io::Error::other("the session could not be reset").into());
+        }
+        let (messages, mut steps) = request.encode()?;
+        (self.awaited, self.spoiled, self.prefix_length) =
+            (READY_MESSAGES, true, request.prefix_length());
+        self.wire.send(&messages).await?;
+        self.spoiled = false;
+        while steps > 0 {
+            let message = self.receive().await?;
+            match message.tag {
+                tag::PARSE_COMPLETE | tag::BIND_COMPLETE => {}
+                tag::COMMAND_COMPLETE => steps -= 1,
+                _ => return Err(self.fail(&message).await),
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads on to where the rows begin. The request had `given` parameters.
+    pub async fn fields(&mut self, given: usize) -> Result<Vec<Field>, Failure> {
+        loop {
+            let mut message = self.receive().await?;
+            match message.tag {
+                tag::PARSE_COMPLETE => {}
+                tag::PARAMETER_DESCRIPTION => {
+                    let wanted = message.body.try_get_u16()?.into();
+                    if wanted != given {
+                        return Err(Failure::ParameterCount { wanted, given });
+                    }
+                }
+                tag::ROW_DESCRIPTION => return fields(&message.body),
+                tag::NO_DATA => return Ok(Vec::new()),
+                _ => return Err(self.fail(&message).await),
+            }
+        }
+    }
+
+    /// Reads the next row into `row`. False once the statement has succeeded.
+    pub async fn next_row(&mut self, row: &mut Row) -> Result<bool, Failure> {
+        row.clear();
+        loop {
+            let message = self.receive().await?;
+            match message.tag {
+                tag::DATA_ROW => {
+                    row.occupy(message.room);
+                    return cells(&message.body, row).map(|()| true);
+                }
+                tag::BIND_COMPLETE => {}
+                tag::COMMAND_COMPLETE | tag::EMPTY_QUERY => {
+                    self.drain(usize::MAX).await;
+                    return Ok(false);
+                }
+                _ => return Err(self.fail(&message).await),
+            }
+        }
+    }
+
+    /// Reads the whole result of a request that was sent without parameters.
+    pub async fn for_each_row(&mut self, mut take: impl FnMut(&Row)) -> Result<(), Failure> {
+        self.fields(0).await?;
+        let mut row = Row::default();
+        while self.next_row(&mut row).await? {
+            take(&row);
+        }
+        Ok(())
+    }
+
+    /// Stops whatever is running, and closes. The session is not kept, because a request to cancel
+    /// can arrive late and hit the next caller's query.
+    pub async fn abandon(self) -> anyhow::Result<()> {
+        let Some((process, secret)) = self.cancel_key.filter(|_| self.awaited > 0) else {
+            return Ok(());
+        };
+        let mut request = BytesMut::new();
+        frontend::cancel_request(process, secret, &mut request);
+        let mut stream = self.route.open().await?.stream;
+        stream.write_all(&request).await?;
+        stream.flush().await?;
+        // A pooler forgets the key when the session closes, so first wait for it to hang up.
+        let _ = stream.read_u8().await;
+        Ok(())
+    }
+
+    async fn receive(&mut self) -> Result<Message, Failure> {
+        self.wire.receive().await.inspect_err(|_| self.spoiled = true)
+    }
+
+    async fn fail(&mut self, message: &Message) -> Failure {
+        if message.tag != tag::ERROR {
+            self.spoiled = true;
+            return malformed().into();
+        }
+        self.drain(MAX_ROW_BYTES).await;
+        Failure::from_server(&message.body, self.prefix_length)
+    }
+}
+
+impl Session for Connection {
+    fn is_clean(&self) -> bool {
+        self.awaited == 0 && !self.spoiled
+    }
+
+    fn seems_alive(&mut self) -> bool {
+        self.wire.is_quiet()
+    }
+
+    async fn drain(&mut self, max_bytes: usize) {
+        let start = self.wire.received;
+        while self.awaited > 0
+            && !self.spoiled
+            && self.wire.received.wrapping_sub(start) <= max_bytes
+        {
+            let Ok(Message { tag, body, .. }) = self.receive().await else { return };
+            let cleaning_up = self.awaited < READY_MESSAGES;
+            self.awaited -= usize::from(tag == tag::READY);
+            let still_in_transaction = self.awaited == 0 && *body != *b"I";
+            self.spoiled = tag == tag::ERROR && cleaning_up || still_in_transaction;
+        }
+    }
+
+    async fn close(mut self) {
+        let mut goodbye = BytesMut::new();
+        frontend::terminate(&mut goodbye);
+        let _ = self.wire.send(&goodbye).await;
+    }
+}
+
+fn fields(mut body: &[u8]) -> Result<Vec<Field>, Failure> {
+    let field = |body: &mut &[u8]| {
+        let name = take_text(body);
+        let (_table, _column) = (body.try_get_u32()?, body.try_get_u16()?);
+        let type_id = body.try_get_u32()?;
+        let (_size, _modifier, _format) =
+            (body.try_get_u16()?, body.try_get_u32()?, body.try_get_u16()?);
+        Ok(Field { name, type_id })
+    };
+    (0..body.try_get_u16()?).map(|_| field(&mut body)).collect()
+}
+
+fn cells(mut body: &[u8], row: &mut Row) -> Result<(), Failure> {
+    for _ in 0..body.try_get_u16()? {
+        // NULL has the length -1.
+        let Ok(length) = usize::try_from(body.try_get_i32()?) else {
+            row.push(None);
+            continue;
+        };
+        let cell = body.split_off(..length).ok_or_else(malformed)?;
+        row.push(Some(str::from_utf8(cell).map_err(|_| malformed())?));
+    }
+    if row.size() > MAX_ROW_BYTES { Err(Failure::RowTooLarge) } else { Ok(()) }
+}

@@ -1,0 +1,191 @@
+//! Finds a server among the URL's hosts, logs in, and decides whether callers may use the session.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use dq_api::{Error, ErrorCode};
+use tokio::time::{Instant, timeout};
+
+use super::address::{Address, Wanted};
+use super::connection::Connection;
+use super::failure::Failure;
+use super::login::Login;
+use super::request::Request;
+use super::transport::Route;
+use crate::config::{Password, Role};
+use crate::engines::net::{Host, SslMode, TlsFailed, unavailable};
+use crate::engines::pool::Connect;
+
+/// The pool asks this again every few seconds, so it must stay cheap.
+const STANDING: &str = "SELECT pg_catalog.pg_is_in_recovery(),
+    EXISTS (SELECT FROM pg_catalog.pg_roles WHERE rolsuper AND rolname IN (current_user, session_user)),
+    EXISTS (SELECT FROM pg_catalog.pg_class WHERE relname = 'dq_audit_events' AND relpersistence <> 't')";
+
+pub const SUPERUSER_REMEDY: &str = "log in as a role that can only read (deploy/postgres/create-role.sql \
+    makes one), or set `allow_superuser = true` for this role";
+
+pub struct Connector {
+    pub address: Address,
+    pub user: String,
+    password: Option<Password>,
+    pub allow_superuser: bool,
+    /// Starting there spares each new connection the wait for a host that is down.
+    last_good_host: AtomicUsize,
+}
+
+/// What a session turned out to be.
+#[derive(Default)]
+pub struct Standing {
+    standby: bool,
+    pub superuser: bool,
+    pub holds_store: bool,
+}
+
+impl Standing {
+    pub async fn of(connection: &mut Connection, timeout: Duration) -> Result<Self, Failure> {
+        // Anything but a plain "no" counts as a yes.
+        let mut answers = [true; 3];
+        connection.send(Request::fixed(STANDING, Instant::now() + timeout)).await?;
+        let read = connection.for_each_row(|row| {
+            answers.iter_mut().zip(row.cells()).for_each(|(it, cell)| *it = cell != Some("f"));
+        });
+        read.await?;
+        let [standby, superuser, holds_store] = answers;
+        Ok(Self { standby, superuser, holds_store })
+    }
+}
+
+impl Connector {
+    pub fn new(address: Address, role: &Role) -> Self {
+        Self {
+            address,
+            user: role.user.clone(),
+            password: role.password.clone(),
+            allow_superuser: role.allow_superuser,
+            last_good_host: AtomicUsize::new(0),
+        }
+    }
+
+    fn admit(&self, standing: &Standing) -> Result<(), Error> {
+        if standing.holds_store {
+            let error = ErrorCode::Forbidden.because("this database holds dq's own store");
+            return Err(error.with_hint("dq's operator must give the store a database of its own"));
+        }
+        if standing.superuser && !self.allow_superuser {
+            let error = ErrorCode::Forbidden.because("dq does not run queries as a superuser");
+            return Err(error.with_hint(format!("dq's operator must {SUPERUSER_REMEDY}")));
+        }
+        Ok(())
+    }
+
+    /// Whether a server in this state is one that the URL asks for, if only as a last resort.
+    fn suits(&self, standing: &Standing) -> bool {
+        match self.address.wanted {
+            Wanted::Any | Wanted::PreferStandby => true,
+            Wanted::Primary => !standing.standby,
+            Wanted::Standby => standing.standby,
+        }
+    }
+
+    /// Logs in, with an error for the operator.
+    pub async fn reach(&self) -> anyhow::Result<(Connection, Standing)> {
+        let password = match &self.password {
+            Some(password) => Some(password.read().await?),
+            None => None,
+        };
+        let login = Login { address: &self.address, user: &self.user, password: password.as_ref() };
+        let (hosts, patience) = (&self.address.hosts, self.address.connect_timeout);
+        let in_turn = hosts.iter().enumerate().cycle().skip(self.last_good_host.load(Relaxed));
+        let (mut last_resort, mut failures) = (None, Vec::new());
+        for (index, host) in in_turn.take(hosts.len()) {
+            let attempt = timeout(patience, self.try_host(&login, host)).await;
+            let attempt = attempt.unwrap_or_else(|_| Err(anyhow!("no answer within {patience:?}")));
+            match attempt.with_context(|| host.to_string()) {
+                Ok(found) if found.1.standby || self.address.wanted != Wanted::PreferStandby => {
+                    self.last_good_host.store(index, Relaxed);
+                    return Ok(found);
+                }
+                Ok(found) => drop(last_resort.get_or_insert(found)),
+                Err(failure) => failures.push(failure),
+            }
+        }
+        last_resort.ok_or_else(|| all_of(failures))
+    }
+
+    async fn try_host(
+        &self,
+        login: &Login<'_>,
+        host: &Host,
+    ) -> anyhow::Result<(Connection, Standing)> {
+        let mut connection = self.log_in(login, host).await?;
+        let standing = Standing::of(&mut connection, self.address.connect_timeout).await?;
+        ensure!(self.suits(&standing), "it is not the kind that `target_session_attrs` asks for");
+        Ok((connection, standing))
+    }
+
+    async fn log_in(&self, login: &Login<'_>, host: &Host) -> anyhow::Result<Connection> {
+        let by = async |encrypted: bool| {
+            let tls = encrypted.then(|| self.address.tls.connector()).transpose()?;
+            login.by(Route { host: host.clone(), tls }).await
+        };
+        let (encrypted, may_switch) = match (host, self.address.tls.mode()) {
+            (Host::Socket(_), _) | (_, SslMode::Disable) => (false, false),
+            (_, SslMode::Allow) => (false, true),
+            (_, SslMode::Prefer) => (true, true),
+            (_, SslMode::Require | SslMode::VerifyCa | SslMode::VerifyFull) => (true, false),
+        };
+        match by(encrypted).await {
+            Err(first) if may_switch && first.is::<TlsFailed>() => by(false).await,
+            // Of two refusals, the one that got as far as the server's rules says more.
+            Err(first) if may_switch && no_rule_for_it(&first) => by(!encrypted)
+                .await
+                .map_err(|second| if second.is::<TlsFailed>() { first } else { second }),
+            outcome => outcome,
+        }
+    }
+}
+
+/// Names every host's failure. Its cause is a server's own refusal, if there was one.
+fn all_of(mut failures: Vec<anyhow::Error>) -> anyhow::Error {
+    failures.sort_by_key(|failure| matches!(failure.downcast_ref(), Some(Failure::Server(_))));
+    let cause = failures.pop().unwrap_or_else(|| anyhow!("the URL names no host"));
+    failures.iter().rfold(cause, |cause, other| cause.context(format!("{other:#}; also")))
+}
+
+impl Connect for Connector {
+    type Session = Connection;
+
+    async fn connect(&self) -> Result<Connection, Error> {
+        let (connection, standing) = self.reach().await.map_err(|cause| {
+            tracing::warn!(
+                user = self.user,
+                cause = format!("{cause:#}"),
+                "cannot connect to a source"
+            );
+            unavailable(match cause.downcast_ref() {
+                Some(Failure::Server(_)) => "the database turned dq's login away",
+                _ => "dq cannot connect to the database",
+            })
+        })?;
+        self.admit(&standing).map(|()| connection)
+    }
+
+    async fn readmit(
+        &self,
+        session: &mut Connection,
+        within: Duration,
+    ) -> Option<Result<(), Error>> {
+        let standing = Standing::of(session, within).await.ok()?;
+        self.suits(&standing).then(|| self.admit(&standing))
+    }
+
+    async fn abandon(&self, session: Connection) -> anyhow::Result<()> {
+        session.abandon().await
+    }
+}
+
+/// `pg_hba.conf` can treat connections with and without TLS differently, and so can PgBouncer.
+fn no_rule_for_it(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Failure::Server(it)) if it.sqlstate == "28000" || it.sqlstate == "08P01")
+}

@@ -1,0 +1,144 @@
+//! Answers SQLite when it asks whether a statement may do something. What is not named here is
+//! denied.
+
+use std::sync::{Arc, Mutex};
+
+use dq_api::{Error, ErrorCode};
+use rusqlite::Connection;
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+
+use super::catalog::{Catalog, Kind, Relation, quoted};
+use super::failure;
+use crate::engines::sqlite::protocol::Failure;
+use crate::guard::sqlite::{READABLE_PRAGMAS, is_unsafe_function};
+
+#[derive(Debug, Clone)]
+pub enum Denial {
+    NotARead,
+    Table(String),
+    Column { table: String, column: String },
+    Pragma(String),
+}
+
+/// A connection that is under the authorizer, and remembers why it first refused.
+pub struct Authorized {
+    pub database: Connection,
+    denial: Arc<Mutex<Option<Denial>>>,
+}
+
+impl Authorized {
+    pub fn new(
+        mut database: Connection,
+        rule: impl Fn(AuthAction) -> Result<Authorization, Denial> + Send + 'static,
+    ) -> rusqlite::Result<Self> {
+        let denial = Arc::new(Mutex::new(None));
+        let first = Arc::clone(&denial);
+        database.authorizer(Some(move |context: AuthContext| {
+            rule(context.action).unwrap_or_else(|denial| {
+                if let Ok(mut first) = first.lock() {
+                    first.get_or_insert(denial);
+                }
+                Authorization::Deny
+            })
+        }))?;
+        Ok(Self { database, denial })
+    }
+
+    /// The source itself. A listed view may read any table, and SQLite cannot say reliably whether
+    /// a view is asking, so which tables a query may name is settled in the rehearsal.
+    pub fn source(database: Connection, catalog: &Catalog) -> rusqlite::Result<Self> {
+        super::file::seal(&database)?;
+        let catalog = catalog.clone();
+        Self::new(database, move |action| match action {
+            // The first use of `json_each` or another virtual table asks this, and writes nothing.
+            AuthAction::Update { table_name: "sqlite_master", .. } => Ok(Authorization::Ignore),
+            _ => judge(action, &catalog),
+        })
+    }
+
+    pub fn take_denial(&self) -> Option<Denial> {
+        self.denial.lock().ok()?.take()
+    }
+
+    pub fn failure(&self, error: rusqlite::Error, sql: &str) -> Failure {
+        match self.take_denial() {
+            Some(denial) => denial.explain(sql).into(),
+            None => failure::in_query(error, sql),
+        }
+    }
+
+    /// Reads from a view or virtual table, to learn whether it draws on a hidden column.
+    pub fn try_out(&self, relation: &Relation) -> Result<(), Failure> {
+        let sql = format!("SELECT * FROM main.{}", quoted(&relation.name));
+        let tried = match relation.kind {
+            Kind::View => self.database.prepare(&sql).map(drop),
+            // One that indexes another table asks for its columns only when a row is read.
+            Kind::Virtual => {
+                self.database.prepare(&sql).and_then(|mut rows| rows.exists([]).map(drop))
+            }
+            Kind::Table | Kind::Internal => Ok(()),
+        };
+        tried.map_err(|error| self.failure(error, ""))
+    }
+}
+
+pub fn judge(action: AuthAction, catalog: &Catalog) -> Result<Authorization, Denial> {
+    match action {
+        AuthAction::Select | AuthAction::Recursive => {}
+        AuthAction::Function { function_name } if !is_unsafe_function(function_name) => {}
+        AuthAction::Read { table_name, column_name } => {
+            if catalog.get(table_name).is_some_and(|table| table.hides(column_name)) {
+                return Err(Denial::Column {
+                    table: table_name.into(),
+                    column: column_name.into(),
+                });
+            }
+        }
+        AuthAction::Pragma { pragma_name, pragma_value } => {
+            judge_pragma(&pragma_name.to_ascii_lowercase(), pragma_value, catalog)?;
+        }
+        _ => return Err(Denial::NotARead),
+    }
+    Ok(Authorization::Allow)
+}
+
+fn judge_pragma(name: &str, argument: Option<&str>, catalog: &Catalog) -> Result<(), Denial> {
+    let describes = ["table_", "index_", "foreign_key_"].iter().any(|kind| name.starts_with(kind));
+    // To any other pragma, an argument is a new value.
+    if !READABLE_PRAGMAS.contains(&name) || (argument.is_some() && !describes) {
+        return Err(Denial::NotARead);
+    }
+    let is_open = |table: &Relation| table.listed && !table.hides_any();
+    let allowed = catalog.unrestricted
+        || !describes
+        || argument.is_some_and(|table| catalog.get(table).is_some_and(is_open));
+    if allowed { Ok(()) } else { Err(Denial::Pragma(name.to_owned())) }
+}
+
+impl Denial {
+    pub fn explain(&self, sql: &str) -> Error {
+        let (name, message, hint) = match self {
+            Self::NotARead => return failure::not_a_read(),
+            Self::Table(table) => (
+                table.clone(),
+                format!("this role may not read the table {table}"),
+                "`dq schema` lists the tables that it may read".to_owned(),
+            ),
+            Self::Column { table, column } => (
+                column.clone(),
+                format!("this role may not read the column {table}.{column}"),
+                format!("name only the columns that `dq schema {table}` lists, and do not use `*`"),
+            ),
+            Self::Pragma(pragma) => (
+                format!("pragma_{pragma}"),
+                format!("here pragma_{pragma} could describe what this role may not read"),
+                "`dq schema TABLE` shows columns, keys and indexes".to_owned(),
+            ),
+        };
+        let error = ErrorCode::PermissionDenied.because(message).with_hint(hint);
+        match failure::place_of(&name, sql) {
+            Some(offset) => error.at(sql, offset),
+            None => error,
+        }
+    }
+}

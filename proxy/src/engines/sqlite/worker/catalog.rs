@@ -1,0 +1,209 @@
+//! The file's tables and views, and what of them the role may read. Names are matched as SQLite
+//! matches them: without regard to the case of ASCII letters.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rusqlite::Connection;
+
+use crate::engines::Finding;
+use crate::engines::sqlite::protocol::{Access, Failure};
+use crate::guard::sqlite::lexemes;
+use crate::guard::syntax::{Lexeme, after_group};
+
+/// Virtual tables of these modules show what other tables hold, past the authorizer.
+const PRYING_MODULES: &[&str] = &["dbstat", "fts4aux", "fts5vocab"];
+
+const RELATIONS: &str = "
+    SELECT name, type FROM pragma_table_list WHERE schema = 'main' AND name <> 'sqlite_schema'";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Table,
+    View,
+    Virtual,
+    /// SQLite's own, or the storage of a virtual table.
+    Internal,
+}
+
+#[derive(Debug, Clone)]
+pub struct Relation {
+    pub name: String,
+    pub kind: Kind,
+    pub definition: String,
+    pub listed: bool,
+    /// In lower case.
+    hidden: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Catalog {
+    relations: BTreeMap<String, Relation>,
+    /// Whether the role has every table and every column.
+    pub unrestricted: bool,
+}
+
+pub struct Column {
+    pub name: String,
+    pub declared_type: String,
+    pub not_null: bool,
+    /// Counted from 1, or 0 if it is not in the primary key.
+    pub key_position: u32,
+    generated: bool,
+}
+
+pub fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+impl Catalog {
+    pub fn read(database: &Connection, access: &Access) -> Result<Self, Failure> {
+        let everything = access.tables.iter().any(|table| table == "*");
+        let unrestricted = everything && access.hidden_columns.is_empty();
+        let named: BTreeSet<_> =
+            access.tables.iter().map(|name| name.to_ascii_lowercase()).collect();
+        let mut relations = relations(database)?;
+        for (key, relation) in &mut relations {
+            let covered = everything && !relation.shows_others();
+            relation.listed = unrestricted || covered || named.contains(key);
+        }
+        let mut catalog = Self { relations, unrestricted };
+        for entry in &access.hidden_columns {
+            catalog.hide(database, entry)?;
+        }
+        Ok(catalog)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Relation> {
+        self.relations.get(&name.to_ascii_lowercase())
+    }
+
+    pub fn listed(&self) -> impl Iterator<Item = &Relation> {
+        self.relations.values().filter(|relation| relation.listed)
+    }
+
+    /// An entry that hides nothing may be a misspelling of what was to be hidden, so it is a fault.
+    fn hide(&mut self, database: &Connection, entry: &str) -> Result<(), Failure> {
+        let fault = |problem, remedy| {
+            Failure::Source(Finding::fault(format!("hidden_columns: `{entry}` {problem}"), remedy))
+        };
+        let lower = entry.to_ascii_lowercase();
+        let mut found = false;
+        for (key, relation) in &mut self.relations {
+            let column = lower.strip_prefix(key).and_then(|rest| rest.strip_prefix('.'));
+            let Some(column) = column else { continue };
+            if relation.kind == Kind::Virtual {
+                let remedy =
+                    "a search reads every column: leave the table out, and list a view of it";
+                return Err(fault("is in a virtual table", remedy));
+            }
+            let columns = relation.columns(database).unwrap_or_default();
+            if columns.iter().any(|known| known.name.eq_ignore_ascii_case(column)) {
+                relation.hidden.insert(column.to_owned());
+                relation.hide_generated(&columns);
+                found = true;
+            }
+        }
+        let remedy =
+            "write it as `table.column`, without quotes; until then the role reads nothing";
+        if found { Ok(()) } else { Err(fault("names no column", remedy)) }
+    }
+}
+
+fn relations(database: &Connection) -> rusqlite::Result<BTreeMap<String, Relation>> {
+    let pairs = |sql| -> rusqlite::Result<BTreeMap<String, String>> {
+        database.prepare(sql)?.query_map([], |row| row.try_into())?.collect()
+    };
+    let mut definitions =
+        pairs("SELECT name, sql FROM sqlite_schema WHERE type IN ('table', 'view')")?;
+    let relations = pairs(RELATIONS)?.into_iter().map(|(name, kind)| {
+        let kind = match kind.as_str() {
+            "view" => Kind::View,
+            "virtual" => Kind::Virtual,
+            "table" if !name.starts_with("sqlite_") => Kind::Table,
+            _ => Kind::Internal,
+        };
+        let definition = definitions.remove(&name).unwrap_or_default();
+        let key = name.to_ascii_lowercase();
+        (key, Relation { name, kind, definition, listed: false, hidden: BTreeSet::new() })
+    });
+    Ok(relations.collect())
+}
+
+impl Relation {
+    pub fn hides(&self, column: &str) -> bool {
+        self.hides_any() && self.hidden.contains(&column.to_ascii_lowercase())
+    }
+
+    pub fn hides_any(&self) -> bool {
+        !self.hidden.is_empty()
+    }
+
+    pub fn shows(&self, column: &str) -> bool {
+        self.listed && !self.hides(column)
+    }
+
+    /// Whether its definition, or an index's, names a hidden column of this table.
+    pub fn is_hidden_in(&self, lexemes: &[Lexeme]) -> bool {
+        lexemes.iter().any(|lexeme| self.hides(&lexeme.unquoted()))
+    }
+
+    /// Those that `SELECT *` gives, hidden or not.
+    pub fn columns(&self, database: &Connection) -> rusqlite::Result<Vec<Column>> {
+        let mut columns = Vec::new();
+        database.pragma(Some("main"), "table_xinfo", &self.name, |row| {
+            const ONLY_BY_NAME: u8 = 1;
+            let special: u8 = row.get("hidden")?;
+            if special != ONLY_BY_NAME {
+                columns.push(Column {
+                    name: row.get("name")?,
+                    declared_type: row.get("type")?,
+                    not_null: row.get("notnull")?,
+                    key_position: row.get("pk")?,
+                    generated: special > ONLY_BY_NAME,
+                });
+            }
+            Ok(())
+        })?;
+        Ok(columns)
+    }
+
+    fn shows_others(&self) -> bool {
+        let is_prying = |[using, module]: &[Lexeme; 2]| {
+            using.is("USING") && PRYING_MODULES.contains(&&*module.unquoted().to_ascii_lowercase())
+        };
+        self.kind == Kind::Internal
+            || (self.kind == Kind::Virtual
+                && lexemes(&self.definition).array_windows().any(is_prying))
+    }
+
+    /// Hides each column that is computed from a hidden one, which SQLite reads without asking.
+    fn hide_generated(&mut self, columns: &[Column]) {
+        let definition = self.definition.clone();
+        let lexemes = lexemes(&definition);
+        let definitions = list_items(&lexemes);
+        while let Some((column, _)) =
+            columns.iter().zip(&definitions).find(|(column, definition)| {
+                column.generated && !self.hides(&column.name) && self.is_hidden_in(definition)
+            })
+        {
+            self.hidden.insert(column.name.to_ascii_lowercase());
+        }
+    }
+}
+
+/// The items in the first parentheses of a definition. A table's columns come first, in order.
+pub fn list_items<'s, 'a>(lexemes: &'s [Lexeme<'a>]) -> Vec<&'s [Lexeme<'a>]> {
+    let mut item = lexemes.splitn(2, |lexeme| lexeme.is("(")).nth(1).unwrap_or_default();
+    let (mut items, mut rest) = (Vec::new(), item);
+    while let [next, tail @ ..] = rest {
+        if next.is_any(&[",", ")"]) {
+            items.extend(item.get(..item.len() - rest.len()));
+            item = tail;
+        }
+        if next.is(")") {
+            break;
+        }
+        rest = if next.is("(") { after_group(rest) } else { tail };
+    }
+    items
+}

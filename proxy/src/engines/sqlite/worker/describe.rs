@@ -1,0 +1,199 @@
+//! The schema as the role sees it, and what an operator should mend.
+
+use std::collections::BTreeMap;
+
+use dq_api::TableName;
+use dq_api::schema::{ForeignKey, Index, Table, TableColumn, TableKind};
+use rusqlite::Connection;
+
+use super::authorizer::Authorized;
+use super::catalog::{Catalog, Column, Kind, Relation, quoted};
+use crate::engines::Finding;
+use crate::engines::sqlite::protocol::{Access, Failure};
+use crate::guard::sqlite::lexemes;
+
+/// Counting reads the table. Past this many rows, the highest rowid serves as the estimate.
+const MOST_ROWS_COUNTED: i64 = 20_000;
+
+pub struct NamedIndex {
+    pub name: String,
+    is_primary_key: bool,
+    index: Index,
+}
+
+pub fn tables(database: Connection, catalog: &Catalog) -> Result<Vec<Table>, Failure> {
+    let served = catalog.listed().filter(|relation| relation.kind != Kind::Internal);
+    // A view of a table that is gone, or a virtual table of an unknown module, has no columns.
+    let described: Vec<_> = served
+        .filter_map(|relation| Some((relation, table(&database, catalog, relation).ok()?)))
+        .collect();
+    let source = Authorized::source(database, catalog)?;
+    let readable = described.into_iter().filter(|(relation, table)| {
+        !table.columns.is_empty() && (relation.hides_any() || source.try_out(relation).is_ok())
+    });
+    Ok(readable.map(|(_, table)| table).collect())
+}
+
+pub fn findings(
+    database: Connection,
+    catalog: &Catalog,
+    access: &Access,
+) -> Result<Vec<Finding>, Failure> {
+    let unknown = access.tables.iter().filter(|name| *name != "*" && catalog.get(name).is_none());
+    let mut findings: Vec<_> = unknown
+        .map(|name| {
+            let problem = format!("tables: there is no table or view named `{name}`");
+            Finding::fault(problem, "mend its spelling, without quotes, or take it out")
+        })
+        .collect();
+    let source = Authorized::source(database, catalog)?;
+    for relation in catalog.listed().filter(|relation| !relation.hides_any()) {
+        if let Err(Failure::Query(error)) = source.try_out(relation) {
+            let problem = format!("`{}` cannot be read: {}", relation.name, error.message);
+            findings.push(Finding::warning(
+                problem,
+                "mend its definition, or leave it out of `tables`",
+            ));
+        }
+    }
+    Ok(findings)
+}
+
+fn table(database: &Connection, catalog: &Catalog, relation: &Relation) -> rusqlite::Result<Table> {
+    let columns = relation.columns(database)?;
+    let key = primary_key(&columns);
+    let is_rowid = |column: &Column| {
+        key == [column.name.as_str()] && column.declared_type.eq_ignore_ascii_case("integer")
+    };
+    let shown =
+        columns.iter().filter(|column| relation.shows(&column.name)).map(|column| TableColumn {
+            name: spell(database, &column.name),
+            type_name: column.declared_type.to_ascii_lowercase(),
+            nullable: !column.not_null && !is_rowid(column),
+            comment: None,
+            values: Vec::new(),
+        });
+    let indexes = indexes(database, relation)?.into_iter().filter(|index| !index.is_primary_key);
+    Ok(Table {
+        name: spell(database, &relation.name),
+        full_name: TableName { schema: None, name: relation.name.clone() },
+        kind: if relation.kind == Kind::View { TableKind::View } else { TableKind::Table },
+        rows: if relation.kind == Kind::Table { estimate_rows(database, relation) } else { None },
+        comment: None,
+        columns: shown.collect(),
+        primary_key: spell_if_shown(database, relation, &key).unwrap_or_default(),
+        foreign_keys: foreign_keys(database, catalog, relation)?,
+        referenced_by: Vec::new(),
+        indexes: indexes.map(|named| named.index).collect(),
+    })
+}
+
+fn primary_key(columns: &[Column]) -> Vec<String> {
+    let mut key: Vec<_> = columns.iter().filter(|column| column.key_position > 0).collect();
+    key.sort_by_key(|column| column.key_position);
+    key.into_iter().map(|column| column.name.clone()).collect()
+}
+
+/// In quotes if need be. Which keywords can be names is SQLite's to say.
+fn spell(database: &Connection, name: &str) -> String {
+    let is_plain = name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|character| character.is_alphanumeric() || character == '_');
+    let stands_for_itself = || {
+        let sql = format!("SELECT {name} FROM (SELECT 7 AS {})", quoted(name));
+        database.query_row(&sql, [], |row| row.get(0)) == Ok(7)
+    };
+    if is_plain && stands_for_itself() { name.to_owned() } else { quoted(name) }
+}
+
+fn spell_if_shown(
+    database: &Connection,
+    table: &Relation,
+    columns: &[String],
+) -> Option<Vec<String>> {
+    columns.iter().map(|column| table.shows(column).then(|| spell(database, column))).collect()
+}
+
+fn estimate_rows(database: &Connection, relation: &Relation) -> Option<u64> {
+    let table = quoted(&relation.name);
+    let number = |sql: String| database.query_row(&sql, [], |row| row.get::<_, i64>(0)).ok();
+    let counted =
+        number(format!("SELECT count(*) FROM (SELECT 1 FROM {table} LIMIT {MOST_ROWS_COUNTED})"))?;
+    if counted < MOST_ROWS_COUNTED {
+        return counted.try_into().ok();
+    }
+    let name = relation.name.replace('\'', "''");
+    let analyzed =
+        number(format!("SELECT max(CAST(stat AS INT)) FROM sqlite_stat1 WHERE tbl = '{name}'"));
+    let span =
+        format!("SELECT (SELECT max(rowid) FROM {table}) - (SELECT min(rowid) FROM {table}) + 1");
+    let spanned = || if relation.hides_any() { None } else { number(span) };
+    analyzed.filter(|rows| *rows >= counted).or_else(spanned)?.try_into().ok()
+}
+
+fn foreign_keys(
+    database: &Connection,
+    catalog: &Catalog,
+    relation: &Relation,
+) -> rusqlite::Result<Vec<ForeignKey>> {
+    let mut keys = BTreeMap::<i64, (String, Vec<String>, Vec<String>)>::new();
+    database.pragma(Some("main"), "foreign_key_list", &relation.name, |row| {
+        let (other, from, to) = keys.entry(row.get("id")?).or_default();
+        *other = row.get("table")?;
+        from.push(row.get("from")?);
+        to.extend(row.get::<_, Option<String>>("to")?);
+        Ok(())
+    })?;
+    let shown = keys.into_values().rev().filter_map(|(other, from, mut to)| {
+        let other = catalog.get(&other).filter(|other| other.listed)?;
+        if to.is_empty() {
+            to = primary_key(&other.columns(database).ok()?);
+        }
+        Some(ForeignKey {
+            columns: spell_if_shown(database, relation, &from)?,
+            other_table: spell(database, &other.name),
+            other_columns: spell_if_shown(database, other, &to)?,
+        })
+    });
+    Ok(shown.collect())
+}
+
+/// The indexes that have nothing to do with a hidden column.
+pub fn indexes(database: &Connection, relation: &Relation) -> rusqlite::Result<Vec<NamedIndex>> {
+    let mut indexes = Vec::new();
+    database.pragma(Some("main"), "index_list", &relation.name, |row| {
+        let name: String = row.get("name")?;
+        if let Some(columns) = index_columns(database, relation, &name, row.get("partial")?)? {
+            // A partial index makes only some rows unique.
+            let unique = row.get::<_, bool>("unique")? && !row.get::<_, bool>("partial")?;
+            let is_primary_key = row.get::<_, String>("origin")? == "pk";
+            indexes.push(NamedIndex { name, is_primary_key, index: Index { columns, unique } });
+        }
+        Ok(())
+    })?;
+    indexes.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(indexes)
+}
+
+fn index_columns(
+    database: &Connection,
+    relation: &Relation,
+    index: &str,
+    is_partial: bool,
+) -> rusqlite::Result<Option<Vec<String>>> {
+    let mut names = Vec::<Option<String>>::new();
+    database.pragma(Some("main"), "index_info", index, |row| {
+        row.get("name").map(|name| names.push(name))
+    })?;
+    if let Some(names) = names.into_iter().collect::<Option<Vec<_>>>()
+        && !is_partial
+    {
+        return Ok(spell_if_shown(database, relation, &names));
+    }
+    let sql = "SELECT sql FROM main.sqlite_schema WHERE type = 'index' AND name = ?";
+    let definition: String = database.query_row(sql, [index], |row| row.get(0))?;
+    let lexemes = lexemes(&definition);
+    let terms = super::catalog::list_items(&lexemes)
+        .into_iter()
+        .map(|term| definition.get(term.first()?.at..term.last()?.end()).map(String::from));
+    Ok(if relation.is_hidden_in(&lexemes) { None } else { terms.collect() })
+}
