@@ -17,7 +17,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: init
-          image: registry.example.com/dq:0.1.0
+          image: registry.example.com/dq:0.2.0
           args: [init]
           securityContext:
             allowPrivilegeEscalation: false

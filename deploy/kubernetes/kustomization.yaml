@@ -9,4 +9,4 @@ configMapGenerator:
 images:
   - name: dq
     newName: registry.example.com/dq
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -13,7 +13,7 @@ use url::Url;
 
 use super::{Checked, Within, ensure};
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Issuer {
     pub name: IssuerName,
@@ -54,7 +54,7 @@ pub struct Issuer {
     console_login: Option<Login>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(untagged, expecting = "a claim's name, or a list of names that leads to a nested claim")]
 pub enum ClaimPath {
     /// One literal name, dots and all.
@@ -62,7 +62,7 @@ pub enum ClaimPath {
     Nested(Vec<String>),
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Login {
     pub client_id: String,

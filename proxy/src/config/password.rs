@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use super::{Checked, Problem};
@@ -24,11 +24,25 @@ pub enum Password {
     Given(SecretString),
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(untagged, expecting = "a shell command, or a list of a program and its arguments")]
 pub enum CommandLine {
     Shell(String),
     Words(Vec<String>),
+}
+
+impl PartialEq for Password {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Env(a), Self::Env(b)) => a == b,
+            (Self::File(a), Self::File(b)) => a == b,
+            (Self::Command { line: a, folder: in_a }, Self::Command { line: b, folder: in_b }) => {
+                (a, in_a) == (b, in_b)
+            }
+            (Self::Given(a), Self::Given(b)) => a.expose_secret() == b.expose_secret(),
+            _ => false,
+        }
+    }
 }
 
 impl Password {

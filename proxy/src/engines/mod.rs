@@ -14,7 +14,9 @@ mod net;
 pub mod past_the_guard;
 mod pool;
 mod postgres;
+mod registry;
 mod row;
+mod settings;
 mod sqlite;
 
 use std::path::Path;
@@ -25,6 +27,7 @@ use dq_api::schema::Table;
 
 pub use self::finding::{Finding, Severity};
 pub use self::job::{Job, Requester, Statement};
+pub use self::registry::Engines;
 pub use self::row::{Row, RowMemory};
 pub use self::sqlite::run_worker as run_sqlite_worker;
 use crate::audit::Ticket;

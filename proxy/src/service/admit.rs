@@ -103,7 +103,7 @@ impl Service {
     ) -> Result<(ConcurrencyPermit, &Engine, S), Refusal> {
         check_request(asked, grant)?;
         let turn = self.caller_limits.take(&asked.caller, grant.limits()).await?;
-        let engine = self.engine(grant)?;
+        let engine = self.engines.get(grant)?;
         Ok((turn, engine, S::vet(engine, &asked.request.sql).instrument(stage("guard")).await?))
     }
 }

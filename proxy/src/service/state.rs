@@ -1,13 +1,12 @@
 //! Everything that a running proxy holds, and its start and end.
 
-use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use dq_api::Error;
 use dq_api::audit::{Fact, IssuerSummary};
-use dq_api::{Error, ErrorCode, RoleName, SourceName};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
@@ -18,8 +17,7 @@ use super::policies::Policies;
 use crate::audit::{self, Audit, LogReaders};
 use crate::auth::{Authenticator, Caller};
 use crate::config::Config;
-use crate::engines::Engine;
-use crate::policy::Grant;
+use crate::engines::Engines;
 use crate::telemetry::stage;
 
 const TIDY_INTERVAL: Duration = Duration::from_mins(1);
@@ -31,7 +29,7 @@ pub struct Service {
     pub(super) caller_limits: CallerLimits,
     pub(super) audit: Audit,
     pub(super) log_readers: LogReaders,
-    engines: HashMap<SourceName, HashMap<RoleName, Engine>>,
+    pub(super) engines: Engines,
     pub(super) budget: Budget,
     /// Queries run here and not in their connection's task, so that each writes its outcome.
     pub(super) queries: TaskTracker,
@@ -44,15 +42,7 @@ impl Service {
     pub async fn open(config: Config) -> anyhow::Result<Self> {
         let config = Arc::new(config);
         let authenticator = Authenticator::new(Arc::clone(&config))?;
-        let mut engines: HashMap<_, HashMap<_, _>> = HashMap::new();
-        for named in config.roles() {
-            if let Some(password) = &named.role.password {
-                password.read().await.with_context(|| named.to_string())?;
-            }
-            let engine = Engine::new(named.source, named.role, &config.folder);
-            let of_source = engines.entry(named.source_name.clone()).or_default();
-            of_source.insert(named.name.clone(), engine.with_context(|| named.to_string())?);
-        }
+        let engines = Engines::open(&config).await?;
         let (store, key) = audit::open_chain(&config.store).await?;
         store.migrate().await.with_context(|| format!("the store {store}"))?;
         let policies = Policies::load(store.clone(), Arc::clone(&config)).await?;
@@ -147,10 +137,5 @@ impl Service {
     pub async fn refused(&self, caller: &Caller, action: &str, error: Error) -> Error {
         self.audit.refuse_access(caller, action, error.code).await;
         error
-    }
-
-    pub(super) fn engine(&self, grant: &Grant) -> Result<&Engine, Error> {
-        let engine = self.engines.get(grant.source()).and_then(|roles| roles.get(grant.role()));
-        engine.ok_or_else(|| ErrorCode::Unavailable.because("the role is not configured"))
     }
 }

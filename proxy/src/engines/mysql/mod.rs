@@ -33,7 +33,7 @@ use tokio::time::{Instant, timeout_at};
 use self::address::Address;
 use self::connector::Connector;
 pub use self::rows::Rows;
-use super::link::{silent, unavailable};
+use super::net::{silent, unavailable};
 use super::pool::{self, Pool, Session};
 use super::{Finding, Job, Statement};
 use crate::config::{Role, Source};

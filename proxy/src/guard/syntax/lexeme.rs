@@ -43,7 +43,7 @@ impl<'a> Lexeme<'a> {
 
     pub fn is_any(&self, texts: &[&str]) -> bool {
         let (Kind::Word | Kind::Symbol) = self.kind else { return false };
-        // QueryInput dozens of times for each lexeme, and the length settles most.
+        // This runs dozens of times for each lexeme, and the length settles most.
         let length = self.text.len();
         for text in texts {
             if text.len() == length && text.eq_ignore_ascii_case(self.text) {
