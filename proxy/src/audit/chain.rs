@@ -65,7 +65,7 @@ impl Chain {
 
     /// Commits what was deferred and then `entries`.
     pub async fn extend(&mut self, entries: &[Entry]) -> anyhow::Result<(Head, Places)> {
-        store::bounded(async {
+        store::with_timeout(async {
             let earlier_doubts = self.doubts.len();
             if let Some(written) = self.write_at_once(entries).await? {
                 return Ok(written);
@@ -99,7 +99,7 @@ impl Chain {
         let suits = has_events && self.doubts.is_empty() && entries.iter().all(is_plain);
         let Some(mut link) = self.link.take_if(|_| suits) else { return Ok(None) };
         let (draft, placed) = self.draft(tip.head, entries.iter().map(Some), Some(tip.head))?;
-        let sent = store::on_kept_connection(link.append_after(&tip, &draft.records)).await;
+        let sent = store::try_existing_connection(link.append_after(&tip, &draft.records)).await;
         let Some(written) = sent else { return Ok(None) };
         self.link = Some(link);
         self.doubts.clear();
@@ -114,7 +114,7 @@ impl Chain {
     /// Also says whether it took a new connection.
     async fn lock(&mut self) -> anyhow::Result<(Commit, bool)> {
         if let Some(link) = self.link.take()
-            && let Some(commit) = store::on_kept_connection(link.begin()).await
+            && let Some(commit) = store::try_existing_connection(link.begin()).await
         {
             return Ok((commit, false));
         }

@@ -36,7 +36,7 @@ pub fn signer_of(tip: &Tip, file: &Path) -> anyhow::Result<PrivateKey> {
 
 /// Writes the first event of a new store. False if another replica was first.
 pub async fn begin_log(store: &Store, key: &PrivateKey) -> anyhow::Result<bool> {
-    store::bounded(async {
+    store::with_timeout(async {
         let commit = store.connect().await?.begin().await?;
         let mut draft = Draft::after(Head::EMPTY)?;
         if commit.tip().head == Head::EMPTY {
@@ -52,7 +52,7 @@ pub async fn begin_log(store: &Store, key: &PrivateKey) -> anyhow::Result<bool> 
 /// Hands the log over in one transaction. Its tip is then signed by `new`, so that a proxy needs
 /// only that key. Gives the number of the record that names it.
 pub async fn change_key(store: &Store, old: &PrivateKey, new: &PrivateKey) -> anyhow::Result<u64> {
-    store::bounded(async {
+    store::with_timeout(async {
         let commit = store.connect().await?.begin().await?;
         let previous_key = claimed_signer(commit.tip())?;
         ensure!(previous_key == old.public_key(), "someone else has just changed the key");
@@ -69,5 +69,6 @@ pub async fn change_key(store: &Store, old: &PrivateKey, new: &PrivateKey) -> an
 
 /// Every key that has signed the log, its present one included.
 pub async fn keys_used(store: &Store, file: &Path) -> anyhow::Result<Vec<PublicKey>> {
-    store::bounded(async { Ok(History::read(&mut store.connect().await?, file).await?.keys) }).await
+    store::with_timeout(async { Ok(History::read(&mut store.connect().await?, file).await?.keys) })
+        .await
 }

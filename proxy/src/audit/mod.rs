@@ -3,12 +3,12 @@
 mod chain;
 mod draft;
 mod entry;
-mod flood;
 mod history;
 mod keys;
 mod moving;
 mod queries;
 mod reader;
+mod refusal_limiter;
 mod retention;
 mod submission;
 mod ticket;
@@ -24,14 +24,14 @@ use tokio::sync::{mpsc, oneshot};
 
 use self::chain::Chain;
 use self::entry::{Change, Entry};
-use self::flood::Flood;
 pub use self::keys::{begin_log, change_key, keys_used};
 pub use self::moving::move_log;
 pub use self::reader::{LogReader, LogReaders};
+use self::refusal_limiter::RefusalLimiter;
 use self::retention::Pruner;
 pub use self::submission::QueryInput;
 pub use self::ticket::{Delivered, Listing, Subject, Ticket};
-use self::writer::Order;
+use self::writer::WriteRequest;
 use crate::auth::Caller;
 use crate::config;
 use crate::key_file::PrivateKey;
@@ -40,23 +40,23 @@ use crate::store::{self, Store};
 
 #[derive(Clone)]
 pub struct Audit {
-    orders: mpsc::UnboundedSender<Order>,
-    flood: Arc<Flood>,
+    writer: mpsc::UnboundedSender<WriteRequest>,
+    refusals: Arc<RefusalLimiter>,
 }
 
 /// Why an event was not written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Unlogged {
+pub enum AppendError {
     /// It was decided on a state of the store that has since moved.
     Stale,
     StoreFailed,
 }
 
-impl From<Unlogged> for Error {
-    fn from(why: Unlogged) -> Self {
+impl From<AppendError> for Error {
+    fn from(why: AppendError) -> Self {
         let message = match why {
-            Unlogged::Stale => "the mappings keep changing, so nothing was run",
-            Unlogged::StoreFailed => "dq cannot write its audit log, so nothing was run",
+            AppendError::Stale => "the mappings keep changing, so nothing was run",
+            AppendError::StoreFailed => "dq cannot write its audit log, so nothing was run",
         };
         ErrorCode::Unavailable.because(message).with_hint("try again later")
     }
@@ -65,7 +65,7 @@ impl From<Unlogged> for Error {
 /// Checks that there is a store and a key, and that the key is the one that signed the store's log.
 pub async fn open_chain(settings: &config::Store) -> anyhow::Result<(Store, PrivateKey)> {
     let store = Store::new(settings);
-    let exists = store::bounded(store.exists()).await;
+    let exists = store::with_timeout(store.exists()).await;
     ensure!(
         exists.with_context(|| format!("cannot open the store {store}"))?,
         "there is no store at {store}: restore it, or run `dq-proxy init` to begin a new one{}",
@@ -73,7 +73,7 @@ pub async fn open_chain(settings: &config::Store) -> anyhow::Result<(Store, Priv
     );
     PrivateKey::load_all(&settings.signing_key_file)
         .context("store.signing_key_file: the log cannot be extended without its signing key")?;
-    let tip = store::bounded(async { store.connect().await?.tip().await }).await;
+    let tip = store::with_timeout(async { store.connect().await?.tip().await }).await;
     let tip = tip.with_context(|| format!("cannot open the store {store}"))?;
     let key = keys::signer_of(&tip, &settings.signing_key_file)?;
     Ok((store, key))
@@ -82,14 +82,14 @@ pub async fn open_chain(settings: &config::Store) -> anyhow::Result<(Store, Priv
 impl Audit {
     /// Starts this process's one writer, and the pruning if a retention is set.
     pub fn start(store: Store, key: PrivateKey) -> Self {
-        let (orders, inbox) = mpsc::unbounded_channel();
-        let flood = Arc::new(Flood::new());
-        let audit = Self { orders, flood: Arc::clone(&flood) };
+        let (writer, inbox) = mpsc::unbounded_channel();
+        let refusals = Arc::new(RefusalLimiter::new());
+        let audit = Self { writer, refusals: Arc::clone(&refusals) };
         if let Some(retention) = store.retention() {
             let (audit, store, key_file) = (audit.clone(), store.clone(), key.file().to_owned());
             tokio::spawn(Pruner { audit, store, key_file, retention }.run());
         }
-        tokio::spawn(writer::run(Chain::new(store, key), inbox, flood));
+        tokio::spawn(writer::run(Chain::new(store, key), inbox, refusals));
         audit
     }
 
@@ -106,8 +106,8 @@ impl Audit {
 
     /// The refusal stands whether or not the store takes it. If not, it is counted.
     async fn note_refusal(&self, error_code: ErrorCode, fact: Fact) {
-        if self.flood.admits(error_code) && self.record(fact).await.is_err() {
-            self.flood.count(error_code);
+        if self.refusals.allows_record(error_code) && self.record(fact).await.is_err() {
+            self.refusals.count(error_code);
         }
     }
 
@@ -117,8 +117,9 @@ impl Audit {
         admin: &Manager<Admin>,
         proposed: &Mappings,
         difference: Difference,
-    ) -> Result<(), Unlogged> {
-        let text = serde_json::to_string(&proposed.mappings).map_err(|_| Unlogged::StoreFailed)?;
+    ) -> Result<(), AppendError> {
+        let text =
+            serde_json::to_string(&proposed.mappings).map_err(|_| AppendError::StoreFailed)?;
         let revision = Revision(proposed.revision.0.saturating_add(1));
         let (actor, sha256) = (admin.caller().actor().clone(), Hash::of(&[text.as_bytes()]));
         let entry = Entry::new(Fact::MappingsChanged { actor, revision, sha256, difference });
@@ -128,32 +129,35 @@ impl Audit {
     }
 
     /// Makes `fact` durable, and gives the number of its record.
-    pub async fn record(&self, fact: Fact) -> Result<u64, Unlogged> {
+    pub async fn record(&self, fact: Fact) -> Result<u64, AppendError> {
         self.append(Entry::new(fact)).await
     }
 
     /// Whether the log can be extended now. It writes every outcome that waits, and nothing else.
     pub async fn is_writable(&self) -> bool {
-        self.ask(Order::Flush).await.is_ok()
+        self.ask(WriteRequest::Flush).await.is_ok()
     }
 
     /// Writes what waits, counts included, and logs the head for the last time.
     pub async fn close(&self) -> bool {
-        self.ask(Order::Close).await.is_ok()
+        self.ask(WriteRequest::Close).await.is_ok()
     }
 
-    async fn append(&self, entry: Entry) -> Result<u64, Unlogged> {
-        self.ask(|reply| Order::Append(Box::new(entry), reply)).await
+    async fn append(&self, entry: Entry) -> Result<u64, AppendError> {
+        self.ask(|reply| WriteRequest::Append(Box::new(entry), reply)).await
     }
 
-    async fn ask(&self, order: impl FnOnce(writer::Reply) -> Order) -> Result<u64, Unlogged> {
+    async fn ask(
+        &self,
+        order: impl FnOnce(writer::Reply) -> WriteRequest,
+    ) -> Result<u64, AppendError> {
         let (reply, mut answer) = oneshot::channel();
-        self.orders.send(order(reply)).map_err(|_| Unlogged::StoreFailed)?;
+        self.writer.send(order(reply)).map_err(|_| AppendError::StoreFailed)?;
         if let Ok(answered) = tokio::time::timeout(store::TIMEOUT, &mut answer).await {
-            return answered.unwrap_or(Err(Unlogged::StoreFailed));
+            return answered.unwrap_or(Err(AppendError::StoreFailed));
         }
         // Closed first, so that either the answer is here or the writer learns that nobody took it.
         answer.close();
-        answer.try_recv().unwrap_or(Err(Unlogged::StoreFailed))
+        answer.try_recv().unwrap_or(Err(AppendError::StoreFailed))
     }
 }

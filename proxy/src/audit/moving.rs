@@ -12,12 +12,13 @@ const BROKEN: &str = "the log does not verify, so nothing was moved";
 
 pub async fn move_log(source: &Store, target: &Store, key_file: &Path) -> anyhow::Result<Verified> {
     // The lock is held to the end, so that a proxy which still runs adds nothing meanwhile.
-    let old = store::bounded(async { source.connect().await?.begin_move_to(target).await }).await;
+    let old =
+        store::with_timeout(async { source.connect().await?.begin_move_to(target).await }).await;
     let mut old = old.with_context(|| format!("cannot move the store {source}"))?;
     let key = keys::signer_of(old.tip(), key_file)?;
     let new = async {
         target.create().await?;
-        store::bounded(async { target.connect().await?.begin_filling().await }).await
+        store::with_timeout(async { target.connect().await?.begin_filling().await }).await
     };
     let mut new = new.await.with_context(|| format!("cannot move into {target}"))?;
 
@@ -30,7 +31,7 @@ pub async fn move_log(source: &Store, target: &Store, key_file: &Path) -> anyhow
     // In this order, a crash between the two leaves no store to write to, rather than two.
     old.seal(target).await?.close().await;
     let unconfirmed = "the old store is closed, and the new one did not confirm: run this again";
-    store::bounded(new.finish(&[])).await.context(unconfirmed)?.close().await;
+    store::with_timeout(new.finish(&[])).await.context(unconfirmed)?.close().await;
     Ok(verified)
 }
 
@@ -52,6 +53,6 @@ async fn copy_records(
         if page.is_empty() {
             return verifier.finish().context(BROKEN);
         }
-        store::bounded(new.append(&page)).await?;
+        store::with_timeout(new.append(&page)).await?;
     }
 }

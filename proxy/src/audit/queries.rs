@@ -7,7 +7,7 @@ use dq_api::{ErrorCode, Revision};
 use jiff::Timestamp;
 
 use super::entry::Entry;
-use super::{Audit, QueryInput, Subject, Ticket, Unlogged, submission};
+use super::{AppendError, Audit, QueryInput, Subject, Ticket, submission};
 use crate::policy::Grant;
 
 /// Time for an outcome to be written after the query's own deadline.
@@ -21,13 +21,13 @@ impl Audit {
         grant: &Grant,
         subject: S,
         timeout: Duration,
-    ) -> Result<Ticket<S>, Unlogged> {
+    ) -> Result<Ticket<S>, AppendError> {
         let query = Box::new(asked.submission(Some(grant), subject.tables()));
         let deadline =
             Timestamp::now().checked_add(timeout + OUTCOME_GRACE).unwrap_or(Timestamp::MAX);
         let entry = Entry::new(Fact::QueryStarted { query, deadline }).decided_on(grant.revision());
         let seq = self.append_query(entry).await?;
-        Ok(Ticket::new(self.orders.clone(), seq, asked, subject, timeout))
+        Ok(Ticket::new(self.writer.clone(), seq, asked, subject, timeout))
     }
 
     /// Logs a refused query, and says whether it has a record of its own or was only counted.
@@ -36,8 +36,8 @@ impl Audit {
         mut query: Submission,
         error_code: ErrorCode,
         decided_on: Revision,
-    ) -> Result<bool, Unlogged> {
-        if error_code == ErrorCode::Busy && !self.flood.admits(error_code) {
+    ) -> Result<bool, AppendError> {
+        if error_code == ErrorCode::Busy && !self.refusals.allows_record(error_code) {
             return Ok(false);
         }
         submission::abridge(&mut query);
@@ -47,10 +47,10 @@ impl Audit {
     }
 
     /// Queries that an outage of the store turned away are counted once it is back.
-    async fn append_query(&self, entry: Entry) -> Result<u64, Unlogged> {
+    async fn append_query(&self, entry: Entry) -> Result<u64, AppendError> {
         let appended = self.append(entry).await;
-        if appended == Err(Unlogged::StoreFailed) {
-            self.flood.count(ErrorCode::Unavailable);
+        if appended == Err(AppendError::StoreFailed) {
+            self.refusals.count(ErrorCode::Unavailable);
         }
         appended
     }

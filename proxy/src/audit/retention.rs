@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::entry::{Change, Entry};
 use super::history::History;
-use super::{Audit, Unlogged};
+use super::{AppendError, Audit};
 use crate::store::{self, Store, StoreConnection};
 
 /// Queries wait while a batch is deleted, so it ends at the last signature within these bounds.
@@ -41,13 +41,13 @@ impl Pruner {
     async fn prune_all(&self) -> anyhow::Result<()> {
         // Fixed for the round, which would otherwise chase the log a commit at a time.
         let Ok(cutoff) = Timestamp::now().checked_sub(self.retention) else { return Ok(()) };
-        let mut link = store::bounded(self.store.connect()).await?;
-        while let Some(batch) = store::bounded(self.next_batch(&mut link, cutoff)).await? {
+        let mut link = store::with_timeout(self.store.connect()).await?;
+        while let Some(batch) = store::with_timeout(self.next_batch(&mut link, cutoff)).await? {
             match self.audit.append(batch).await {
                 Ok(_) => sleep(BETWEEN_BATCHES).await,
                 // Another replica is at it.
-                Err(Unlogged::Stale) => break,
-                Err(Unlogged::StoreFailed) => bail!("the store did not take it"),
+                Err(AppendError::Stale) => break,
+                Err(AppendError::StoreFailed) => bail!("the store did not take it"),
             }
         }
         link.close().await;

@@ -10,7 +10,8 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::QueryInput;
-use super::writer::Order;
+use super::entry::Entry;
+use super::writer::WriteRequest;
 use crate::engines::{Job, Requester, Statement};
 use crate::guard::ReadQuery;
 
@@ -43,7 +44,7 @@ pub struct Delivered {
 
 /// If it is dropped without an outcome, the query reads `unknown` once its deadline has passed.
 pub struct Ticket<S> {
-    orders: mpsc::UnboundedSender<Order>,
+    writer: mpsc::UnboundedSender<WriteRequest>,
     start_seq: u64,
     started: Instant,
     job: Job,
@@ -53,7 +54,7 @@ pub struct Ticket<S> {
 
 impl<S> Ticket<S> {
     pub(super) fn new(
-        orders: mpsc::UnboundedSender<Order>,
+        writer: mpsc::UnboundedSender<WriteRequest>,
         start_seq: u64,
         asked: &QueryInput,
         subject: S,
@@ -67,7 +68,7 @@ impl<S> Ticket<S> {
             groups: caller.groups().iter().cloned().collect(),
         };
         let job = Job { query_id: asked.query_id, requester, timeout, deadline: started + timeout };
-        Self { orders, start_seq, started, job, subject, params: asked.request.params.clone() }
+        Self { writer, start_seq, started, job, subject, params: asked.request.params.clone() }
     }
 
     pub fn job(&self) -> &Job {
@@ -95,7 +96,9 @@ impl<S> Ticket<S> {
             duration_ms: self.elapsed_ms(),
         };
         // The writer outlives every ticket, since each holds one of its senders.
-        let _ = self.orders.send(Order::Later(Box::new(Fact::QueryFinished(finish))));
+        let _ = self
+            .writer
+            .send(WriteRequest::Defer(Box::new(Entry::new(Fact::QueryFinished(finish)))));
     }
 }
 

@@ -4,14 +4,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dq_api::audit::Fact;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 
-use super::Unlogged;
+use super::AppendError;
 use super::chain::Chain;
 use super::entry::Entry;
-use super::flood::Flood;
+use super::refusal_limiter::RefusalLimiter;
 use crate::store;
 use crate::telemetry::time_commit;
 
@@ -26,17 +25,21 @@ const MOST_ORDERS: usize = 512;
 const MOST_BYTES: usize = 2 << 20;
 
 /// Gets the number of the record, or of the head for an order that adds none.
-pub type Reply = oneshot::Sender<Result<u64, Unlogged>>;
+pub type Reply = oneshot::Sender<Result<u64, AppendError>>;
 
-pub enum Order {
+pub enum WriteRequest {
     Append(Box<Entry>, Reply),
     /// Nobody waits for it, and it is kept until it is written.
-    Later(Box<Fact>),
+    Defer(Box<Entry>),
     Flush(Reply),
     Close(Reply),
 }
 
-pub async fn run(mut chain: Chain, mut inbox: mpsc::UnboundedReceiver<Order>, flood: Arc<Flood>) {
+pub async fn run(
+    mut chain: Chain,
+    mut inbox: mpsc::UnboundedReceiver<WriteRequest>,
+    refusals: Arc<RefusalLimiter>,
+) {
     let every = |period| {
         let mut ticks = interval_at(Instant::now() + period, period);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -52,10 +55,10 @@ pub async fn run(mut chain: Chain, mut inbox: mpsc::UnboundedReceiver<Order>, fl
                 None => return,
             },
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
-            _ = counts.tick() => chain.defer(flood.take_counts()),
+            _ = counts.tick() => chain.defer(refusals.take_counts()),
             _ = heads.tick() => chain.log_head(),
         }
-        let batch = Batch::sort(orders, &mut chain, &flood);
+        let batch = Batch::sort(orders, &mut chain, &refusals);
         if batch.is_awaited() || due.is_some_and(|due| due <= Instant::now()) {
             let result = batch.commit(&mut chain).await;
             outage.note(&result);
@@ -68,10 +71,13 @@ pub async fn run(mut chain: Chain, mut inbox: mpsc::UnboundedReceiver<Order>, fl
     }
 }
 
-fn with_those_waiting(first: Order, inbox: &mut mpsc::UnboundedReceiver<Order>) -> Vec<Order> {
+fn with_those_waiting(
+    first: WriteRequest,
+    inbox: &mut mpsc::UnboundedReceiver<WriteRequest>,
+) -> Vec<WriteRequest> {
     let (mut orders, mut bytes, mut next) = (Vec::new(), 0, Some(first));
     while let Some(order) = next {
-        if let Order::Append(entry, _) = &order {
+        if let WriteRequest::Append(entry, _) = &order {
             bytes += entry.size();
         }
         orders.push(order);
@@ -91,20 +97,20 @@ struct Batch {
 }
 
 impl Batch {
-    fn sort(orders: Vec<Order>, chain: &mut Chain, flood: &Flood) -> Self {
+    fn sort(orders: Vec<WriteRequest>, chain: &mut Chain, refusals: &RefusalLimiter) -> Self {
         let mut batch = Self::default();
         for order in orders {
             match order {
                 // Its caller was already told that nothing was done.
-                Order::Append(_, reply) if reply.is_closed() => {}
-                Order::Append(entry, reply) => {
+                WriteRequest::Append(_, reply) if reply.is_closed() => {}
+                WriteRequest::Append(entry, reply) => {
                     batch.entries.push(*entry);
                     batch.replies.push(reply);
                 }
-                Order::Later(fact) => chain.defer([*fact]),
-                Order::Flush(reply) => batch.flushes.push(reply),
-                Order::Close(reply) => {
-                    chain.defer(flood.take_counts());
+                WriteRequest::Defer(entry) => chain.defer([entry.fact]),
+                WriteRequest::Flush(reply) => batch.flushes.push(reply),
+                WriteRequest::Close(reply) => {
+                    chain.defer(refusals.take_counts());
                     batch.flushes.push(reply);
                     batch.closing = true;
                 }
@@ -121,7 +127,7 @@ impl Batch {
     async fn commit(self, chain: &mut Chain) -> anyhow::Result<()> {
         let (head, placed) = time_commit(chain.extend(&self.entries)).await?;
         for (reply, placed) in self.replies.into_iter().zip(placed) {
-            if reply.send(placed.as_ref().map(|it| it.seq).ok_or(Unlogged::Stale)).is_err() {
+            if reply.send(placed.as_ref().map(|it| it.seq).ok_or(AppendError::Stale)).is_err() {
                 chain.defer(placed.and_then(|it| it.never_ran()));
             }
         }

@@ -55,8 +55,8 @@ async fn check_store(config: &Config) -> Vec<Finding> {
     let read = async {
         let (store, _) = audit::open_chain(&config.store).await?;
         // Taking the lock shows that the log can be written. Dropping it writes nothing.
-        store::bounded(async { store.connect().await?.begin().await }).await?;
-        store::bounded(async { store.connect().await?.mappings().await }).await
+        store::with_timeout(async { store.connect().await?.begin().await }).await?;
+        store::with_timeout(async { store.connect().await?.mappings().await }).await
     };
     let mappings = match read.await {
         Ok(found) => found.mappings,

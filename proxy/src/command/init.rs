@@ -68,7 +68,7 @@ async fn add_what_is_missing(
     }
     let store = Store::new(&config.store);
     let key_file = &config.store.signing_key_file;
-    if store::bounded(store.exists())
+    if store::with_timeout(store.exists())
         .await
         .with_context(|| format!("cannot open the store {store}"))?
     {

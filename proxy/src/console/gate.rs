@@ -22,7 +22,7 @@ use super::view::{Problem, Viewer};
 use super::{Console, Shared};
 use crate::auth::Caller;
 use crate::http::extract::{action, malformed, read_body};
-use crate::policy::{Admin, Auditor, Duty, Manager, Reader};
+use crate::policy::{Admin, Auditor, Manager, Permission, Reader};
 use crate::service::Service;
 
 pub const MAX_FORM_BYTES: usize = 48 << 10;
@@ -44,13 +44,13 @@ impl FormToken {
     }
 }
 
-/// A handler's proof of the duty `D`.
-pub struct Visit<D> {
-    manager: Manager<D>,
+/// A handler's proof of the duty `P`.
+pub struct Visit<P> {
+    manager: Manager<P>,
     form_token: String,
 }
 
-impl<D: Duty> Visit<D> {
+impl<P: Permission> Visit<P> {
     /// By the mappings as they are now.
     pub async fn checked_again(&self, service: &Service) -> Result<Self, Error> {
         let manager = service.manager(self.caller(), "go on in the console").await?;
@@ -63,15 +63,15 @@ impl<D: Duty> Visit<D> {
     }
 }
 
-impl<D> Deref for Visit<D> {
-    type Target = Manager<D>;
+impl<P> Deref for Visit<P> {
+    type Target = Manager<P>;
 
-    fn deref(&self) -> &Manager<D> {
+    fn deref(&self) -> &Manager<P> {
         &self.manager
     }
 }
 
-impl<D: Duty> FromRequestParts<Arc<Console>> for Visit<D> {
+impl<P: Permission> FromRequestParts<Arc<Console>> for Visit<P> {
     type Rejection = Problem;
 
     async fn from_request_parts(

@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use super::Failure;
 use crate::auth::Caller;
 use crate::config::Config;
-use crate::policy::{Duty, Manager};
+use crate::policy::{Manager, Permission};
 use crate::service::Service;
 
 const LONGEST_COMPLAINT: usize = 400;
@@ -41,7 +41,7 @@ impl FromRequestParts<Arc<Service>> for Caller {
     }
 }
 
-impl<D: Duty> FromRequestParts<Arc<Service>> for Manager<D> {
+impl<P: Permission> FromRequestParts<Arc<Service>> for Manager<P> {
     type Rejection = Failure;
 
     async fn from_request_parts(

@@ -2,9 +2,9 @@
 
 mod change;
 mod check;
-mod duty;
 mod grant;
 mod matching;
+mod permission;
 mod refusal;
 
 use std::collections::HashMap;
@@ -14,9 +14,9 @@ use dq_api::mapping::{Effect, Mapping, Mappings};
 use dq_api::{Error, IssuerName, Revision};
 use jiff::Timestamp;
 
-pub use self::duty::{Admin, Auditor, Duty, Manager, Reader};
 pub use self::grant::Grant;
 use self::matching::{Key, Login};
+pub use self::permission::{Admin, Auditor, Manager, Permission, Reader};
 use crate::auth::Caller;
 use crate::config::Config;
 

@@ -30,9 +30,9 @@ pub fn blocked(caller: &Caller, block: &Mapping) -> Error {
         .with_hint(hint)
 }
 
-pub fn not_listed(caller: &Caller, duty: &str) -> Error {
+pub fn not_listed(caller: &Caller, permission: &str) -> Error {
     ErrorCode::Forbidden
-        .because(format!("this login is not {duty}: {}", describe(caller)))
+        .because(format!("this login is not {permission}: {}", describe(caller)))
         .with_hint(remedy(caller, "the operator lists admins and auditors under `[access]`"))
 }
 

@@ -12,7 +12,7 @@ use super::Service;
 use super::caller_limits::ConcurrencyPermit;
 use super::pass::AdmittedQuery;
 use crate::advice;
-use crate::audit::{Listing, QueryInput, Subject, Unlogged};
+use crate::audit::{AppendError, Listing, QueryInput, Subject};
 use crate::engines::Engine;
 use crate::guard::{ReadQuery, Refusal};
 use crate::policy::{Grant, Policy};
@@ -53,11 +53,11 @@ impl Service {
         for _ in 0..MOST_DECISIONS {
             match self.decide(asked, &policy, &charged).await {
                 Ok(decision) => return decision,
-                Err(Unlogged::Stale) => policy = self.policies.current().await?,
+                Err(AppendError::Stale) => policy = self.policies.current().await?,
                 Err(failure) => return Err(failure.into()),
             }
         }
-        Err(Unlogged::Stale.into())
+        Err(AppendError::Stale.into())
     }
 
     /// The outer result says whether the decision, the inner one, is in the log.
@@ -66,7 +66,7 @@ impl Service {
         asked: &QueryInput,
         policy: &Policy,
         charged: &OnceLock<Result<(), Error>>,
-    ) -> Result<Result<AdmittedQuery<'_, S>, Error>, Unlogged> {
+    ) -> Result<Result<AdmittedQuery<'_, S>, Error>, AppendError> {
         let QueryInput { caller, request, .. } = asked;
         let granted = stage("policy")
             .in_scope(|| policy.grant(caller, request.source.as_ref(), request.role.as_ref()));

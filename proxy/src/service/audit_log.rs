@@ -86,7 +86,7 @@ impl Follower {
                 return Ok(None);
             }
             self.service.manager::<Auditor>(&self.caller, "follow the log").await?;
-            let (queries, next) = self.log.news(&self.filter, self.after).await?;
+            let (queries, next) = self.log.poll_queries(&self.filter, self.after).await?;
             if std::mem::replace(&mut self.after, next) != next {
                 let lines = queries.into_iter().map(Box::new).map(FeedLine::Query);
                 return Ok(Some(lines.chain([FeedLine::Next(next)]).collect()));

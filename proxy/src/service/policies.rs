@@ -18,7 +18,8 @@ pub struct Policies {
 
 impl Policies {
     pub async fn load(store: Store, config: Arc<Config>) -> anyhow::Result<Self> {
-        let mappings = store::bounded(async { store.connect().await?.mappings().await }).await?;
+        let mappings =
+            store::with_timeout(async { store.connect().await?.mappings().await }).await?;
         let cached = watch::Sender::new(Arc::new(Policy::new(Arc::clone(&config), mappings)));
         Ok(Self { store, config, cached, link: Mutex::default() })
     }
@@ -34,10 +35,10 @@ impl Policies {
 
     /// As the store has it now. If that cannot be read, the answer is `unavailable`.
     pub async fn current(&self) -> Result<Arc<Policy>, Error> {
-        let read = store::bounded(async {
+        let read = store::with_timeout(async {
             let mut kept = self.link.lock().await;
             let refreshed = match kept.take() {
-                Some(link) => store::on_kept_connection(self.refresh(link)).await,
+                Some(link) => store::try_existing_connection(self.refresh(link)).await,
                 None => None,
             };
             *kept = Some(match refreshed {

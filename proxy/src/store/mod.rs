@@ -38,14 +38,16 @@ pub const TIMEOUT: Duration = Duration::from_secs(9);
 const KEPT_CONNECTION_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Gives `work` on the store a bounded time.
-pub async fn bounded<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+pub async fn with_timeout<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     let late = |_| anyhow!("the store did not answer within {TIMEOUT:?}");
     tokio::time::timeout(TIMEOUT, work).await.map_err(late)?
 }
 
 /// Tries `work` on a connection that was kept, which may have died or been dropped in silence since.
 /// It gives up in time for a new one to be tried.
-pub async fn on_kept_connection<T>(work: impl Future<Output = anyhow::Result<T>>) -> Option<T> {
+pub async fn try_existing_connection<T>(
+    work: impl Future<Output = anyhow::Result<T>>,
+) -> Option<T> {
     let result = tokio::time::timeout(KEPT_CONNECTION_TIMEOUT, work).await;
     let result = result.unwrap_or_else(|late| Err(late.into()));
     result

@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use anyhow::{bail, ensure};
 
 use super::APPLICATION_ID;
-use super::{Store, StoreConnection, bounded};
+use super::{Store, StoreConnection, with_timeout};
 use crate::config::Database;
 use crate::files;
 
@@ -37,7 +37,7 @@ impl Store {
                 File::options().append(true).create(true).mode(0o600).open(path)?;
             }
         }
-        bounded(async {
+        with_timeout(async {
             let mut link = self.connect().await?;
             if self.is_sqlite() { link.prepare_file().await } else { link.check_encoding().await }
         })

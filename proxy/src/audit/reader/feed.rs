@@ -38,7 +38,7 @@ impl LogReader {
 
     /// Catches up with the log. Gives the next few queries that were refused, ended or are still
     /// running after the record `after`, and the record to go on from.
-    pub async fn news(
+    pub async fn poll_queries(
         &mut self,
         filter: &QueryFilter,
         after: u64,

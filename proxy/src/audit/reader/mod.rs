@@ -58,7 +58,7 @@ impl LogReaders {
         self.connect(place).await
     }
 
-    /// The same, for a reader that goes on with [`LogReader::news`].
+    /// The same, for a reader that goes on with [`LogReader::poll_queries`].
     pub async fn open_to_follow(
         &self,
         auditor: &Manager<Auditor>,
@@ -154,7 +154,7 @@ async fn wait_for(places: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, Error
 }
 
 async fn read<T>(work: impl Future<Output = anyhow::Result<T>>) -> Result<T, Error> {
-    store::bounded(work).await.map_err(store::unavailable)
+    store::with_timeout(work).await.map_err(store::unavailable)
 }
 
 fn damaged(seq: u64, cause: impl std::fmt::Display) -> Error {

@@ -10,7 +10,7 @@ use super::{Login, Policy, matching, refusal};
 use crate::auth::{Caller, Purpose};
 use crate::config::Access;
 
-pub trait Duty: Send + Sync + 'static {
+pub trait Permission: Send + Sync + 'static {
     const NAME: &'static str;
 
     fn holders(access: &Access) -> impl Iterator<Item = &Selector>;
@@ -23,7 +23,7 @@ pub enum Auditor {}
 /// May read the mappings.
 pub enum Reader {}
 
-impl Duty for Admin {
+impl Permission for Admin {
     const NAME: &'static str = "an admin";
 
     fn holders(access: &Access) -> impl Iterator<Item = &Selector> {
@@ -31,7 +31,7 @@ impl Duty for Admin {
     }
 }
 
-impl Duty for Auditor {
+impl Permission for Auditor {
     const NAME: &'static str = "an auditor";
 
     fn holders(access: &Access) -> impl Iterator<Item = &Selector> {
@@ -39,7 +39,7 @@ impl Duty for Auditor {
     }
 }
 
-impl Duty for Reader {
+impl Permission for Reader {
     const NAME: &'static str = "an admin or an auditor";
 
     fn holders(access: &Access) -> impl Iterator<Item = &Selector> {
@@ -47,14 +47,14 @@ impl Duty for Reader {
     }
 }
 
-/// A caller who holds the duty `D`, with the policy that said so.
-pub struct Manager<D> {
+/// A caller who holds the permission `P`, with the policy that said so.
+pub struct Manager<P> {
     caller: Caller,
     policy: Arc<Policy>,
-    duty: PhantomData<D>,
+    permission: PhantomData<P>,
 }
 
-impl<D> Manager<D> {
+impl<P> Manager<P> {
     pub fn caller(&self) -> &Caller {
         &self.caller
     }
@@ -64,27 +64,27 @@ impl<D> Manager<D> {
     }
 
     /// For deciding what to offer. It proves nothing.
-    pub fn is_also<Other: Duty>(&self) -> bool {
+    pub fn is_also<Other: Permission>(&self) -> bool {
         Arc::clone(&self.policy).manager::<Other>(&self.caller).is_ok()
     }
 }
 
 impl Policy {
-    pub fn manager<D: Duty>(self: Arc<Self>, caller: &Caller) -> Result<Manager<D>, Error> {
+    pub fn manager<P: Permission>(self: Arc<Self>, caller: &Caller) -> Result<Manager<P>, Error> {
         if caller.purpose() != Purpose::Manage {
             return Err(ErrorCode::Forbidden
                 .because("this is a query token, which cannot administer or audit")
                 .with_hint("a person can sign in with `dqctl login --manage`"));
         }
         self.refuse_if_blocked(caller)?;
-        if !self.lists::<D>(caller) {
-            return Err(refusal::not_listed(caller, D::NAME));
+        if !self.lists::<P>(caller) {
+            return Err(refusal::not_listed(caller, P::NAME));
         }
-        Ok(Manager { caller: caller.clone(), policy: self, duty: PhantomData })
+        Ok(Manager { caller: caller.clone(), policy: self, permission: PhantomData })
     }
 
-    /// Whether `[access]` gives `login` the duty, blocks aside.
-    pub(super) fn lists<D: Duty>(&self, login: &impl Login) -> bool {
-        D::holders(&self.config.access).any(|holder| matching::is(holder, login))
+    /// Whether `[access]` gives `login` the permission, blocks aside.
+    pub(super) fn lists<P: Permission>(&self, login: &impl Login) -> bool {
+        P::holders(&self.config.access).any(|holder| matching::is(holder, login))
     }
 }

@@ -13,18 +13,18 @@ use jiff::Timestamp;
 /// For each error code, so that a flood of one kind hides no other.
 const SINGLE_RECORDS: Quota = Quota::per_minute(NonZeroU32::new(60).unwrap());
 
-pub struct Flood {
+pub struct RefusalLimiter {
     singles: DefaultKeyedRateLimiter<&'static str>,
     counts: Mutex<BTreeMap<ErrorCode, (u64, Timestamp)>>,
 }
 
-impl Flood {
+impl RefusalLimiter {
     pub fn new() -> Self {
         Self { singles: RateLimiter::keyed(SINGLE_RECORDS), counts: Mutex::default() }
     }
 
     /// Whether this refusal gets a record of its own. If not, it has been counted.
-    pub fn admits(&self, code: ErrorCode) -> bool {
+    pub fn allows_record(&self, code: ErrorCode) -> bool {
         let admitted = self.singles.check_key(&code.as_str()).is_ok();
         if !admitted {
             self.count(code);
