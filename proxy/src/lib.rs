@@ -5,17 +5,16 @@ mod audit;
 mod auth;
 mod command;
 mod config;
-mod console;
 mod engines;
 mod files;
 mod guard;
-mod http;
 mod key_file;
 mod policy;
 mod service;
 mod store;
 mod telemetry;
+mod web;
 
-pub use command::main;
+pub use command::{ClientCommands, main};
 #[cfg(feature = "past-the-guard")]
 pub use engines::past_the_guard;

@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 
 use crate::config::{Config, Issuer, NamedRole, Tls};
 use crate::engines::{Engine, Finding, Severity};
-use crate::{audit, auth, http, store};
+use crate::{audit, auth, store, web};
 
 pub async fn run(config_file: &Path) -> anyhow::Result<()> {
     let config = Config::load(config_file)?;
@@ -83,7 +83,7 @@ async fn check_store(config: &Config) -> Vec<Finding> {
 
 fn check_tls(files: &Tls) -> Vec<Finding> {
     let fault = |cause| Finding::fault(format!("{cause:#}"), "see [tls] in the configuration");
-    Vec::from_iter(http::tls::acceptor(files).err().map(fault))
+    Vec::from_iter(web::tls::acceptor(files).err().map(fault))
 }
 
 fn check_access(config: &Config) -> Vec<Finding> {

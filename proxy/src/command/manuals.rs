@@ -15,19 +15,27 @@ const SHELLS: [(Shell, &str); 3] = [
 ];
 const HELP_WIDTH: usize = 72;
 
+/// Builds the command lines of the two clients. The binary supplies these functions, so that this
+/// crate need not know the clients' commands.
+pub struct ClientCommands {
+    pub dq: fn() -> Command,
+    pub dqctl: fn() -> Command,
+}
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A `share` folder, such as ~/.local/share
     folder: PathBuf,
 }
 
-pub fn run(proxy: Command, Arguments { folder }: &Arguments) -> anyhow::Result<()> {
+pub fn run(
+    proxy: Command,
+    clients: ClientCommands,
+    Arguments { folder }: &Arguments,
+) -> anyhow::Result<()> {
     let programs = [
-        (dq_cli::agent::command(), "read SQL databases through a read-only, logged proxy"),
-        (
-            dq_cli::control::command(),
-            "sign in to dq, relay an agent's queries, administer and audit",
-        ),
+        ((clients.dq)(), "read SQL databases through a read-only, logged proxy"),
+        ((clients.dqctl)(), "sign in to dq, relay an agent's queries, administer and audit"),
         (proxy, "a read-only SQL proxy for AI agents"),
     ];
     for (mut program, purpose) in programs {

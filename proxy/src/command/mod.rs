@@ -16,6 +16,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+pub use self::manuals::ClientCommands;
 use crate::{engines, store};
 
 /// A read-only SQL proxy for AI agents. To see it work, run `dq-proxy demo`.
@@ -51,7 +52,7 @@ enum Command {
     SqliteWorker,
 }
 
-pub fn main() -> ExitCode {
+pub fn main(clients: ClientCommands) -> ExitCode {
     let Arguments { config, command } = Arguments::parse();
     let result = match command {
         Command::SqliteWorker => return engines::run_sqlite_worker(),
@@ -61,7 +62,7 @@ pub fn main() -> ExitCode {
         Command::Token(arguments) => token::run(&config, &arguments),
         Command::MoveStore(arguments) => block_on(move_store::run(&config, &arguments)),
         Command::RotateKey(arguments) => block_on(rotate_key::run(&config, &arguments)),
-        Command::Manuals(arguments) => manuals::run(Arguments::command(), &arguments),
+        Command::Manuals(arguments) => manuals::run(Arguments::command(), clients, &arguments),
         Command::Demo(arguments) => block_on(demo::run(&arguments)),
     };
     let closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;

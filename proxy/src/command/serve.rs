@@ -11,9 +11,9 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::logging;
 use crate::config::Config;
-use crate::http::{Server, serve_metrics};
 use crate::service::Service;
 use crate::telemetry::Telemetry;
+use crate::web::{Server, serve_metrics};
 
 pub async fn run(config_file: &Path, logging: &logging::Arguments) -> anyhow::Result<()> {
     let stop = stop_signal()?;

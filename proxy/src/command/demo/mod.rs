@@ -15,10 +15,9 @@ use tokio_util::sync::CancellationToken;
 use self::stage::{ADMIN, Stage};
 use super::{logging, serve};
 use crate::config::{self, DEFAULT_PORT};
-use crate::console::Invitation;
-use crate::http::Server;
 use crate::service::Service;
 use crate::telemetry::Telemetry;
+use crate::web::{Invitation, Server};
 
 #[derive(clap::Args)]
 pub struct Arguments {

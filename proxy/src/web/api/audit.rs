@@ -1,0 +1,117 @@
+//! The routes that answer an auditor's questions.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::Uri;
+use dq_api::audit::{
+    Anchor, Bucket, LoggedQuery, QueryFilter, QueryPage, SignedHead, Step, Summary, Verdict,
+};
+use dq_api::limits::{DEFAULT_AUDIT_PAGE, MAX_AUDIT_PAGE, MAX_REQUEST_BYTES};
+use dq_api::{Error, QueryId};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::extract::{json_body, last_segment, page_limit};
+use super::{ApiError, Shared};
+use crate::policy::{Auditor, Manager};
+use crate::web::request::{malformed, query_string};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Paging {
+    /// From 1 to 1,000. The default is 100.
+    limit: Option<usize>,
+    /// The `next` of the page before.
+    cursor: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Steps {
+    /// The default is `day`.
+    step: Option<Step>,
+}
+
+/// The conditions of a query string that also holds the keys `others`. A misspelled one is refused:
+/// ignoring it would answer another question.
+pub fn filter(uri: &Uri, others: &[&str]) -> Result<QueryFilter, Error> {
+    let pairs: Vec<(String, String)> = query_string(uri)?;
+    let conditions = pairs.into_iter().filter(|(key, _)| !others.contains(&key.as_str()));
+    QueryFilter::from_pairs(conditions).map_err(|cause| malformed("query string", &cause))
+}
+
+/// Search the logged queries, newest first. For auditors.
+#[utoipa::path(get, path = "/v1/audit/queries", tag = "manage", params(Paging, QueryFilter),
+    responses((status = 200, description = "One page", body = QueryPage)))]
+pub async fn queries(
+    State(service): Shared,
+    auditor: Manager<Auditor>,
+    uri: Uri,
+) -> Result<Json<QueryPage>, ApiError> {
+    let Paging { limit, cursor } = query_string(&uri)?;
+    let filter = filter(&uri, &["limit", "cursor"])?;
+    let limit = page_limit(limit, DEFAULT_AUDIT_PAGE, MAX_AUDIT_PAGE)?;
+    let mut log = service.read_log(&auditor, "queries", Some(&filter)).await?;
+    Ok(Json(log.queries(&filter, cursor.as_deref(), limit).await?))
+}
+
+/// Read one logged query. For auditors.
+#[utoipa::path(get, path = "/v1/audit/queries/{query_id}", tag = "manage",
+    operation_id = "logged_query", params(("query_id" = QueryId, Path)),
+    responses((status = 200, description = "The query", body = LoggedQuery)))]
+pub async fn query(
+    State(service): Shared,
+    auditor: Manager<Auditor>,
+    uri: Uri,
+) -> Result<Json<LoggedQuery>, ApiError> {
+    Ok(Json(service.logged_query(&auditor, last_segment(&uri)?).await?))
+}
+
+/// Count the logged queries by caller, table, outcome and day. For auditors.
+#[utoipa::path(get, path = "/v1/audit/summary", tag = "manage", params(QueryFilter),
+    responses((status = 200, description = "The counts", body = Summary)))]
+pub async fn summary(
+    State(service): Shared,
+    auditor: Manager<Auditor>,
+    uri: Uri,
+) -> Result<Json<Summary>, ApiError> {
+    let filter = filter(&uri, &[])?;
+    let mut log = service.read_log(&auditor, "a summary", Some(&filter)).await?;
+    Ok(Json(log.summary(&filter).await?))
+}
+
+/// Count the logged queries in each hour or day, for a chart. For auditors.
+#[utoipa::path(get, path = "/v1/audit/timeline", tag = "manage", params(Steps, QueryFilter),
+    responses((status = 200, description = "Those that have queries, oldest first", body = [Bucket])))]
+pub async fn timeline(
+    State(service): Shared,
+    auditor: Manager<Auditor>,
+    uri: Uri,
+) -> Result<Json<Vec<Bucket>>, ApiError> {
+    let (Steps { step }, filter) = (query_string(&uri)?, filter(&uri, &["step"])?);
+    let mut log = service.read_log(&auditor, "a timeline", Some(&filter)).await?;
+    Ok(Json(log.timeline(&filter, step.unwrap_or_default()).await?))
+}
+
+/// Read the newest record's number, hash and signature. For auditors.
+#[utoipa::path(get, path = "/v1/audit/head", tag = "manage",
+    responses((status = 200, description = "The head", body = SignedHead)))]
+pub async fn head(
+    State(service): Shared,
+    auditor: Manager<Auditor>,
+) -> Result<Json<SignedHead>, ApiError> {
+    Ok(Json(service.read_log(&auditor, "the head", None).await?.signed_head()?))
+}
+
+/// Have the proxy verify its own log. For auditors.
+#[utoipa::path(post, path = "/v1/audit/verify", tag = "manage", request_body = Anchor,
+    responses((status = 200, description = "What it found", body = Verdict)))]
+pub async fn verify(
+    State(service): Shared,
+    auditor: Manager<Auditor>,
+    body: Body,
+) -> Result<Json<Verdict>, ApiError> {
+    let anchor = json_body(body, MAX_REQUEST_BYTES).await?;
+    Ok(Json(service.verify_log(&auditor, anchor).await?))
+}

@@ -1,0 +1,94 @@
+//! The routes that agents use.
+
+use std::convert::Infallible;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::Uri;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use dq_api::query::{ExplainReply, ExportEnd, ExportHead, QueryReply, QueryRequest};
+use dq_api::schema::{SchemaReply, SchemaRequest};
+use dq_api::whoami::Whoami;
+use dq_api::{Error, ErrorCode};
+use futures_util::{StreamExt, stream};
+
+use super::extract::Submitted;
+use super::{ApiError, NDJSON, Shared};
+use crate::auth::Caller;
+use crate::web::request::{malformed, query_string};
+
+/// Run one SELECT, and get its rows.
+#[utoipa::path(post, path = "/v1/query", tag = "data", request_body = QueryRequest,
+    responses((status = 200, description = "The result", body = QueryReply)))]
+pub async fn query(
+    State(service): Shared,
+    Submitted(caller, request): Submitted,
+) -> Result<Response, ApiError> {
+    let chunks = service.query(caller, request).await?;
+    let length = chunks.iter().map(Bytes::len).sum::<usize>().to_string();
+    let body = Body::from_stream(stream::iter(chunks).map(Ok::<_, Infallible>));
+    Ok(([(CONTENT_TYPE, "application/json"), (CONTENT_LENGTH, &length)], body).into_response())
+}
+
+/// Run one SELECT, and stream all of its rows.
+#[utoipa::path(post, path = "/v1/export", tag = "data", request_body = QueryRequest,
+    responses((status = 200, content_type = "application/x-ndjson", body = ExportHead,
+        description = "An `ExportHead`, an array of cells for each row, and an `ExportEnd`, each on a line")))]
+pub async fn export(
+    State(service): Shared,
+    Submitted(caller, request): Submitted,
+) -> Result<Response, ApiError> {
+    let (mut chunks, hangup) = service.export(caller, request);
+    // An error that comes before the first rows can still have its own status.
+    let lost = || ErrorCode::Unavailable.because("dq failed while it ran the query");
+    let first = chunks.recv().await.ok_or_else(lost)??;
+    let rest = stream::poll_fn(move |context| {
+        let _cancels_when_the_body_is_dropped = &hangup;
+        chunks.poll_recv(context)
+    });
+    let pieces = stream::iter([Ok(first)]).chain(rest.map(|chunk| chunk.or_else(last_line)));
+    Ok(([(CONTENT_TYPE, NDJSON)], Body::from_stream(pieces)).into_response())
+}
+
+fn last_line(error: Error) -> serde_json::Result<Bytes> {
+    Ok((serde_json::to_string(&ExportEnd::Error(error))? + "\n").into())
+}
+
+/// Get the plan of a SELECT without running it.
+#[utoipa::path(post, path = "/v1/explain", tag = "data", request_body = QueryRequest,
+    responses((status = 200, description = "The plan", body = ExplainReply)))]
+pub async fn explain(
+    State(service): Shared,
+    Submitted(caller, request): Submitted,
+) -> Result<Json<ExplainReply>, ApiError> {
+    Ok(Json(service.explain(caller, request).await?))
+}
+
+/// List the tables and columns that the role may read.
+#[utoipa::path(get, path = "/v1/schema", tag = "data",
+    params(
+        ("table" = Option<Vec<String>>, Query, description = "In any letter case, with or without its schema"),
+        ("search" = Option<String>, Query, description = "A word in a name or a comment"),
+        ("source" = Option<String>, Query),
+        ("role" = Option<String>, Query),
+        ("session" = Option<String>, Query)),
+    responses((status = 200, description = "The tables", body = SchemaReply)))]
+pub async fn schema(
+    State(service): Shared,
+    caller: Caller,
+    uri: Uri,
+) -> Result<Json<SchemaReply>, ApiError> {
+    let request = SchemaRequest::from_pairs(query_string(&uri)?);
+    let request = request.map_err(|cause| malformed("query string", &cause))?;
+    Ok(Json(service.schema(caller, request).await?))
+}
+
+/// Who the token says the caller is, and the roles that they may use.
+#[utoipa::path(get, path = "/v1/whoami", tag = "data",
+    responses((status = 200, description = "The caller", body = Whoami)))]
+pub async fn whoami(State(service): Shared, caller: Caller) -> Result<Json<Whoami>, ApiError> {
+    Ok(Json(service.whoami(&caller).await?))
+}

@@ -1,0 +1,152 @@
+//! Lets admins and auditors in. Their token and their rights are checked on every request.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{FromRequestParts, Request, State};
+use axum::http::request::Parts;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use dq_api::{Error, ErrorCode, IssuerName};
+use maud::{Markup, html};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use url::form_urlencoded;
+
+use super::seal::Sealed;
+use super::sign_in::{self, Destination};
+use super::view::{Problem, Viewer};
+use super::{Console, Shared};
+use crate::auth::Caller;
+use crate::policy::{Admin, Auditor, Manager, Permission, Reader};
+use crate::service::Service;
+use crate::web::request::{action, malformed, read_body};
+
+pub const MAX_FORM_BYTES: usize = 48 << 10;
+const FORM_TOKEN: &str = "form_token";
+
+/// Proof that a form came from a page that dq showed to this person. It outlasts one sign-in, so
+/// that a form in another tab still works after the next.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct FormToken(IssuerName, String);
+
+impl Sealed for FormToken {
+    const KIND: &'static str = "form";
+    const LIFETIME: Duration = Duration::from_hours(12);
+}
+
+impl FormToken {
+    fn of(caller: &Caller) -> Self {
+        Self(caller.issuer().clone(), caller.subject().to_owned())
+    }
+}
+
+/// A handler's proof of the duty `P`.
+pub struct Visit<P> {
+    manager: Manager<P>,
+    form_token: String,
+}
+
+impl<P: Permission> Visit<P> {
+    /// By the mappings as they are now.
+    pub async fn checked_again(&self, service: &Service) -> Result<Self, Error> {
+        let manager = service.manager(self.caller(), "go on in the console").await?;
+        Ok(Self { manager, form_token: self.form_token.clone() })
+    }
+
+    /// Every form that is posted must hold this.
+    pub fn form_token(&self) -> Markup {
+        html! { input type="hidden" name=(FORM_TOKEN) value=(self.form_token); }
+    }
+}
+
+impl<P> Deref for Visit<P> {
+    type Target = Manager<P>;
+
+    fn deref(&self) -> &Manager<P> {
+        &self.manager
+    }
+}
+
+impl<P: Permission> FromRequestParts<Arc<Console>> for Visit<P> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        console: &Arc<Console>,
+    ) -> Result<Self, Problem> {
+        let caller = parts.extensions.get::<Caller>();
+        let caller = caller.ok_or_else(|| ErrorCode::Unauthenticated.because("sign in first"))?;
+        Ok(Self {
+            manager: console.service.manager(caller, &action(parts)).await?,
+            form_token: console.seal.close(&FormToken::of(caller))?,
+        })
+    }
+}
+
+/// Whatever stops a form, the page that says so leads back to that form, filled in as it was sent.
+pub async fn admit(
+    State(console): Shared,
+    request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
+    let (parts, body) = request.into_parts();
+    let posted = !parts.method.is_safe();
+    let form = if posted { read_body(body, MAX_FORM_BYTES).await? } else { Bytes::new() };
+    let back = if posted {
+        let typed = form_urlencoded::parse(&form).filter(|(name, _)| name != FORM_TOKEN);
+        Destination::of_form(&parts.uri, typed)
+    } else {
+        Destination::of_page(&parts.uri)
+    };
+    let mut response = match sign_in::identify(&console, &parts).await {
+        Ok(caller) => serve(&console, caller, parts, form, next).await,
+        Err(stranger) => stranger.respond(&console, &parts, &back),
+    };
+    if posted && let Some(problem) = response.extensions_mut().get_mut::<Problem>() {
+        problem.form = Some(back);
+    }
+    Ok(response)
+}
+
+async fn serve(
+    console: &Console,
+    caller: Caller,
+    mut parts: Parts,
+    form: Bytes,
+    next: Next,
+) -> Response {
+    let mut viewer = Viewer {
+        actor: caller.actor().clone(),
+        is_admin: false,
+        is_auditor: false,
+        can_sign_out: !sign_in::is_from_gateway(console, &parts),
+    };
+    let served = async {
+        let reader = console.service.manager::<Reader>(&caller, &action(&parts)).await?;
+        (viewer.is_admin, viewer.is_auditor) =
+            (reader.is_also::<Admin>(), reader.is_also::<Auditor>());
+        if !parts.method.is_safe() && !holds_form_token(console, &form, &caller) {
+            let error = ErrorCode::Forbidden
+                .because("this form is too old, or was not made for you, so nothing was changed");
+            return Err(console.service.refused(&caller, &action(&parts), error).await);
+        }
+        parts.extensions.insert(caller);
+        Ok::<_, Error>(next.run(Request::from_parts(parts, Body::from(form))).await)
+    };
+    let mut response = served.await.map_err(Problem::from).into_response();
+    response.extensions_mut().insert(viewer);
+    response
+}
+
+pub fn fields<T: DeserializeOwned>(form: &[u8]) -> Result<T, Error> {
+    serde_urlencoded::from_bytes(form).map_err(|cause| malformed("form", &cause))
+}
+
+fn holds_form_token(console: &Console, form: &[u8], caller: &Caller) -> bool {
+    let sent = form_urlencoded::parse(form).find(|(name, _)| name == FORM_TOKEN);
+    sent.and_then(|(_, token)| console.seal.open(&token)) == Some(FormToken::of(caller))
+}

@@ -1,0 +1,57 @@
+//! The page that shows what a draft would change, before it is saved.
+
+use dq_api::Error;
+use dq_api::mapping::{Difference, Mapping};
+use jiff::Timestamp;
+use maud::{Markup, html};
+
+use super::draft::{Draft, Intent};
+use super::table;
+use crate::policy::Admin;
+use crate::web::console::Visit;
+use crate::web::console::view::{self, Page, Section, Tone};
+
+pub fn page(admin: &Visit<Admin>, draft: &Draft, above: Markup) -> Result<Page, Error> {
+    const TITLE: &str = "Review the change";
+    let (policy, now) = (admin.policy(), admin.policy().mappings());
+    let proposed = draft.applied_to(now)?;
+    let difference = admin.review(&proposed)?;
+    let Difference { added, removed } = &difference;
+    let is_named =
+        |it: &&Mapping| added.iter().chain(removed).any(|other| other.who.has_identity_of(&it.who));
+    let staying = now.mappings.iter().filter(is_named).filter(|it| !removed.contains(it));
+    let staying = staying.map(|it| (it, table::marks(&policy.marks(it)))).collect();
+    let lifts_a_block = !difference.lifted_blocks(&proposed.mappings, Timestamp::now()).is_empty();
+    // `8h` was counted from now, and what is saved must be what is shown.
+    let mut exact = draft.clone();
+    if let Some(end) = added.first().and_then(|it| it.expires_at) {
+        exact.expires = end.to_string();
+    }
+    let about =
+        format!("Nothing is saved yet. This is the difference from revision {}.", now.revision);
+    let body = html! {
+        (view::heading(TITLE, about, html! {}))
+        (above)
+        @if lifts_a_block {
+            (view::notice(Tone::Warning, "This lifts or shortens a block.", html! {
+                "Whoever it held gets back every role that is mapped to them."
+            }))
+        }
+        .card.flush { (table::difference(&difference)) }
+        (table::titled("Other mappings of the same callers, which stay", staying))
+        form.actions method="post" action="mapping" {
+            (admin.form_token())
+            (exact.hidden_inputs(|_| true))
+            @if draft.intent == Intent::Remove {
+                button.danger name="step" value="save" {
+                    @if lifts_a_block { "Lift the block" } @else { "Remove the mapping" }
+                }
+            } @else {
+                button.primary name="step" value="save" { "Save" }
+                button name="step" value="edit" { "Back to the form" }
+            }
+            a.button.quiet href="mappings" { "Cancel" }
+        }
+    };
+    Ok(Page::new(Section::Mappings, TITLE, body))
+}

@@ -1,0 +1,106 @@
+//! The conditions of a search, which live in the URL under the API's names for them.
+
+use std::collections::BTreeSet;
+
+use axum::http::Uri;
+use dq_api::audit::{Outcome, QueryFilter};
+use dq_api::{Error, ErrorCode};
+use maud::{Markup, html};
+use url::form_urlencoded;
+
+use crate::config::Config;
+use crate::web::console::view::{self, field, options};
+
+/// What the URL may hold beside the conditions.
+const NO_CONDITIONS: [&str; 2] = ["cursor", "format"];
+const LESS_USED: [&str; 6] = ["subject", "source", "role", "session", "until", "query_id"];
+
+/// As they were typed, so that `7d` stays `7d` in a bookmark.
+pub struct Filters(Vec<(String, String)>);
+
+impl Filters {
+    pub fn of(uri: &Uri) -> Self {
+        let pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+        let pairs = pairs.map(|(name, value)| (name.into_owned(), value.trim().to_owned()));
+        Self(pairs.filter(|(_, value)| !value.is_empty()).collect())
+    }
+
+    pub fn get(&self, wanted: &str) -> &str {
+        self.0.iter().find(|(name, _)| name == wanted).map_or("", |(_, value)| value)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.conditions().next().is_none()
+    }
+
+    pub fn parse(&self) -> Result<QueryFilter, Error> {
+        QueryFilter::from_pairs(self.conditions().cloned()).map_err(|cause| {
+            ErrorCode::BadRequest.because(format!("the filter is not valid: {cause}"))
+        })
+    }
+
+    /// A link to `page` with these conditions, except as `changes` say. An empty value removes one.
+    pub fn link(&self, page: &str, changes: &[(&str, &str)]) -> String {
+        let pairs = self.conditions().map(|(name, value)| (name.as_str(), value.as_str()));
+        let kept = pairs.filter(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
+        view::link(page, kept.chain(changes.iter().copied()))
+    }
+
+    fn conditions(&self) -> impl Iterator<Item = &(String, String)> {
+        self.0.iter().filter(|(name, _)| !NO_CONDITIONS.contains(&name.as_str()))
+    }
+
+    pub fn form(&self, config: &Config) -> Markup {
+        let text = |label, name, example: &str| {
+            field(
+                label,
+                "",
+                html! { input name=(name) value=(self.get(name)) placeholder=(example); },
+            )
+        };
+        // The log may name sources and roles that are gone, so these only suggest.
+        let suggesting = |label, name, known: BTreeSet<&str>| {
+            field(
+                label,
+                "",
+                html! {
+                    input name=(name) value=(self.get(name)) list=(name);
+                    datalist id=(name) { @for value in known { option value=(value) {} } }
+                },
+            )
+        };
+        let sources = config.sources.keys().map(|it| it.as_str()).collect();
+        let roles = config.roles().map(|it| it.name.as_str()).collect();
+        let outcomes = Outcome::ALL.map(|outcome| (outcome.as_str(), outcome.as_str()));
+        html! {
+            form.card.search action="queries" role="search" {
+                .fields {
+                    (text("Search", "search", "SQL or reason"))
+                    (text("Email", "email", ""))
+                    (text("Table", "table", ""))
+                    (field("Outcome", "", html! {
+                        select name="outcome" {
+                            option value="" { "any" } (options(outcomes, self.get("outcome")))
+                        }
+                    }))
+                    (text("Since", "since", "7d, or a date"))
+                }
+                .actions {
+                    button.primary { "Filter" }
+                    @if !self.is_empty() { a.button.quiet href="queries" { "Clear" } }
+                }
+                details open[LESS_USED.iter().any(|name| !self.get(name).is_empty())] {
+                    summary { "More filters" }
+                    .fields {
+                        (text("Subject", "subject", ""))
+                        (suggesting("Source", "source", sources))
+                        (suggesting("Role", "role", roles))
+                        (text("Session", "session", ""))
+                        (text("Query id", "query_id", ""))
+                        (text("Until", "until", "1h, or a date"))
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! The frame that is put around each [`Page`] and [`Problem`] on its way out.
+
+use axum::Extension;
+use axum::extract::Request;
+use axum::middleware::Next;
+use axum::response::{Html, IntoResponse, Response};
+use dq_api::audit::Actor;
+use maud::{DOCTYPE, Markup, html};
+
+use super::{Problem, plain};
+use crate::web::console::assets::STYLE_LINK;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Section {
+    Queries,
+    Mappings,
+    History,
+    Check,
+    Integrity,
+}
+
+impl Section {
+    const ALL: [Self; 5] =
+        [Self::Queries, Self::Mappings, Self::History, Self::Check, Self::Integrity];
+
+    pub const fn link(self) -> &'static str {
+        self.link_and_name().0
+    }
+
+    const fn link_and_name(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Queries => ("queries?since=7d", "Queries"),
+            Self::Mappings => ("mappings", "Mappings"),
+            Self::History => ("history", "History"),
+            Self::Check => ("check", "Access check"),
+            Self::Integrity => ("integrity", "Integrity"),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Page {
+    section: Option<Section>,
+    title: String,
+    body: Markup,
+}
+
+/// Who looks at the page. It decides what is offered, and never what is allowed.
+#[derive(Clone)]
+pub struct Viewer {
+    pub actor: Actor,
+    pub is_admin: bool,
+    pub is_auditor: bool,
+    pub can_sign_out: bool,
+}
+
+impl Page {
+    pub fn new(section: Section, title: impl Into<String>, body: Markup) -> Self {
+        Self { section: Some(section), title: title.into(), body }
+    }
+
+    /// A page of no section.
+    pub fn apart(title: &str, body: Markup) -> Self {
+        Self { section: None, title: title.into(), body }
+    }
+}
+
+impl IntoResponse for Page {
+    fn into_response(self) -> Response {
+        Extension(self).into_response()
+    }
+}
+
+pub async fn frame(request: Request, next: Next) -> Response {
+    // Only the page for an unknown address can lie deeper than `/console/`.
+    let root = "../".repeat(request.uri().path().matches('/').count().saturating_sub(2));
+    let mut response = next.run(request).await;
+    let given = response.extensions_mut();
+    let problem = given.remove::<Problem>().map(|problem| problem.page(&root));
+    let Some(page) = problem.or_else(|| given.remove()) else { return response };
+    let document = document(&page, given.get(), &root);
+    let (mut parts, _) = response.into_parts();
+    parts.headers.remove(axum::http::header::CONTENT_LENGTH);
+    (parts, Html(document.into_string())).into_response()
+}
+
+fn document(page: &Page, viewer: Option<&Viewer>, root: &str) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta name="color-scheme" content="light dark";
+                title { (page.title) " · dq" }
+                link rel="icon" href={ (root) "icon.svg" };
+                link rel="stylesheet" href={ (root) (*STYLE_LINK) };
+            }
+            body {
+                a.skip href="#main" { "Skip to the content" }
+                header.top {
+                    a.brand href={ "./" (root) } {
+                        img src={ (root) "icon.svg" } alt="dq" width="28" height="28";
+                        "Console"
+                    }
+                    @if let Some(viewer) = viewer { (viewer.menu(page.section)) }
+                }
+                main #main tabindex="-1" { (page.body) }
+            }
+        }
+    }
+}
+
+impl Viewer {
+    fn menu(&self, current: Option<Section>) -> Markup {
+        let is_open = |section: &Section| match section {
+            Section::Queries | Section::Integrity => self.is_auditor,
+            _ => self.is_admin || self.is_auditor,
+        };
+        let duties = [(self.is_admin, "admin"), (self.is_auditor, "auditor")];
+        let duties: Vec<_> = duties.iter().filter(|(held, _)| *held).map(|(_, it)| *it).collect();
+        html! {
+            nav aria-label="Sections" {
+                @for section in Section::ALL.into_iter().filter(is_open) {
+                    @let (link, name) = section.link_and_name();
+                    a href=(link) aria-current=[(current == Some(section)).then_some("page")] {
+                        (name)
+                    }
+                }
+            }
+            .account {
+                span.who { (plain(self.actor.name())) small { (duties.join(" and ")) } }
+                @if self.can_sign_out {
+                    form method="post" action="sign-out" { button.quiet { "Sign out" } }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Accepts connections, and ends those whose client is silent or too slow.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Body;
+use futures_util::{StreamExt, stream};
+use hyper::Request;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service as _, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::{Instant, timeout, timeout_at};
+use tokio_rustls::TlsAcceptor;
+
+use super::min_rate::MinRateStream;
+use super::request::Peer;
+
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+
+pub struct Listener {
+    socket: TcpListener,
+    tls: Option<TlsAcceptor>,
+    client_timeout: Duration,
+    connections: GracefulShutdown,
+}
+
+struct Connection {
+    peer: SocketAddr,
+    routes: Router,
+    client_timeout: Duration,
+    watcher: Watcher,
+}
+
+impl Listener {
+    pub fn new(socket: TcpListener, tls: Option<TlsAcceptor>, client_timeout: Duration) -> Self {
+        Self { socket, tls, client_timeout, connections: GracefulShutdown::new() }
+    }
+
+    /// It never ends.
+    pub async fn accept(&self, routes: &Router) {
+        loop {
+            match self.socket.accept().await {
+                Ok((stream, peer)) => {
+                    let connection = Connection {
+                        peer,
+                        routes: routes.clone(),
+                        client_timeout: self.client_timeout,
+                        watcher: self.connections.watcher(),
+                    };
+                    let served = connection.open(stream, self.tls.clone());
+                    tokio::spawn(async move {
+                        if let Err(cause) = served.await {
+                            tracing::debug!(%peer, %cause, "a connection ended early");
+                        }
+                    });
+                }
+                Err(cause) => {
+                    tracing::warn!(%cause, "cannot accept a connection");
+                    tokio::time::sleep(ACCEPT_BACKOFF).await;
+                }
+            }
+        }
+    }
+
+    /// Refuses new connections at once. The future ends when every request has been answered.
+    pub fn close(self) -> impl Future<Output = ()> {
+        self.connections.shutdown()
+    }
+}
+
+impl Connection {
+    async fn open(self, stream: TcpStream, tls: Option<TlsAcceptor>) -> anyhow::Result<()> {
+        stream.set_nodelay(true)?;
+        let stream = MinRateStream::new(stream, self.client_timeout);
+        let Some(tls) = tls else { return self.serve(stream).await };
+        let stream = timeout(self.client_timeout, tls.accept(stream)).await??;
+        self.serve(stream).await
+    }
+
+    async fn serve(
+        self,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ) -> anyhow::Result<()> {
+        let routes = TowerToHyperService::new(self.routes);
+        let requests = service_fn(move |mut request: Request<Incoming>| {
+            request.extensions_mut().insert(Peer(self.peer));
+            let deadline = Instant::now() + self.client_timeout;
+            routes.call(request.map(|body| due_by(deadline, body)))
+        });
+        let mut http = http1::Builder::new();
+        // This also ends a connection that is idle between requests.
+        http.timer(TokioTimer::new()).header_read_timeout(self.client_timeout);
+        Ok(self.watcher.watch(http.serve_connection(TokioIo::new(stream), requests)).await?)
+    }
+}
+
+/// The same body, which fails if it has to be waited for after `deadline`.
+fn due_by(deadline: Instant, body: Incoming) -> Body {
+    let pieces = stream::unfold(Body::new(body).into_data_stream(), move |mut rest| async move {
+        let next = timeout_at(deadline, rest.next()).await;
+        Some((next.unwrap_or_else(|late| Some(Err(axum::Error::new(late))))?, rest))
+    });
+    Body::from_stream(pieces.fuse())
+}
