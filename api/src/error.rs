@@ -6,31 +6,32 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::QueryId;
+use crate::open_enum::open_enum;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ErrorCode {
-    SyntaxError,
-    QueryError,
-    TooLarge,
-    TooCostly,
-    Timeout,
-    Conflict,
-    BadRequest,
-    Ambiguous,
-    NotFound,
-    Unauthenticated,
-    NotReadOnly,
-    PermissionDenied,
-    NoMapping,
-    Forbidden,
-    Busy,
-    Unavailable,
+open_enum! {
+    ErrorCode {
+        SyntaxError = "syntax_error",
+        QueryError = "query_error",
+        TooLarge = "too_large",
+        TooCostly = "too_costly",
+        Timeout = "timeout",
+        Conflict = "conflict",
+        BadRequest = "bad_request",
+        Ambiguous = "ambiguous",
+        NotFound = "not_found",
+        Unauthenticated = "unauthenticated",
+        NotReadOnly = "not_read_only",
+        PermissionDenied = "permission_denied",
+        NoMapping = "no_mapping",
+        Forbidden = "forbidden",
+        Busy = "busy",
+        Unavailable = "unavailable",
+    }
 }
 
 /// What the reader of an error should do next. The number is the exit status.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum NextMove {
+pub enum NextStep {
     ChangeTheRequest = 1,
     FixTheCall = 2,
     SignIn = 3,
@@ -39,42 +40,39 @@ pub enum NextMove {
 }
 
 impl ErrorCode {
-    const fn row(self) -> (&'static str, u16, NextMove) {
-        use NextMove::{ChangeTheRequest, DoNotRetry, FixTheCall, SignIn, TryLater};
+    const fn row(self) -> (u16, NextStep) {
+        use NextStep::{ChangeTheRequest, DoNotRetry, FixTheCall, SignIn, TryLater};
         match self {
-            Self::SyntaxError => ("syntax_error", 400, ChangeTheRequest),
-            Self::QueryError => ("query_error", 400, ChangeTheRequest),
-            Self::TooLarge => ("too_large", 413, ChangeTheRequest),
-            Self::TooCostly => ("too_costly", 422, ChangeTheRequest),
-            Self::Timeout => ("timeout", 422, ChangeTheRequest),
-            Self::Conflict => ("conflict", 409, ChangeTheRequest),
-            Self::BadRequest => ("bad_request", 400, FixTheCall),
-            Self::Ambiguous => ("ambiguous", 400, FixTheCall),
-            Self::NotFound => ("not_found", 404, FixTheCall),
-            Self::Unauthenticated => ("unauthenticated", 401, SignIn),
-            Self::NotReadOnly => ("not_read_only", 403, DoNotRetry),
-            Self::PermissionDenied => ("permission_denied", 403, DoNotRetry),
-            Self::NoMapping => ("no_mapping", 403, DoNotRetry),
-            Self::Forbidden => ("forbidden", 403, DoNotRetry),
-            Self::Busy => ("busy", 429, TryLater),
-            Self::Unavailable => ("unavailable", 503, TryLater),
+            Self::SyntaxError => (400, ChangeTheRequest),
+            Self::QueryError => (400, ChangeTheRequest),
+            Self::TooLarge => (413, ChangeTheRequest),
+            Self::TooCostly => (422, ChangeTheRequest),
+            Self::Timeout => (422, ChangeTheRequest),
+            Self::Conflict => (409, ChangeTheRequest),
+            Self::BadRequest => (400, FixTheCall),
+            Self::Ambiguous => (400, FixTheCall),
+            Self::NotFound => (404, FixTheCall),
+            Self::Unauthenticated => (401, SignIn),
+            Self::NotReadOnly => (403, DoNotRetry),
+            Self::PermissionDenied => (403, DoNotRetry),
+            Self::NoMapping => (403, DoNotRetry),
+            Self::Forbidden => (403, DoNotRetry),
+            Self::Busy => (429, TryLater),
+            Self::Unavailable => (503, TryLater),
+            Self::Other(_) => (400, ChangeTheRequest),
         }
     }
 
-    pub const fn as_str(self) -> &'static str {
+    pub const fn http_status(self) -> u16 {
         self.row().0
     }
 
-    pub const fn http_status(self) -> u16 {
+    pub const fn next_step(self) -> NextStep {
         self.row().1
     }
 
-    pub const fn next_move(self) -> NextMove {
-        self.row().2
-    }
-
     pub const fn exit_status(self) -> u8 {
-        self.next_move() as u8
+        self.next_step() as u8
     }
 
     /// An error of this kind. The caller reads `message`, so it holds no secret.

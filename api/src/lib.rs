@@ -3,10 +3,12 @@
 
 pub mod audit;
 pub mod error;
+mod lenient;
 pub mod limits;
 pub mod login;
 pub mod mapping;
 pub mod names;
+mod open_enum;
 pub mod query;
 pub mod schema;
 pub mod text;
@@ -14,3 +16,4 @@ pub mod whoami;
 
 pub use error::{Error, ErrorCode};
 pub use names::{IssuerName, QueryId, Revision, RoleName, SourceName, TableName};
+pub use open_enum::OtherName;

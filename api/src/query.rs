@@ -5,17 +5,18 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::open_enum::open_enum;
 use crate::{Error, QueryId, RoleName, SourceName};
 
 /// A value as the database prints it, or NULL.
 pub type Cell = Option<String>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Dialect {
-    PostgreSql,
-    Sqlite,
-    MySql,
+open_enum! {
+    Dialect {
+        PostgreSql = "postgresql",
+        Sqlite = "sqlite",
+        MySql = "mysql",
+    }
 }
 
 impl fmt::Display for Dialect {
@@ -24,6 +25,7 @@ impl fmt::Display for Dialect {
             Self::PostgreSql => "PostgreSQL",
             Self::Sqlite => "SQLite",
             Self::MySql => "MySQL",
+            Self::Other(name) => name.as_str(),
         })
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::open_enum::open_enum;
 use crate::query::Dialect;
 use crate::{QueryId, RoleName, SourceName, TableName};
 
@@ -88,14 +89,14 @@ pub struct Table {
     pub indexes: Vec<Index>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum TableKind {
-    Table,
-    PartitionedTable,
-    ForeignTable,
-    View,
-    MaterializedView,
+open_enum! {
+    TableKind {
+        Table = "table",
+        PartitionedTable = "partitioned_table",
+        ForeignTable = "foreign_table",
+        View = "view",
+        MaterializedView = "materialized_view",
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

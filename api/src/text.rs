@@ -66,7 +66,7 @@ pub fn is_invisible(character: char) -> bool {
 }
 
 /// `text` on one line, with each control character spelled out, such as `\n` or `\u{1b}`.
-pub fn harmless(text: &str) -> Cow<'_, str> {
+pub fn escape_controls(text: &str) -> Cow<'_, str> {
     if !text.contains(is_control) {
         return Cow::Borrowed(text);
     }
@@ -82,7 +82,7 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
 }
 
 /// What is wrong at `span` of a TOML file, where the parser's own `message` would not tell.
-pub fn toml_complaint(message: &str, text: &str, span: Option<Range<usize>>) -> String {
+pub fn explain_toml_error(message: &str, text: &str, span: Option<Range<usize>>) -> String {
     let from = span.and_then(|span| text.get(span.start..)).unwrap_or_default();
     let before_any_string = from.split(['\n', '"', '\'', '#']).next().unwrap_or_default();
     let is_pasted = |it: char| !it.is_ascii() && (is_invisible(it) || "“”‘’".contains(it));
@@ -92,7 +92,7 @@ pub fn toml_complaint(message: &str, text: &str, span: Option<Range<usize>>) -> 
         }
         Some(quote) => format!("replace the curly quote {quote} with a straight one"),
         None if text.trim_start().starts_with("```") => "remove the Markdown code fence".into(),
-        None => harmless(&message.trim_end().replace("unknown field", "unknown key")).into(),
+        None => escape_controls(&message.trim_end().replace("unknown field", "unknown key")).into(),
     }
 }
 
@@ -150,7 +150,7 @@ mod tests {
 
     #[test]
     fn control_characters_are_spelled_out() {
-        assert_eq!(harmless("a\n\x1b[2J\u{202E}é"), "a\\n\\u{1b}[2J\\u{202e}é");
+        assert_eq!(escape_controls("a\n\x1b[2J\u{202E}é"), "a\\n\\u{1b}[2J\\u{202e}é");
     }
 
     #[test]

@@ -12,7 +12,8 @@ use utoipa::ToSchema;
 
 use super::{Hash, Head, LoggedChange, PublicKey, QueryFilter, Record};
 use crate::mapping::{Difference, Mapping, MappingFields, Selector};
-use crate::{ErrorCode, IssuerName, QueryId, Revision, RoleName, SourceName, TableName};
+use crate::open_enum::open_enum;
+use crate::{ErrorCode, IssuerName, QueryId, Revision, RoleName, SourceName, TableName, lenient};
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -37,7 +38,9 @@ pub enum Fact {
         release: String,
         issuers: Vec<IssuerSummary>,
         roles: BTreeMap<SourceName, Vec<RoleName>>,
+        #[serde(deserialize_with = "lenient::read")]
         admins: Vec<Selector>,
+        #[serde(deserialize_with = "lenient::read")]
         auditors: Vec<Selector>,
     },
     /// With no `query_finished` by `deadline`, the outcome is `unknown`.
@@ -78,6 +81,7 @@ pub enum Fact {
         actor: Actor,
         what: String,
         #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(deserialize_with = "lenient::read")]
         filter: Option<Box<QueryFilter>>,
     },
     /// Every record up to and including `through` was deleted.
@@ -143,6 +147,7 @@ pub struct Submission {
     pub actor: Actor,
     /// The mapping that allowed it.
     #[schema(value_type = Option<MappingFields>)]
+    #[serde(default, deserialize_with = "lenient::read")]
     pub mapping: Option<Mapping>,
     pub revision: Option<Revision>,
     pub source: Option<SourceName>,
@@ -184,52 +189,25 @@ pub struct Finish {
     pub duration_ms: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum QueryKind {
-    Query,
-    Export,
-    Explain,
-    Schema,
-}
-
-impl QueryKind {
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Query => "query",
-            Self::Export => "export",
-            Self::Explain => "explain",
-            Self::Schema => "schema",
-        }
+open_enum! {
+    QueryKind {
+        Query = "query",
+        Export = "export",
+        Explain = "explain",
+        Schema = "schema",
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Outcome {
-    Running,
-    Ok,
-    /// By dq, before the database heard of it.
-    Refused,
-    Failed,
-    Cancelled,
-    /// It started, and its proxy never wrote how it ended.
-    Unknown,
-}
-
-impl Outcome {
-    pub const ALL: [Self; 6] =
-        [Self::Running, Self::Ok, Self::Refused, Self::Failed, Self::Cancelled, Self::Unknown];
-
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Ok => "ok",
-            Self::Refused => "refused",
-            Self::Failed => "failed",
-            Self::Cancelled => "cancelled",
-            Self::Unknown => "unknown",
-        }
+open_enum! {
+    Outcome {
+        Running = "running",
+        Ok = "ok",
+        /// By dq, before the database heard of it.
+        Refused = "refused",
+        Failed = "failed",
+        Cancelled = "cancelled",
+        /// It started, and its proxy never wrote how it ended.
+        Unknown = "unknown",
     }
 }
 
@@ -239,6 +217,7 @@ impl fmt::Display for Outcome {
     }
 }
 
+/// Accepts only the outcomes that this release knows, since the text is a filter that a user typed.
 impl FromStr for Outcome {
     type Err = String;
 

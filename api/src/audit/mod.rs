@@ -15,6 +15,8 @@ pub use event::{
 };
 pub use index::{QueryIndex, search_key};
 pub use query::{FeedLine, LoggedQuery, QueryFilter, QueryPage, parse_instant, parse_time};
-pub use summary::{Bucket, Counts, OfCaller, OfDay, OfOutcome, OfTable, Step, Summary};
+pub use summary::{
+    Bucket, CallerCounts, Counts, DayCounts, OutcomeCounts, Step, Summary, TableCounts,
+};
 pub use verdict::{Anchor, Broken, LoggedChange, SignedHead, Verdict, Verified};
 pub use verify::Verifier;

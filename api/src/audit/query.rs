@@ -113,6 +113,9 @@ impl QueryFilter {
             if key == "since" || key == "until" {
                 value = parse_time(&value).map_err(|cause| format!("{key}: {cause}"))?.to_string();
             }
+            if key == "outcome" {
+                value.parse::<Outcome>()?;
+            }
             if fields.insert(key.clone(), value.into()).is_some() {
                 return Err(format!("`{key}` is given twice"));
             }

@@ -12,10 +12,10 @@ use crate::{IssuerName, SourceName};
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Summary {
     pub total: Counts,
-    pub callers: Vec<OfCaller>,
-    pub tables: Vec<OfTable>,
-    pub outcomes: Vec<OfOutcome>,
-    pub days: Vec<OfDay>,
+    pub callers: Vec<CallerCounts>,
+    pub tables: Vec<TableCounts>,
+    pub outcomes: Vec<OutcomeCounts>,
+    pub days: Vec<DayCounts>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -41,7 +41,8 @@ impl Counts {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-pub struct OfCaller {
+#[schema(as = OfCaller)]
+pub struct CallerCounts {
     pub issuer: IssuerName,
     pub subject: String,
     /// The newest that was verified.
@@ -52,7 +53,8 @@ pub struct OfCaller {
 
 /// A query counts once for each table that it names.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-pub struct OfTable {
+#[schema(as = OfTable)]
+pub struct TableCounts {
     pub source: Option<SourceName>,
     /// In lower case and without its schema, since SQL spells one table in many ways.
     pub table: String,
@@ -61,14 +63,16 @@ pub struct OfTable {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-pub struct OfOutcome {
+#[schema(as = OfOutcome)]
+pub struct OutcomeCounts {
     pub outcome: Outcome,
     #[serde(flatten)]
     pub counts: Counts,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-pub struct OfDay {
+#[schema(as = OfDay)]
+pub struct DayCounts {
     /// In UTC.
     pub day: Date,
     #[serde(flatten)]

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::{Hash, Head, PublicKey, Signature};
 use crate::Revision;
-use crate::mapping::Mappings;
+use crate::mapping::MappingsDigest;
 
 /// What the auditor knows from outside the store. Without it, a log that was cut short or
 /// replaced as a whole still verifies.
@@ -68,13 +68,15 @@ pub(super) fn broken<T>(seq: u64, problem: impl Into<String>) -> Result<T, Broke
 impl Verified {
     /// Checks that nobody wrote mappings into the store past the log. `before` and `after` are the
     /// mappings in force on either side of the read, during which admins may have changed them.
-    pub fn with_mappings(self, before: &Mappings, after: &Mappings) -> Result<Self, Broken> {
-        let is_logged = |state: &Mappings| match self.last_change {
-            Some(last) => {
-                let text = serde_json::to_vec(&state.mappings).unwrap_or_default();
-                (last.revision, last.sha256) == (state.revision, Hash::of(&[&text]))
-            }
-            None => state.mappings.is_empty(),
+    pub fn with_mappings(
+        self,
+        before: impl Into<MappingsDigest>,
+        after: impl Into<MappingsDigest>,
+    ) -> Result<Self, Broken> {
+        let (before, after) = (before.into(), after.into());
+        let is_logged = |state: MappingsDigest| match self.last_change {
+            Some(last) => (last.revision, last.sha256) == (state.revision, state.sha256),
+            None => state.has_no_mappings(),
         };
         let came_between =
             |last: LoggedChange| before.revision < last.revision && last.revision < after.revision;

@@ -36,7 +36,7 @@ impl Selector {
     }
 
     /// Whether the two are about the same callers, however they are spelled.
-    pub fn is_like(&self, other: &Self) -> bool {
+    pub fn is_equivalent_to(&self, other: &Self) -> bool {
         self.covers(other) && other.covers(self)
     }
 }
@@ -57,8 +57,10 @@ impl Mapping {
 
     /// Whether the two give the same callers the same role, or both block them. They may differ in
     /// priority, expiry and note.
-    pub fn is_twin_of(&self, other: &Self) -> bool {
-        self.effect.role() == other.effect.role() && self.who.is_like(&other.who)
+    pub fn is_variant_of(&self, other: &Self) -> bool {
+        self.effect.role() == other.effect.role()
+            && self.who.is_equivalent_to(&other.who)
+            && self.unknown_fields == other.unknown_fields
     }
 
     pub fn lasts_as_long_as(&self, other: &Self) -> bool {
@@ -83,7 +85,8 @@ impl Difference {
     /// that it leads to.
     pub fn lifted_blocks(&self, after: &[Mapping], now: Timestamp) -> Vec<&Mapping> {
         let mut kept: HashMap<_, Vec<&Mapping>> = HashMap::new();
-        for block in after.iter().filter(|it| it.is_block_at(now)) {
+        // An unknown field may narrow a block, so such a block cannot stand in for another.
+        for block in after.iter().filter(|it| it.is_block_at(now) && it.unknown_fields.is_empty()) {
             kept.entry(block.who.identity_key()).or_default().push(block);
         }
         let is_kept = |block: &Mapping| {

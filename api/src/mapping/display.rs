@@ -36,6 +36,9 @@ impl Display for Mapping {
         if let Some(end) = self.expires_at {
             write!(f, ", until {end}")?;
         }
+        for (name, value) in &self.unknown_fields {
+            write!(f, ", {name}={value}")?;
+        }
         self.note.iter().try_for_each(|note| write!(f, ", note \"{note}\""))
     }
 }
@@ -60,7 +63,7 @@ pub fn claims_text(claims: &ExpectedClaims) -> String {
 impl Selector {
     /// Why this is probably not what its author meant. It is not refused, since a token may really
     /// hold such a name, and whoever does must be blockable.
-    pub fn oddity(&self) -> Option<String> {
+    pub fn likely_mistake(&self) -> Option<String> {
         let (field, name) = self.identity.parts();
         let is_address = name.contains('@')
             && !name.starts_with('@')

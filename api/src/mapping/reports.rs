@@ -10,7 +10,8 @@ use utoipa::ToSchema;
 
 use super::{Difference, Mapping, MappingFields};
 use crate::audit::Actor;
-use crate::{IssuerName, Revision, RoleName, SourceName};
+use crate::open_enum::open_enum;
+use crate::{IssuerName, Revision, RoleName, SourceName, lenient};
 
 /// `GET /v1/mappings/status`.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -21,7 +22,7 @@ pub struct MarkedMappings {
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct MarkedMapping {
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "lenient::read")]
     #[schema(value_type = MappingFields)]
     pub mapping: Mapping,
     /// Left out for a mapping that is in force.
@@ -29,17 +30,17 @@ pub struct MarkedMapping {
     pub marks: Vec<Mark>,
 }
 
-/// Why a mapping has no effect. The last three arise only in an access check.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Mark {
-    Expired,
-    UnknownIssuer,
-    UnknownSource,
-    UnknownRole,
-    EmailUnverified,
-    ClaimsUnmet,
-    Blocked,
+open_enum! {
+    /// Why a mapping has no effect. The last three arise only in an access check.
+    Mark {
+        Expired = "expired",
+        UnknownIssuer = "unknown_issuer",
+        UnknownSource = "unknown_source",
+        UnknownRole = "unknown_role",
+        EmailUnverified = "email_unverified",
+        ClaimsUnmet = "claims_unmet",
+        Blocked = "blocked",
+    }
 }
 
 impl fmt::Display for Mark {
@@ -52,6 +53,7 @@ impl fmt::Display for Mark {
             Self::EmailUnverified => "email not verified",
             Self::ClaimsUnmet => "claims not met",
             Self::Blocked => "a block beats it",
+            Self::Other(name) => name.as_str(),
         })
     }
 }
@@ -78,7 +80,8 @@ pub struct Change {
 /// `POST /v1/mappings/test`: what a token would say. What is left out matches nothing.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct SupposedLogin {
+#[schema(as = SupposedLogin)]
+pub struct SimulatedLogin {
     pub issuer: IssuerName,
     pub subject: Option<String>,
     pub email: Option<String>,
@@ -95,13 +98,14 @@ pub struct SupposedLogin {
     pub claims: Map<String, Value>,
 }
 
-/// What a [`SupposedLogin`] would get.
+/// What a [`SimulatedLogin`] would get.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct AccessCheck {
     pub revision: Revision,
     /// With the highest priority first. Empty if the login has no access.
     pub roles: Vec<GrantedRole>,
     #[schema(value_type = Option<MappingFields>)]
+    #[serde(default, deserialize_with = "lenient::read")]
     pub blocked_by: Option<Mapping>,
     /// Mappings that name this login and do not apply to it.
     pub passed_over: Vec<MarkedMapping>,
@@ -119,6 +123,7 @@ pub struct GrantedRole {
     pub role: RoleName,
     /// Whether a request for this source that names no role gets this one.
     pub default: bool,
+    #[serde(deserialize_with = "lenient::read")]
     #[schema(value_type = MappingFields)]
     pub mapping: Mapping,
 }

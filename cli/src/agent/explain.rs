@@ -1,6 +1,6 @@
 //! `dq explain`.
 
-use dq_api::text::harmless;
+use dq_api::text::escape_controls;
 
 use super::args::ExplainArgs;
 use super::budget::Budget;
@@ -10,7 +10,7 @@ use dq_common::output::{Failure, notice};
 pub async fn run(args: ExplainArgs) -> Result<(), Failure> {
     let request = sql::request(args.statement)?;
     let reply = client()?.explain(&request).await.map_err(|error| sql::blame(error, &request))?;
-    let plan: String = reply.plan.iter().map(|line| harmless(line) + "\n").collect();
+    let plan: String = reply.plan.iter().map(|line| escape_controls(line) + "\n").collect();
     let budget = Budget::new(args.full);
     let is_whole = budget.holds(&plan);
     stdout::print(budget.at_most(plan).as_bytes())?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use dq_api::ErrorCode;
 use dq_api::query::QueryRequest;
-use dq_api::text::{harmless, shorten};
+use dq_api::text::{escape_controls, shorten};
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
@@ -89,7 +89,7 @@ fn receipt(path: &Path, export: &Export, bytes: u64) -> String {
         counted(names.len(), "column"),
         shorten(&names.join(","), RECEIPT_COLUMN_BYTES),
     );
-    format!("{}\n", harmless(&line))
+    format!("{}\n", escape_controls(&line))
 }
 
 fn progress_line() -> ProgressBar {

@@ -2,14 +2,14 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use dq_api::text::harmless;
+use dq_api::text::escape_controls;
 
 /// `bytes` holds whole characters.
 pub fn print(bytes: &[u8]) -> io::Result<()> {
     let mut out = io::stdout().lock();
     if out.is_terminal() {
         let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
-        let lines: Vec<_> = text.split('\n').map(harmless).collect();
+        let lines: Vec<_> = text.split('\n').map(escape_controls).collect();
         out.write_all(lines.join("\n").as_bytes())?;
     } else {
         out.write_all(bytes)?;

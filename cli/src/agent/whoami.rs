@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dq_api::text::{harmless, shorten};
+use dq_api::text::{escape_controls, shorten};
 use dq_api::whoami::{UsableRole, Whoami};
 
 use super::args::{Style, WhoamiArgs};
@@ -46,7 +46,7 @@ fn describe(caller: &Whoami) -> String {
     identity.push(format!("token expires {:.0}", caller.expires_at));
     let roles = caller.roles.iter().map(|role| describe_role(role, &caller.roles));
     let lines = std::iter::once(identity.join("; ")).chain(roles);
-    lines.map(|line| format!("{}\n", harmless(&line))).collect()
+    lines.map(|line| format!("{}\n", escape_controls(&line))).collect()
 }
 
 fn describe_role(usable: &UsableRole, all: &[UsableRole]) -> String {

@@ -81,9 +81,10 @@ impl Export {
                 Ok(None)
             }
             Ok(ExportEnd::Done { .. }) => Err(self.lines.cut_short()),
-            Ok(ExportEnd::Error(error)) => Err(error),
-            Err(error) => Err(reply::of_later_release(line, ErrorCode::QueryError)
-                .unwrap_or_else(|| self.lines.malformed(&error))),
+            Ok(ExportEnd::Error(error)) => {
+                Err(reply::with_known_code(error, ErrorCode::QueryError))
+            }
+            Err(error) => Err(self.lines.malformed(&error)),
         }
     }
 

@@ -3,30 +3,24 @@
 use dq_api::error::ErrorBody;
 use dq_api::{Error, ErrorCode};
 use reqwest::StatusCode;
-use serde_json::Value;
 
 use super::network::Network;
 
 pub fn refusal(status: StatusCode, body: &[u8], network: &Network) -> Error {
-    if let Ok(ErrorBody { error }) = serde_json::from_slice(body) {
-        return error;
-    }
     let code = nearest_code(status);
-    of_later_release(body, code).unwrap_or_else(|| {
-        // The body is not shown. Error pages quote the path, and so a relay's key.
-        let message =
-            format!("HTTP {status} from {}, and the reply is not dq's", network.describe());
-        code.because(message).with_hint(match code {
-            _ if status.is_redirection() => {
-                "dq follows no redirect: set DQ_URL to the final address"
-            }
-            ErrorCode::Unavailable | ErrorCode::Busy => "try again later",
-            ErrorCode::Forbidden | ErrorCode::Unauthenticated => {
-                "a sandbox or gateway on the way refused the request: tell the user"
-            }
-            ErrorCode::TooLarge => "a gateway on the way wants a shorter request",
-            _ => "check DQ_URL",
-        })
+    if let Ok(ErrorBody { error }) = serde_json::from_slice(body) {
+        return with_known_code(error, code);
+    }
+    // The body is not shown, because error pages quote the path, which may hold a relay's key.
+    let message = format!("HTTP {status} from {}, and the reply is not dq's", network.describe());
+    code.because(message).with_hint(match code {
+        _ if status.is_redirection() => "dq follows no redirect: set DQ_URL to the final address",
+        ErrorCode::Unavailable | ErrorCode::Busy => "try again later",
+        ErrorCode::Forbidden | ErrorCode::Unauthenticated => {
+            "a sandbox or gateway on the way refused the request: tell the user"
+        }
+        ErrorCode::TooLarge => "a gateway on the way wants a shorter request",
+        _ => "check DQ_URL",
     })
 }
 
@@ -36,13 +30,11 @@ pub fn unreadable(network: &Network) -> Error {
         .with_hint("check DQ_URL")
 }
 
-/// An error of dq's shape whose code this release does not know. It is treated as `code`.
-pub fn of_later_release(body: &[u8], code: ErrorCode) -> Option<Error> {
-    let body: Value = serde_json::from_slice(body).ok()?;
-    let field = |name| body.get("error")?.get(name)?.as_str();
-    let mut error = code.because(format!("{} ({})", field("message")?, field("code")?));
-    error.hint = field("hint").map(str::to_owned);
-    Some(error)
+/// If the error has a code that a later release added, moves that code into the message and uses
+/// `fallback` in its place. Scripts then still get a code and an exit status that they know.
+pub fn with_known_code(error: Error, fallback: ErrorCode) -> Error {
+    let ErrorCode::Other(code) = error.code else { return error };
+    Error { code: fallback, message: format!("{} ({})", error.message, code.as_str()), ..error }
 }
 
 fn nearest_code(status: StatusCode) -> ErrorCode {

@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, StdoutLock, Write};
 
 use clap::{Args, ValueEnum};
-use dq_api::text::harmless;
+use dq_api::text::escape_controls;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -48,7 +48,7 @@ pub fn out() -> Out {
 
 /// One line, whatever `text` holds.
 pub fn say(out: &mut impl Write, text: impl AsRef<str>) -> io::Result<()> {
-    writeln!(out, "{}", harmless(text.as_ref()))
+    writeln!(out, "{}", escape_controls(text.as_ref()))
 }
 
 /// Leaves out the columns that are empty in every row.

@@ -8,7 +8,7 @@ use oauth2::{
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Grant, Http, Registration, http};
+use super::{IssuedTokens, ProviderClient, Registration, http};
 
 /// What must be kept, secret, while the person is at the provider.
 #[derive(Debug, Serialize, Deserialize)]
@@ -65,10 +65,10 @@ impl Registration {
 
     pub async fn finish_sign_in(
         &self,
-        http: &Http,
+        http: &ProviderClient,
         pending: PendingSignIn,
         callback: Callback,
-    ) -> Result<Grant, Error> {
+    ) -> Result<IssuedTokens, Error> {
         let refuse = |why: &str| ErrorCode::Unauthenticated.because(why);
         if !pending.is_answered_by(&callback) {
             return Err(refuse("this answer belongs to another sign-in"));
@@ -86,6 +86,6 @@ impl Registration {
             request = request.add_extra_param("resource", resource);
         }
         let reply = request.request_async(http).await.map_err(http::explain)?;
-        Ok(Grant::new(reply, self.client.token))
+        Ok(IssuedTokens::new(reply, self.client.token))
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use dq_api::{Error, ErrorCode};
 use oauth2::{DeviceAuthorizationUrl, StandardDeviceAuthorizationResponse};
 
-use super::{Grant, Http, Registration, http};
+use super::{IssuedTokens, ProviderClient, Registration, http};
 
 /// Holds even if the provider asks for an interval of zero.
 const MIN_POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -26,7 +26,7 @@ impl DeviceCode {
 }
 
 impl Registration {
-    pub async fn start_device_sign_in(&self, http: &Http) -> Result<DeviceCode, Error> {
+    pub async fn start_device_sign_in(&self, http: &ProviderClient) -> Result<DeviceCode, Error> {
         let endpoint = self.provider.device_authorization_endpoint.clone().ok_or_else(|| {
             ErrorCode::BadRequest
                 .because("the provider does not offer the device flow")
@@ -44,9 +44,9 @@ impl Registration {
     /// Waits until the person has answered, or the code has expired.
     pub async fn finish_device_sign_in(
         &self,
-        http: &Http,
+        http: &ProviderClient,
         code: &DeviceCode,
-    ) -> Result<Grant, Error> {
+    ) -> Result<IssuedTokens, Error> {
         let client = self.oauth_client();
         let mut request = client.exchange_device_access_token(&code.0);
         if let Some(resource) = self.resource() {
@@ -54,6 +54,6 @@ impl Registration {
         }
         let wait = |interval: Duration| tokio::time::sleep(interval.max(MIN_POLL_INTERVAL));
         let reply = request.request_async(http, wait, None).await.map_err(http::explain)?;
-        Ok(Grant::new(reply, self.client.token))
+        Ok(IssuedTokens::new(reply, self.client.token))
     }
 }

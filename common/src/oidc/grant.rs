@@ -27,7 +27,7 @@ pub(super) struct IdToken {
 impl ExtraTokenFields for IdToken {}
 
 #[derive(Debug)]
-pub struct Grant {
+pub struct IssuedTokens {
     /// An error here leaves `refresh_token` good, and it may be the only good one.
     pub bearer: Result<Bearer, Error>,
     pub refresh_token: Option<RefreshToken>,
@@ -41,7 +41,7 @@ pub struct Bearer {
     pub expires_at: Timestamp,
 }
 
-impl Grant {
+impl IssuedTokens {
     pub(super) fn new(reply: TokenReply, kind: TokenKind) -> Self {
         let token = match kind {
             TokenKind::Access => Ok(reply.access_token()),
@@ -136,7 +136,7 @@ mod tests {
     #[test]
     fn a_reply_without_the_id_token_keeps_its_refresh_token() {
         let reply = json!({"access_token": "a", "token_type": "Bearer", "refresh_token": "r"});
-        let grant = Grant::new(serde_json::from_value(reply).unwrap(), TokenKind::Id);
+        let grant = IssuedTokens::new(serde_json::from_value(reply).unwrap(), TokenKind::Id);
         assert_eq!(grant.refresh_token.unwrap().secret(), "r");
         assert_eq!(grant.bearer.unwrap_err().message, "the provider gave no ID token");
     }

@@ -21,9 +21,9 @@ const MAX_REPLY_BYTES: usize = 1024 * 1024;
 const MAX_EXPLANATION_BYTES: usize = 500;
 
 #[derive(Debug, Clone)]
-pub struct Http(reqwest::Client);
+pub struct ProviderClient(reqwest::Client);
 
-impl Http {
+impl ProviderClient {
     pub fn to(issuer: &str) -> Result<Self, Error> {
         Self::from_builder(issuer, reqwest::Client::builder())
     }
@@ -47,7 +47,7 @@ impl Http {
     }
 }
 
-impl<'c> AsyncHttpClient<'c> for Http {
+impl<'c> AsyncHttpClient<'c> for ProviderClient {
     type Error = Error;
     type Future = BoxFuture<'c, Result<HttpResponse, Error>>;
 

@@ -22,8 +22,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::code_flow::{Callback, PendingSignIn};
 pub use self::device_flow::DeviceCode;
-pub use self::grant::{Bearer, Grant};
-pub use self::http::{Http, is_safe_to_fetch};
+pub use self::grant::{Bearer, IssuedTokens};
+pub use self::http::{ProviderClient, is_safe_to_fetch};
 pub use self::provider::Provider;
 
 /// The parameters that make a sign-in safe, which a client's `params` may not replace.
@@ -65,7 +65,11 @@ pub enum RefreshError {
 }
 
 impl Registration {
-    pub async fn discover(http: &Http, issuer: &str, client: LoginClient) -> Result<Self, Error> {
+    pub async fn discover(
+        http: &ProviderClient,
+        issuer: &str,
+        client: LoginClient,
+    ) -> Result<Self, Error> {
         if let Some(name) = RESERVED_PARAMS.iter().find(|name| client.params.contains_key(**name)) {
             let message = format!("the login's `params` set `{name}`, which dq sets itself");
             return Err(ErrorCode::BadRequest
@@ -76,14 +80,18 @@ impl Registration {
     }
 
     /// Not cancel-safe: the provider may have replaced `token` by the time the reply is dropped.
-    pub async fn refresh(&self, http: &Http, token: &RefreshToken) -> Result<Grant, RefreshError> {
+    pub async fn refresh(
+        &self,
+        http: &ProviderClient,
+        token: &RefreshToken,
+    ) -> Result<IssuedTokens, RefreshError> {
         let client = self.oauth_client();
         let mut request = client.exchange_refresh_token(token);
         if let Some(resource) = self.resource() {
             request = request.add_extra_param("resource", resource);
         }
         match request.request_async(http).await {
-            Ok(reply) => Ok(Grant::new(reply, self.client.token)),
+            Ok(reply) => Ok(IssuedTokens::new(reply, self.client.token)),
             Err(error) => {
                 let ended = matches!(&error, oauth2::RequestTokenError::ServerResponse(reply)
                     if *reply.error() == BasicErrorResponseType::InvalidGrant);
@@ -94,7 +102,7 @@ impl Registration {
     }
 
     /// Asks the provider to forget `token`. False if the provider offers no way to.
-    pub async fn revoke(&self, http: &Http, token: &str) -> Result<bool, Error> {
+    pub async fn revoke(&self, http: &ProviderClient, token: &str) -> Result<bool, Error> {
         let Some(endpoint) = &self.provider.revocation_endpoint else {
             return Ok(false);
         };

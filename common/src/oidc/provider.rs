@@ -4,7 +4,7 @@ use dq_api::{Error, ErrorCode};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::http::{self, Http, is_safe_to_fetch};
+use super::http::{self, ProviderClient, is_safe_to_fetch};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Provider {
@@ -18,7 +18,7 @@ pub struct Provider {
 }
 
 impl Provider {
-    pub(super) async fn discover(http: &Http, issuer: &str) -> Result<Self, Error> {
+    pub(super) async fn discover(http: &ProviderClient, issuer: &str) -> Result<Self, Error> {
         let place = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
         let url = place.parse().ok().filter(is_safe_to_fetch).ok_or_else(|| not_https(issuer))?;
         let reply = http::send(http.get(&url)).await?;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use dq_api::text::{harmless, shorten};
+use dq_api::text::{escape_controls, shorten};
 use dq_api::{Error, ErrorCode};
 use unicode_width::UnicodeWidthStr;
 
@@ -32,7 +32,7 @@ pub fn write_error(out: &mut impl Write, error: &Error, sql: Option<&str>) -> io
 
 /// Later lines are indented, so that text quoted from a row cannot pass for a line of dq's own.
 fn indented(text: &str) -> String {
-    shorten(text, MAX_MESSAGE_BYTES).lines().map(harmless).collect::<Vec<_>>().join("\n  ")
+    shorten(text, MAX_MESSAGE_BYTES).lines().map(escape_controls).collect::<Vec<_>>().join("\n  ")
 }
 
 fn write_caret(out: &mut impl Write, sql: &str, position: u32) -> io::Result<()> {
@@ -53,7 +53,7 @@ fn write_caret(out: &mut impl Write, sql: &str, position: u32) -> io::Result<()>
     let after = after.lines().next().unwrap_or_default();
     let after =
         after.char_indices().nth(CONTEXT).map_or(after.into(), |(cut, _)| shorten(after, cut));
-    let shown = |text: &str| harmless(&text.replace('\t', " ")).into_owned();
+    let shown = |text: &str| escape_controls(&text.replace('\t', " ")).into_owned();
     let before = format!("  {label}{}", shown(&before));
     writeln!(out, "{before}{}\n{}^", shown(&after), " ".repeat(before.width()))
 }

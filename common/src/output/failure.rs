@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use dq_api::text::harmless;
+use dq_api::text::escape_controls;
 use dq_api::{Error, ErrorCode};
 
 /// Why a command stopped early. `?` makes one of a [`dq_api::Error`], or of an [`io::Error`] from
@@ -56,7 +56,7 @@ pub fn finish(result: Result<(), Failure>) -> ExitCode {
 
 /// A line on standard error. Unlike `eprintln!`, it does not panic if that is closed.
 pub fn notice(text: &str) {
-    let _ = writeln!(io::stderr().lock(), "note: {}", harmless(text));
+    let _ = writeln!(io::stderr().lock(), "note: {}", escape_controls(text));
 }
 
 pub fn cannot_write(what: &str, error: &io::Error) -> Error {

@@ -11,5 +11,5 @@ pub use self::csv::{SPREADSHEET_START, is_number, write_csv_row, write_spreadshe
 pub use self::error::write_error;
 pub use self::failure::{Failure, cannot_write, cause, finish, notice};
 pub use self::json::{json_text, write_json_line};
-pub use self::log::{QueryFormat, harmless_lines, query_fields};
+pub use self::log::{QueryFormat, escape_controls_multiline, query_fields};
 pub use self::table::write_table;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use dq_api::query::Cell;
-use dq_api::text::harmless;
+use dq_api::text::escape_controls;
 use unicode_width::UnicodeWidthStr;
 
 use super::is_number;
@@ -25,7 +25,7 @@ pub fn write_table(
     header: &[impl AsRef<str>],
     rows: &[Vec<Cell>],
 ) -> io::Result<()> {
-    let names = || header.iter().map(|name| harmless(name.as_ref()));
+    let names = || header.iter().map(|name| escape_controls(name.as_ref()));
     let layout_of = |(index, name): (usize, Cow<'_, str>)| {
         let cells = || rows.iter().filter_map(|row| row.get(index));
         let widest = cells().map(|cell| shown(cell).width()).fold(name.width(), usize::max);
@@ -40,7 +40,7 @@ pub fn write_table(
 }
 
 fn shown(cell: &Cell) -> Cow<'_, str> {
-    harmless(cell.as_deref().unwrap_or("NULL"))
+    escape_controls(cell.as_deref().unwrap_or("NULL"))
 }
 
 fn write_line<'a>(

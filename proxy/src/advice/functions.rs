@@ -79,6 +79,7 @@ pub fn local_form(error: &Error, dialect: Dialect, tokens: &Tokens<'_>) -> Optio
         PostgreSql => message.strip_prefix("function ")?.split_once('(')?.0,
         Sqlite => message.strip_prefix("no such function: ")?,
         MySql => message.strip_prefix("function ")?.split_once(" does not exist")?.0,
+        Dialect::Other(_) => return None,
     };
     let name = name.rsplit('.').next().filter(|name| tokens.has(name))?;
     let Some((_, forms)) = FUNCTIONS.iter().find(|(names, _)| names.contains(&name)) else {
@@ -87,6 +88,7 @@ pub fn local_form(error: &Error, dialect: Dialect, tokens: &Tokens<'_>) -> Optio
     };
     let form = match (dialect, forms) {
         (PostgreSql, [form, ..]) | (Sqlite, [_, form, _]) | (MySql, [.., form]) => form,
+        (Dialect::Other(_), _) => return None,
     };
     (!form.is_empty()).then(|| format!("in {dialect}, write {form}"))
 }

@@ -51,7 +51,7 @@ impl Missing {
             Dialect::PostgreSql => dotted_name(tokens.at(error.position))
                 .or_else(|| Some(message.split('"').nth(1)?.to_owned())),
             Dialect::MySql => message.split('\'').nth(1).map(str::to_owned),
-            Dialect::Sqlite => message
+            Dialect::Sqlite | Dialect::Other(_) => message
                 .split_once(": ")
                 .and_then(|(_, name)| Some(name.split(" - ").next()?.replace('"', ""))),
         };

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use dq_api::mapping::Effect;
-use dq_api::text::harmless;
+use dq_api::text::escape_controls;
 use futures_util::future::join_all;
 
 use crate::config::{Config, Issuer, NamedRole, Tls};
@@ -45,8 +45,8 @@ pub fn report(out: &mut impl Write, part: &str, findings: &[Finding]) -> io::Res
     }
     for Finding { severity, problem, remedy } in findings {
         let label = if *severity == Severity::Fault { "FAULT" } else { "warning" };
-        writeln!(out, "{label:8} {part}: {}", harmless(problem))?;
-        writeln!(out, "         remedy: {}", harmless(remedy))?;
+        writeln!(out, "{label:8} {part}: {}", escape_controls(problem))?;
+        writeln!(out, "         remedy: {}", escape_controls(remedy))?;
     }
     Ok(())
 }

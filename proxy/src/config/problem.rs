@@ -60,7 +60,7 @@ impl Problem {
 
 pub fn of_syntax(error: &toml::de::Error, text: &str, path: &Path) -> anyhow::Error {
     let offset = error.span().map(|span| span.start);
-    let complaint = dq_api::text::toml_complaint(error.message(), text, error.span());
+    let complaint = dq_api::text::explain_toml_error(error.message(), text, error.span());
     anyhow!("{}: {complaint}", place(text, path, offset))
 }
 

@@ -2,7 +2,7 @@
 
 use dq_api::mapping::{
     AccessCheck, Effect, ExpectedClaims, GrantedRole, Identity, Mapping, Mark, MarkedMapping,
-    MarkedMappings, SupposedLogin,
+    MarkedMappings, SimulatedLogin,
 };
 use dq_api::{Error, ErrorCode, IssuerName};
 use jiff::Timestamp;
@@ -12,7 +12,7 @@ use super::{Admin, Auditor, Grant, Policy, change, grant};
 use crate::auth::first_unmet;
 use crate::config::Issuer;
 
-struct Supposed<'a>(&'a SupposedLogin, &'a Issuer);
+struct Supposed<'a>(&'a SimulatedLogin, &'a Issuer);
 
 impl Login for Supposed<'_> {
     fn names(&self) -> Names<'_> {
@@ -41,7 +41,7 @@ impl Policy {
     }
 
     /// What `supposed` would get, and through which mappings.
-    pub fn check_access(&self, supposed: &SupposedLogin) -> Result<AccessCheck, Error> {
+    pub fn check_access(&self, supposed: &SimulatedLogin) -> Result<AccessCheck, Error> {
         let issuer = self.issuer(&supposed.issuer).ok_or_else(|| self.no_such(&supposed.issuer))?;
         let login = Supposed(supposed, issuer);
         let block = self.block_of(&login);

@@ -69,6 +69,7 @@ fn system_name(dialect: Dialect) -> &'static str {
         Dialect::PostgreSql => "postgresql",
         Dialect::MySql => "mysql",
         Dialect::Sqlite => "sqlite",
+        Dialect::Other(name) => name.as_str(),
     }
 }
 

@@ -67,6 +67,7 @@ fn title(table: &Table) -> String {
         TableKind::ForeignTable => "(foreign)",
         TableKind::View => "(view)",
         TableKind::MaterializedView => "(materialized view)",
+        TableKind::Other(name) => &format!("({})", name.as_str()),
     };
     let rows = table.rows.map(|rows| format!("~{} rows", roughly(rows)));
     spaced([table.name.clone(), kind.into(), rows.unwrap_or_default()])

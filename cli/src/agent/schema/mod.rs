@@ -6,7 +6,7 @@ mod types;
 
 use dq_api::ErrorCode;
 use dq_api::schema::{SchemaReply, SchemaRequest};
-use dq_api::text::harmless;
+use dq_api::text::escape_controls;
 
 use super::args::{SchemaArgs, Style};
 use super::budget::Budget;
@@ -49,7 +49,7 @@ fn describe(
     let (tables, search) = (&reply.tables, request.search.as_deref());
     let page = |body: Vec<String>| -> String {
         let lines = std::iter::once(heading(reply, request)).chain(body);
-        lines.map(|line| format!("{}\n", harmless(&line))).collect()
+        lines.map(|line| format!("{}\n", escape_controls(&line))).collect()
     };
     let listing = || page(tables.iter().map(|table| lines::summary(table, search)).collect());
     if tables.is_empty() {

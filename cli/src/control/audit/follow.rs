@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use dq_api::audit::{FeedLine, LoggedQuery, QueryFilter};
-use dq_api::error::NextMove;
+use dq_api::error::NextStep;
 
 use super::line;
 use crate::client::Method;
@@ -43,7 +43,7 @@ pub async fn run(
     loop {
         match follower.listen().await {
             Ok(()) => {}
-            Err(Failure::Error(error)) if error.code.next_move() == NextMove::TryLater => {
+            Err(Failure::Error(error)) if error.code.next_step() == NextStep::TryLater => {
                 notice(&format!("{}; trying again", error.message));
             }
             Err(failure) => return Err(failure),

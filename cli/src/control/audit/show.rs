@@ -9,7 +9,7 @@ use dq_api::audit::LoggedQuery;
 use crate::client::Method;
 use crate::control::manage_client;
 use crate::control::report::{Report, say};
-use dq_common::output::{Failure, harmless_lines, query_fields};
+use dq_common::output::{Failure, escape_controls_multiline, query_fields};
 
 #[derive(Args)]
 pub struct Show {
@@ -46,5 +46,5 @@ fn describe(out: &mut impl Write, logged: &LoggedQuery) -> io::Result<()> {
     if !query.sql.is_empty() {
         writeln!(out, "sql")?;
     }
-    harmless_lines(&query.sql).lines().try_for_each(|line| writeln!(out, "  | {line}"))
+    escape_controls_multiline(&query.sql).lines().try_for_each(|line| writeln!(out, "  | {line}"))
 }

@@ -130,7 +130,7 @@ async fn of_service(anchor: Anchor) -> Result<Verdict, Error> {
     };
     // The read may have outlasted the token.
     let after = mappings::current(&manage_client().await?).await?;
-    Ok(verified.and_then(|verified| verified.with_mappings(&before, &after)).into())
+    Ok(verified.and_then(|verified| verified.with_mappings(before.digest, after.digest)).into())
 }
 
 /// A proxy hands out no records while it refuses to extend its log, but it still says where that is

@@ -16,7 +16,7 @@ use url::Url;
 
 use super::sign_in::say;
 use crate::client::variable;
-use dq_common::oidc::{Callback, Grant, Http, Registration};
+use dq_common::oidc::{Callback, IssuedTokens, ProviderClient, Registration};
 use dq_common::output::cause;
 
 const PATIENCE: Duration = Duration::from_secs(10 * 60);
@@ -32,7 +32,11 @@ const DONE: Page = (StatusCode::OK, "Done. You can close this page and return to
 const FAILED: Page = (StatusCode::BAD_REQUEST, "The sign-in failed. dqctl shows why.\n");
 const STRANGER: Page = (StatusCode::BAD_REQUEST, "dqctl is waiting for another sign-in.\n");
 
-pub async fn sign_in(http: &Http, registration: &Registration, open: bool) -> Result<Grant, Error> {
+pub async fn sign_in(
+    http: &ProviderClient,
+    registration: &Registration,
+    open: bool,
+) -> Result<IssuedTokens, Error> {
     let (listener, redirect) = listen(registration.client.redirect_port.unwrap_or(0)).await?;
     let (page, pending) = registration.start_sign_in(redirect)?;
     let (visitors, mut visits) = mpsc::channel::<Visit>(1);

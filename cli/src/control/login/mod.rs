@@ -13,7 +13,7 @@ pub use self::saved::SavedLogin;
 use self::saved::Tokens;
 pub use self::sign_in::Login;
 use super::files;
-use dq_common::oidc::Http;
+use dq_common::oidc::ProviderClient;
 use dq_common::output::{Failure, notice};
 
 /// The two logins of a person. Neither token can do the other's work.
@@ -97,5 +97,5 @@ async fn revoke(Tokens { registration, refresh_token, .. }: &Tokens) -> Result<b
     let Some(token) = refresh_token else {
         return Ok(false);
     };
-    registration.revoke(&Http::to(&registration.provider.issuer)?, token.secret()).await
+    registration.revoke(&ProviderClient::to(&registration.provider.issuer)?, token.secret()).await
 }

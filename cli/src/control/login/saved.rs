@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Purpose;
 use crate::client::Address;
 use crate::control::files;
-use dq_common::oidc::{Bearer, Http, RefreshError, Registration};
+use dq_common::oidc::{Bearer, ProviderClient, RefreshError, Registration};
 use dq_common::output::cannot_write;
 
 /// Longer than a refresh may take.
@@ -73,7 +73,7 @@ impl SavedLogin {
         let Some(refresh_token) = &tokens.refresh_token else {
             return Err(self.sign_in(run_out));
         };
-        let http = Http::to(&tokens.registration.provider.issuer)?;
+        let http = ProviderClient::to(&tokens.registration.provider.issuer)?;
         match tokens.registration.refresh(&http, refresh_token).await {
             Ok(grant) => {
                 tokens.refresh_token = grant.refresh_token.or(tokens.refresh_token.take());

@@ -4,13 +4,13 @@ use std::io::{self, Write};
 
 use clap::Args;
 use dq_api::login::{LoginClient, LoginIssuer, LoginReply};
-use dq_api::text::harmless;
+use dq_api::text::escape_controls;
 use dq_api::{Error, ErrorCode};
 
 use super::{Purpose, SavedLogin, Tokens, browser};
 use crate::client::{Address, Client, Method, Token};
 use crate::control::files;
-use dq_common::oidc::{Grant, Http, Registration, is_safe_to_fetch};
+use dq_common::oidc::{IssuedTokens, ProviderClient, Registration, is_safe_to_fetch};
 use dq_common::output::{Failure, notice};
 
 #[derive(Args)]
@@ -52,9 +52,9 @@ impl Login {
             login.scopes.join(" ")
         ));
 
-        let http = Http::to(&issuer.issuer)?;
+        let http = ProviderClient::to(&issuer.issuer)?;
         let registration = Registration::discover(&http, &issuer.issuer, login.clone()).await?;
-        let Grant { bearer, refresh_token } = self.sign_in(&http, &registration).await?;
+        let IssuedTokens { bearer, refresh_token } = self.sign_in(&http, &registration).await?;
         let bearer = bearer?;
         let welcome = try_token(&client.with_token(Token::new(bearer.secret())?), purpose).await?;
 
@@ -72,7 +72,11 @@ impl Login {
         Ok(())
     }
 
-    async fn sign_in(&self, http: &Http, registration: &Registration) -> Result<Grant, Error> {
+    async fn sign_in(
+        &self,
+        http: &ProviderClient,
+        registration: &Registration,
+    ) -> Result<IssuedTokens, Error> {
         if !self.device {
             return browser::sign_in(http, registration, !self.no_browser).await;
         }
@@ -151,5 +155,5 @@ async fn try_token(client: &Client, purpose: Purpose) -> Result<Vec<String>, Err
 
 /// A line for the person. Much of it comes from the proxy or the provider.
 pub(super) fn say(line: &str) {
-    let _ = writeln!(io::stderr().lock(), "{}", harmless(line));
+    let _ = writeln!(io::stderr().lock(), "{}", escape_controls(line));
 }

@@ -1,5 +1,7 @@
 //! `dqctl mappings add` and `block`.
 
+use std::collections::BTreeMap;
+
 use clap::Args;
 use dq_api::mapping::{Effect, Mapping, parse_expiry};
 use dq_api::{Error, ErrorCode};
@@ -66,7 +68,7 @@ impl Add {
         let decide = |before: &[Mapping]| {
             let (new, now) = (keeping_note(&new, before), Timestamp::now());
             let in_the_way = |old: &&Mapping| {
-                old.is_twin_of(&new) && !old.has_expired(now) && !has_terms_of(old, &new)
+                old.is_variant_of(&new) && !old.has_expired(now) && !has_terms_of(old, &new)
             };
             let twins: Vec<&Mapping> = before.iter().filter(in_the_way).collect();
             if twins.is_empty() || self.replace {
@@ -95,7 +97,13 @@ impl Block {
 
 impl Terms {
     fn mapping(self, who: Who, effect: Effect) -> Result<Mapping, Error> {
-        Ok(Mapping { who: who.selector()?, effect, expires_at: self.expires, note: self.note })
+        Ok(Mapping {
+            who: who.selector()?,
+            effect,
+            expires_at: self.expires,
+            note: self.note,
+            unknown_fields: BTreeMap::new(),
+        })
     }
 }
 
@@ -106,22 +114,25 @@ fn has_terms_of(old: &Mapping, new: &Mapping) -> bool {
 /// Without a note of its own, `new` takes that of the mapping in force that it repeats.
 fn keeping_note(new: &Mapping, before: &[Mapping]) -> Mapping {
     let twin =
-        || before.iter().find(|old| old.is_twin_of(new) && !old.has_expired(Timestamp::now()));
+        || before.iter().find(|old| old.is_variant_of(new) && !old.has_expired(Timestamp::now()));
     Mapping { note: new.note.clone().or_else(|| twin()?.note.clone()), ..new.clone() }
 }
 
 fn in_place_of_twins(new: Mapping, before: &[Mapping]) -> Vec<Mapping> {
-    let same = before.iter().find(|old| old.is_twin_of(&new) && has_terms_of(old, &new));
-    let place = before.iter().position(|old| old.is_twin_of(&new)).unwrap_or(before.len());
+    let same = before.iter().find(|old| old.is_variant_of(&new) && has_terms_of(old, &new));
+    let place = before.iter().position(|old| old.is_variant_of(&new)).unwrap_or(before.len());
     let mut after: Vec<Mapping> =
-        before.iter().filter(|old| !old.is_twin_of(&new)).cloned().collect();
+        before.iter().filter(|old| !old.is_variant_of(&new)).cloned().collect();
     after.insert(place, same.cloned().unwrap_or(new));
     after
 }
 
 /// How `other` keeps the grant `new` from doing what the admin may expect.
 fn caveat(new: &Mapping, other: &Mapping) -> Option<String> {
-    if !other.who.covers(&new.who) || other.is_twin_of(new) || other.has_expired(Timestamp::now()) {
+    if !other.who.covers(&new.who)
+        || other.is_variant_of(new)
+        || other.has_expired(Timestamp::now())
+    {
         return None;
     }
     match (&new.effect, &other.effect) {

@@ -3,12 +3,14 @@
 use std::io::{self, Write};
 
 use clap::Args;
-use dq_api::mapping::{Difference, Mapping, Mappings, MarkedMapping, MarkedMappings};
+use dq_api::mapping::{
+    Difference, Mapping, Mappings, MappingsReply, MarkedMapping, MarkedMappings,
+};
 use dq_api::{Error, ErrorCode, Revision};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{read, show, stale};
+use super::{read, show, stale, unknown_fields};
 use crate::client::{Client, Method};
 use crate::control::manage_client;
 use crate::control::report::{Report, say};
@@ -62,7 +64,7 @@ impl Options {
         let client = manage_client().await?;
         let (mut first, mut attempts) = (None, 0);
         loop {
-            let Mappings { revision, mappings: before } = read::current(&client).await?;
+            let Mappings { revision, mappings: before } = read::current(&client).await?.state;
             if let Some(named) = self.if_revision.map(Revision).filter(|named| *named != revision) {
                 return Err(revision.conflict(named).into());
             }
@@ -94,8 +96,8 @@ impl Options {
             difference
                 .added
                 .iter()
-                .filter_map(|it| it.who.oddity())
-                .for_each(|oddity| notice(&oddity));
+                .filter_map(|it| it.who.likely_mistake())
+                .for_each(|likely_mistake| notice(&likely_mistake));
             return Ok(proposed.mappings);
         }
     }
@@ -107,6 +109,7 @@ impl Options {
         proposed: &Mappings,
         difference: &Difference,
     ) -> Result<(), Error> {
+        unknown_fields::check_change(difference)?;
         if let Some(base) =
             leave.up_to.filter(|base| *base != proposed.revision && self.if_revision.is_none())
             && !difference.is_empty()
@@ -135,7 +138,7 @@ impl Options {
             client.send(client.request(Method::POST, "/v1/mappings/review").json(proposed)).await?;
             return Ok(None);
         }
-        let Mappings { revision, mappings } =
+        let MappingsReply { state: Mappings { revision, mappings }, .. } =
             client.json(client.request(Method::PUT, "/v1/mappings").json(proposed)).await?;
         // The change is made, so a failure to get the marks must not be reported as its failure.
         Ok(Some(read::marked(client).await.unwrap_or_else(|_| MarkedMappings {

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use clap::{ArgGroup, Args};
-use dq_api::mapping::{AccessCheck, GrantedRole, SupposedLogin};
+use dq_api::mapping::{AccessCheck, GrantedRole, SimulatedLogin};
 use serde_json::{Map, Value};
 
 use super::show;
@@ -51,7 +51,7 @@ impl Test {
                 values.push(value);
             }
         }
-        let login = SupposedLogin {
+        let login = SimulatedLogin {
             issuer: self.issuer.into(),
             subject: self.subject,
             email: self.email,

@@ -50,7 +50,7 @@ pub fn read(path: &Path) -> Result<(Option<Revision>, Vec<Mapping>), Error> {
     let line_at = |offset: usize| 1 + text::prefix(&text, offset).matches('\n').count();
     let File { revision, mappings } = parse(&text).map_err(|Mistake(span, message)| {
         let line = span.as_ref().map(|span| format!("line {}: ", line_at(span.start)));
-        wrong(line.unwrap_or_default() + &text::toml_complaint(&message, &text, span))
+        wrong(line.unwrap_or_default() + &text::explain_toml_error(&message, &text, span))
     })?;
     let listed = mappings.ok_or_else(|| {
         wrong("it holds no mappings, so nothing was changed".into())

@@ -9,6 +9,7 @@ mod read;
 mod remove;
 mod show;
 mod stale;
+mod unknown_fields;
 mod who;
 
 use clap::Subcommand;

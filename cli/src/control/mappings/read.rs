@@ -5,16 +5,16 @@ use std::num::NonZeroUsize;
 
 use clap::Args;
 use dq_api::limits::MAX_HISTORY_PAGE;
-use dq_api::mapping::{Change, History, Mappings, MarkedMappings};
+use dq_api::mapping::{Change, History, MappingsReply, MarkedMappings};
 use dq_api::{Error, Revision};
 
-use super::{file, show};
+use super::{file, show, unknown_fields};
 use crate::client::{Client, Method};
 use crate::control::manage_client;
 use crate::control::report::{Report, out, say, time};
 use dq_common::output::{Failure, notice};
 
-pub async fn current(client: &Client) -> Result<Mappings, Error> {
+pub async fn current(client: &Client) -> Result<MappingsReply, Error> {
     client.json(client.request(Method::GET, "/v1/mappings")).await
 }
 
@@ -38,7 +38,7 @@ pub async fn history(client: &Client, before: Revision, limit: usize) -> Result<
     Ok(history)
 }
 
-async fn earlier(client: &Client, revision: Revision) -> Result<Mappings, Error> {
+async fn earlier(client: &Client, revision: Revision) -> Result<MappingsReply, Error> {
     client.json(client.request(Method::GET, &format!("/v1/mappings/revisions/{revision}"))).await
 }
 
@@ -68,12 +68,13 @@ pub struct Export {
 impl Export {
     pub async fn run(self) -> Result<(), Failure> {
         let client = manage_client().await?;
-        let now = current(&client).await?;
+        let now = current(&client).await?.state;
         let decided_on = now.revision;
         let wanted = match self.revision {
-            Some(revision) => earlier(&client, Revision(revision)).await?,
+            Some(revision) => earlier(&client, Revision(revision)).await?.state,
             None => now,
         };
+        unknown_fields::check_export(&wanted.mappings)?;
         let mut out = out();
         file::write(&mut out, wanted, decided_on)?;
         Ok(out.flush()?)

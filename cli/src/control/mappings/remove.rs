@@ -60,7 +60,7 @@ impl Which {
         // There is no option for "without claims", so a mapping that is spelled out in full wins.
         let in_full = self.unblock || (self.source.is_some() && self.role.is_some());
         let exact: Vec<&Mapping> =
-            found.iter().copied().filter(|it| in_full && it.who.is_like(who)).collect();
+            found.iter().copied().filter(|it| in_full && it.who.is_equivalent_to(who)).collect();
         match (found.len(), exact.len()) {
             (0, _) => Err(self.not_found(who, mappings)),
             (1, _) => Ok(found),

@@ -29,6 +29,8 @@ pub fn mappings<'a>(
             Effect::Grant { priority, .. } if priority != 0 => priority.to_string(),
             _ => String::new(),
         };
+        let unknown: Vec<_> =
+            mapping.unknown_fields.iter().map(|(name, value)| format!("{name}={value}")).collect();
         [
             mapping.who.issuer.to_string(),
             format!("{field} {name}"),
@@ -36,11 +38,13 @@ pub fn mappings<'a>(
             mapping.effect.to_string(),
             priority,
             mapping.expires_at.map(time).unwrap_or_default(),
+            unknown.join(" "),
             marks_text(marks),
             mapping.note.clone().unwrap_or_default(),
         ]
     };
-    let header = ["issuer", "who", "claims", "gets", "priority", "expires", "no effect", "note"];
+    let header =
+        ["issuer", "who", "claims", "gets", "priority", "expires", "other", "no effect", "note"];
     table(out, header, mappings.into_iter().map(row))
 }
 
@@ -60,7 +64,7 @@ pub fn signed(Difference { added, removed }: &Difference) -> impl Iterator<Item 
 /// `lead`, and under it the first few of `lines`.
 pub fn with_list(lead: &str, lines: impl IntoIterator<Item = impl ToString>) -> String {
     let mut lines =
-        lines.into_iter().map(|line| dq_api::text::harmless(&line.to_string()).into_owned());
+        lines.into_iter().map(|line| dq_api::text::escape_controls(&line.to_string()).into_owned());
     let shown: Vec<String> = lines.by_ref().take(MOST_NAMED).collect();
     match lines.count() {
         0 => format!("{lead}:\n{}", shown.join("\n")),

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use dq_api::audit::LoggedQuery;
-use dq_api::text::{harmless, is_control};
+use dq_api::text::{escape_controls, is_control};
 use serde_json::Value;
 
 use super::{SPREADSHEET_START, json_text, write_json_line, write_spreadsheet_row};
@@ -88,15 +88,15 @@ pub fn query_fields(logged: &LoggedQuery) -> io::Result<[(&'static str, Option<S
 
 fn write_csv(out: &mut impl Write, logged: &LoggedQuery) -> io::Result<()> {
     let fields = query_fields(logged)?;
-    let cells = fields.each_ref().map(|(_, text)| text.as_deref().map(harmless_lines));
+    let cells = fields.each_ref().map(|(_, text)| text.as_deref().map(escape_controls_multiline));
     write_spreadsheet_row(out, cells.iter().map(Option::as_deref))
 }
 
 /// `text` with its line breaks and tabs, and every other control code spelled out.
-pub fn harmless_lines(text: &str) -> Cow<'_, str> {
+pub fn escape_controls_multiline(text: &str) -> Cow<'_, str> {
     if !text.contains(|character| is_control(character) && !matches!(character, '\n' | '\t')) {
         return text.into();
     }
-    let line = |line: &str| line.split('\t').map(harmless).collect::<Vec<_>>().join("\t");
+    let line = |line: &str| line.split('\t').map(escape_controls).collect::<Vec<_>>().join("\t");
     text.replace("\r\n", "\n").split('\n').map(line).collect::<Vec<_>>().join("\n").into()
 }

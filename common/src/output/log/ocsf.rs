@@ -11,7 +11,7 @@ pub fn datastore_activity(logged: &LoggedQuery) -> Value {
     let (activity_id, activity) =
         if query.kind == QueryKind::Schema { (8, "List") } else { (4, "Query") };
     let (status_id, status) = match logged.outcome {
-        Outcome::Running | Outcome::Unknown => (0, "Unknown"),
+        Outcome::Running | Outcome::Unknown | Outcome::Other(_) => (0, "Unknown"),
         Outcome::Ok => (1, "Success"),
         Outcome::Refused | Outcome::Failed | Outcome::Cancelled => (2, "Failure"),
     };

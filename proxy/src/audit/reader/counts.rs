@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use dq_api::audit::{
-    Bucket, Counts, LoggedQuery, OfCaller, OfDay, OfOutcome, OfTable, Outcome, QueryFilter, Step,
-    Summary,
+    Bucket, CallerCounts, Counts, DayCounts, LoggedQuery, Outcome, OutcomeCounts, QueryFilter,
+    Step, Summary, TableCounts,
 };
 use dq_api::{Error, IssuerName, SourceName};
 use jiff::Timestamp;
@@ -117,23 +117,23 @@ impl Tally {
 
 impl From<Tally> for Summary {
     fn from(Tally { total, callers, tables, outcomes, days }: Tally) -> Self {
-        let callers = callers.into_iter().map(|((issuer, subject), (email, counts))| OfCaller {
-            issuer,
-            subject,
-            email,
+        let callers = callers.into_iter().map(|((issuer, subject), (email, counts))| {
+            CallerCounts { issuer, subject, email, counts }
+        });
+        let tables = tables.into_iter().map(|((source, table), counts)| TableCounts {
+            source,
+            table,
             counts,
         });
-        let tables =
-            tables.into_iter().map(|((source, table), counts)| OfTable { source, table, counts });
         let mut summary = Self {
             total,
             callers: callers.collect(),
             tables: tables.collect(),
             outcomes: outcomes
                 .into_iter()
-                .map(|(outcome, counts)| OfOutcome { outcome, counts })
+                .map(|(outcome, counts)| OutcomeCounts { outcome, counts })
                 .collect(),
-            days: days.into_iter().map(|(day, counts)| OfDay { day, counts }).collect(),
+            days: days.into_iter().map(|(day, counts)| DayCounts { day, counts }).collect(),
         };
         summary.callers.sort_by_key(|it| Reverse(it.counts.queries));
         summary.tables.sort_by_key(|it| Reverse(it.counts.queries));

@@ -53,5 +53,5 @@ fn quote_path(path: &Path) -> String {
 }
 
 fn quote(word: &str) -> String {
-    shlex::try_quote(&dq_api::text::harmless(word)).unwrap_or_default().into_owned()
+    shlex::try_quote(&dq_api::text::escape_controls(word)).unwrap_or_default().into_owned()
 }

@@ -86,6 +86,7 @@ impl Stage {
             },
             expires_at: None,
             note: None,
+            unknown_fields: Default::default(),
         });
         let stage = Self {
             folder,

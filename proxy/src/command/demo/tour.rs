@@ -8,7 +8,7 @@ use dq_api::audit::QueryPage;
 use dq_api::mapping::Mappings;
 use dq_api::query::QueryRequest;
 use dq_api::schema::SchemaRequest;
-use dq_api::text::{harmless, shorten};
+use dq_api::text::{escape_controls, shorten};
 use dq_cli::client::{Client, Method, Token};
 use dq_common::output::{write_error, write_table};
 
@@ -104,7 +104,7 @@ impl<W: Write> Tour<'_, W> {
                 write_table(self.out, &header, &reply.rows)?;
             }
             Err(error) if Some(error.code) == refusal => write_error(self.out, &error, None)?,
-            Err(error) => bail!("{}", harmless(&error.to_string())),
+            Err(error) => bail!("{}", escape_controls(&error.to_string())),
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use dq_api::Revision;
 use dq_api::limits::{
     DEFAULT_HISTORY_PAGE, MAX_HISTORY_PAGE, MAX_MAPPINGS_BYTES, MAX_REQUEST_BYTES,
 };
-use dq_api::mapping::{AccessCheck, Difference, History, Mappings, MarkedMappings, SupposedLogin};
+use dq_api::mapping::{AccessCheck, Difference, History, Mappings, MarkedMappings, SimulatedLogin};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -91,7 +91,7 @@ pub async fn review(reader: Manager<Reader>, body: Body) -> Result<Json<Differen
 
 /// Ask what a login would get, and through which mappings. For admins and auditors.
 #[utoipa::path(post, path = "/v1/mappings/test", tag = "manage", operation_id = "test_login",
-    request_body = SupposedLogin,
+    request_body = SimulatedLogin,
     responses((status = 200, description = "Its access", body = AccessCheck)))]
 pub async fn test(reader: Manager<Reader>, body: Body) -> Result<Json<AccessCheck>, ApiError> {
     Ok(Json(reader.policy().check_access(&json_body(body, MAX_REQUEST_BYTES).await?)?))

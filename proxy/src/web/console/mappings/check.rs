@@ -4,7 +4,7 @@ use axum::extract::State;
 use axum::http::Uri;
 use axum::response::{IntoResponse, Response};
 use dq_api::Error;
-use dq_api::mapping::{AccessCheck, SupposedLogin};
+use dq_api::mapping::{AccessCheck, SimulatedLogin};
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -54,8 +54,8 @@ pub async fn check(
 }
 
 impl Typed {
-    fn login(&self) -> Result<SupposedLogin, Error> {
-        Ok(SupposedLogin {
+    fn login(&self) -> Result<SimulatedLogin, Error> {
+        Ok(SimulatedLogin {
             issuer: self.issuer.as_str().into(),
             subject: given(&self.subject).map(String::from),
             email: given(&self.email).map(String::from),

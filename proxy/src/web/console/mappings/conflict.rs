@@ -78,7 +78,7 @@ fn successor(old: &Mapping, then: &Mappings, now: &Mappings) -> Option<Mapping> 
     let added = Difference::between(&then.mappings, &now.mappings).added.into_iter();
     let alike =
         added.filter(|it| it.who.has_identity_of(&old.who) && is_block(it) == is_block(old));
-    alike.max_by_key(|it| it.is_twin_of(old))
+    alike.max_by_key(|it| it.is_variant_of(old))
 }
 
 pub fn nothing_left(account: Markup) -> Page {

@@ -85,7 +85,7 @@ impl Draft {
         let (old, new) = (self.old(now)?, self.mapping()?);
         let goes = |it: &Mapping| match old {
             Some(old) => it == old,
-            None => new.as_ref().is_some_and(|new| new.is_twin_of(it)),
+            None => new.as_ref().is_some_and(|new| new.is_variant_of(it)),
         };
         let mut mappings = now.mappings.clone();
         let place = mappings.iter().position(goes).unwrap_or(mappings.len());

@@ -19,7 +19,7 @@ fn outcome(logged: &LoggedQuery) -> Markup {
         Outcome::Ok => Tone::Good,
         Outcome::Refused => Tone::Bad,
         Outcome::Failed | Outcome::Unknown => Tone::Warning,
-        Outcome::Running | Outcome::Cancelled => Tone::Plain,
+        Outcome::Running | Outcome::Cancelled | Outcome::Other(_) => Tone::Plain,
     };
     html! {
         (badge(tone, logged.outcome.as_str())) @if let Some(code) = logged.error_code {

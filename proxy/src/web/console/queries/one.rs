@@ -33,6 +33,7 @@ pub async fn one(
         QueryKind::Export => "Export",
         QueryKind::Explain => "Plan",
         QueryKind::Schema => "Schema listing",
+        QueryKind::Other(name) => name.as_str(),
     };
     let block = [
         ("intent", "block"),

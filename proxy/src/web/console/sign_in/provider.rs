@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use dq_api::audit::Hash;
 use dq_api::login::LoginClient;
 use dq_api::{Error, ErrorCode, IssuerName};
-use dq_common::oidc::{Http, PendingSignIn, Registration};
+use dq_common::oidc::{PendingSignIn, ProviderClient, Registration};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use url::form_urlencoded;
@@ -31,7 +31,7 @@ pub struct Provider {
     name: IssuerName,
     issuer: String,
     client: LoginClient,
-    http: Http,
+    http: ProviderClient,
     /// Discovered at the first sign-in, so that dq starts while a provider is down.
     registration: OnceCell<Registration>,
 }
@@ -66,7 +66,7 @@ impl Provider {
             name: issuer.name.clone(),
             issuer: issuer.issuer.clone(),
             client,
-            http: Http::from_builder(&issuer.issuer, issuer.http_client()?)?,
+            http: ProviderClient::from_builder(&issuer.issuer, issuer.http_client()?)?,
             registration: OnceCell::new(),
         })
     }

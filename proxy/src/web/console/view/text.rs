@@ -2,13 +2,13 @@
 
 use std::fmt::Display;
 
-use dq_api::text::{harmless, is_control};
+use dq_api::text::{escape_controls, is_control};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
 /// Text that someone else wrote, on one line. It cannot reorder itself or what stands beside it.
 pub fn plain(text: impl Display) -> Markup {
-    html! { bdi { (harmless(&text.to_string())) } }
+    html! { bdi { (escape_controls(&text.to_string())) } }
 }
 
 /// The same with its line breaks and tabs. Other control characters are spelled out, and marked.
@@ -19,14 +19,14 @@ pub fn lines(text: &str) -> Markup {
         @for piece in text.split_inclusive(is_hidden) {
             @let shown = piece.trim_end_matches(is_hidden);
             (shown)
-            @if shown.len() < piece.len() { mark { (harmless(&piece[shown.len()..])) } }
+            @if shown.len() < piece.len() { mark { (escape_controls(&piece[shown.len()..])) } }
         }
     }
 }
 
 /// A message, with what it has between backticks as code.
 pub fn prose(text: &str) -> Markup {
-    let text = harmless(text);
+    let text = escape_controls(text);
     let is_paired = text.matches('`').count().is_multiple_of(2);
     html! {
         @for (at, piece) in text.split(|it| it == '`' && is_paired).enumerate() {
