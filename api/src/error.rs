@@ -40,7 +40,7 @@ pub enum NextStep {
 }
 
 impl ErrorCode {
-    const fn row(self) -> (u16, NextStep) {
+    const fn status_and_next_step(self) -> (u16, NextStep) {
         use NextStep::{ChangeTheRequest, DoNotRetry, FixTheCall, SignIn, TryLater};
         match self {
             Self::SyntaxError => (400, ChangeTheRequest),
@@ -64,11 +64,11 @@ impl ErrorCode {
     }
 
     pub const fn http_status(self) -> u16 {
-        self.row().0
+        self.status_and_next_step().0
     }
 
     pub const fn next_step(self) -> NextStep {
-        self.row().1
+        self.status_and_next_step().1
     }
 
     pub const fn exit_status(self) -> u8 {
@@ -95,7 +95,7 @@ impl fmt::Display for ErrorCode {
     }
 }
 
-/// A failure as the caller sees it. The message can quote row values, so it never reaches a log.
+/// A failure as the caller sees it. The message can quote status_and_next_step values, so it never reaches a log.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema, thiserror::Error)]
 #[error("{code}: {message}")]
 pub struct Error {

@@ -99,10 +99,10 @@ pub fn explain_toml_error(message: &str, text: &str, span: Option<Range<usize>>)
 /// The names that `typed` is most likely a misspelling of, best first. Letter case, quotes and
 /// word separators count for nothing, so `InvoiceLine` finds `invoice_line`.
 pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-    const MOST: usize = 3;
-    const LONGEST_NAME: usize = 128;
+    const MAX_SUGGESTIONS: usize = 3;
+    const MAX_NAME_BYTES: usize = 128;
     let letters = |name: &str| -> String {
-        let kept = prefix(name, LONGEST_NAME).chars().filter(|c| c.is_alphanumeric());
+        let kept = prefix(name, MAX_NAME_BYTES).chars().filter(|c| c.is_alphanumeric());
         kept.flat_map(char::to_lowercase).collect()
     };
     let typed = letters(typed);
@@ -123,7 +123,7 @@ pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Vec
     ranked.dedup();
     let best = ranked.first().map(|(distance, _)| *distance);
     let tied = ranked.into_iter().take_while(|(distance, _)| Some(*distance) == best);
-    tied.take(MOST).map(|(_, name)| name).collect()
+    tied.take(MAX_SUGGESTIONS).map(|(_, name)| name).collect()
 }
 
 #[cfg(test)]
@@ -154,7 +154,7 @@ mod tests {
     }
 
     #[test]
-    fn near_misses_are_found_and_strangers_are_not() {
+    fn near_misses_are_found_and_unrelated_names_are_not() {
         let names = ["name", "artist", "invoice_line", "invoice", "id"];
         assert_eq!(nearest("nme", names), ["name"]);
         assert_eq!(nearest("artists_", names), ["artist"]);

@@ -3,3 +3,4 @@
 pub mod agent;
 pub mod client;
 pub mod control;
+pub mod output;

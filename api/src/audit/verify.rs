@@ -9,7 +9,7 @@ use super::{
 };
 use crate::Revision;
 
-const REWRITTEN: &str = "its search columns do not match its event";
+const INDEX_MISMATCH: &str = "its search columns do not match its event";
 
 /// Its memory grows only with the number of queries that were running at one time.
 #[derive(Debug)]
@@ -17,7 +17,7 @@ pub struct Verifier {
     anchor: Anchor,
     /// What the first record claims to extend.
     base: Option<Head>,
-    base_is_explained: bool,
+    start_is_accounted_for: bool,
     pruned_through: u64,
     head: Head,
     signed_through: u64,
@@ -30,7 +30,7 @@ pub struct Verifier {
     claimed_finishes: BTreeMap<u64, (u64, String)>,
     last_change: Option<LoggedChange>,
     /// The first query after the anchor's head that ran under a revision which no event announced.
-    forged_grant: Option<u64>,
+    first_forged_query: Option<u64>,
     may_resume: bool,
 }
 
@@ -39,7 +39,7 @@ impl Verifier {
         Self {
             anchor,
             base: None,
-            base_is_explained: false,
+            start_is_accounted_for: false,
             pruned_through: 0,
             head: Head::EMPTY,
             signed_through: 0,
@@ -49,7 +49,7 @@ impl Verifier {
             known_keys: Vec::from_iter(anchor.public_key),
             claimed_finishes: BTreeMap::new(),
             last_change: None,
-            forged_grant: None,
+            first_forged_query: None,
             may_resume: false,
         }
     }
@@ -72,7 +72,7 @@ impl Verifier {
 
     /// Checks the next record, and returns its event.
     pub fn push(&mut self, record: &Record) -> Result<Event, Broken> {
-        self.check_link(record)?;
+        self.check_chain(record)?;
         let event = match serde_json::from_str::<Event>(&record.event) {
             Ok(event) if event.version <= FORMAT_VERSION => event,
             _ => return broken(record.seq, "this release of dq cannot read its event"),
@@ -82,9 +82,9 @@ impl Verifier {
             Fact::LogCreated { public_key } if record.seq == 1 => self.key = Some(public_key),
             Fact::KeyChanged { public_key } => self.next_key = Some(public_key),
             Fact::LogPruned { through, ref key_changes, last_change } => {
-                self.base_is_explained |= self.base == Some(through);
+                self.start_is_accounted_for |= self.base == Some(through);
                 self.pruned_through = through.seq;
-                key_changes.iter().for_each(|change| self.follow_pruned_change(change));
+                key_changes.iter().for_each(|change| self.follow_pruned_key_change(change));
                 // A part of a log may begin after a later change than that one.
                 if self.base == Some(through) {
                     self.last_change = self.last_change.or(last_change);
@@ -93,7 +93,7 @@ impl Verifier {
             Fact::MappingsChanged { revision, sha256, .. } => {
                 self.last_change = Some(LoggedChange { seq: record.seq, revision, sha256 });
             }
-            Fact::QueryStarted { ref query, .. } => self.note_grant(record.seq, query.revision),
+            Fact::QueryStarted { ref query, .. } => self.check_revision(record.seq, query.revision),
             _ => {}
         }
         self.check_signature(record)?;
@@ -105,7 +105,7 @@ impl Verifier {
             return broken(1, "it is missing: the log is empty");
         };
         let first_seq = base.seq + 1;
-        if !self.base_is_explained {
+        if !self.start_is_accounted_for {
             let problem = "it is missing, and no signed event says that it was pruned";
             return broken(self.pruned_through.saturating_add(1).min(base.seq), problem);
         }
@@ -121,7 +121,7 @@ impl Verifier {
                 format!("its search columns name an outcome at record {finish}, which is missing");
             return broken(*start, problem);
         }
-        match (self.anchor.public_key, self.forged_grant) {
+        match (self.anchor.public_key, self.first_forged_query) {
             (Some(known), _) if !self.signers.iter().any(|key| self.known_keys.contains(key)) => {
                 broken(first_seq, format!("the log is not signed by the known key {}", known.id()))
             }
@@ -142,17 +142,17 @@ impl Verifier {
     }
 
     /// It is told only at the end, so that it hides nothing later and does not stop pruning.
-    fn note_grant(&mut self, seq: u64, revision: Option<Revision>) {
+    fn check_revision(&mut self, seq: u64, revision: Option<Revision>) {
         let is_forged = match self.last_change {
             Some(last) => revision != Some(last.revision),
             None => self.base == Some(Head::EMPTY),
         };
         if is_forged && self.anchor.head.is_none_or(|seen| seen.seq < seq) {
-            self.forged_grant.get_or_insert(seq);
+            self.first_forged_query.get_or_insert(seq);
         }
     }
 
-    fn follow_pruned_change(&mut self, change: &Record) {
+    fn follow_pruned_key_change(&mut self, change: &Record) {
         if let Some((signer, Fact::KeyChanged { public_key })) = change.signed_fact()
             && self.known_keys.contains(&signer)
             && !self.known_keys.contains(&public_key)
@@ -161,10 +161,10 @@ impl Verifier {
         }
     }
 
-    fn check_link(&mut self, record: &Record) -> Result<(), Broken> {
+    fn check_chain(&mut self, record: &Record) -> Result<(), Broken> {
         if self.base.is_none() {
             let base = if record.seq > 1 { record.parent() } else { Head::EMPTY };
-            self.base_is_explained =
+            self.start_is_accounted_for =
                 base == Head::EMPTY || (self.may_resume && Some(base) == self.anchor.head);
             (self.base, self.head, self.signed_through) = (Some(base), base, base.seq);
             self.check_against_anchor()?;
@@ -222,9 +222,9 @@ impl Verifier {
         if let Some((start, query_id)) = self.claimed_finishes.remove(&record.seq)
             && finish.is_none_or(|finish| finish.query_id.to_string() != query_id)
         {
-            return broken(start, REWRITTEN);
+            return broken(start, INDEX_MISMATCH);
         }
-        let holds = match (finish, QueryIndex::of(event), &record.index) {
+        let matches = match (finish, QueryIndex::of(event), &record.index) {
             (Some(finish), _, Some(stored)) => is_finished_by(stored, finish, record.seq),
             (Some(finish), _, None) => self.base.is_some_and(|base| finish.start_seq <= base.seq),
             (None, Some(derived), Some(stored)) => {
@@ -232,10 +232,10 @@ impl Verifier {
             }
             (None, derived, stored) => derived.is_none() && stored.is_none(),
         };
-        match (holds, record.stray_rows) {
+        match (matches, record.stray_rows) {
             (true, false) => Ok(()),
             (true, true) => broken(record.seq, "it has search rows that belong to no query"),
-            (false, _) => broken(finish.map_or(record.seq, |it| it.start_seq), REWRITTEN),
+            (false, _) => broken(finish.map_or(record.seq, |it| it.start_seq), INDEX_MISMATCH),
         }
     }
 

@@ -32,7 +32,7 @@ impl Selector {
 
     /// Whether it is about every caller that `other` is about.
     pub fn covers(&self, other: &Self) -> bool {
-        self.has_identity_of(other) && asks_no_more(&self.claims, &other.claims)
+        self.has_identity_of(other) && is_subset(&self.claims, &other.claims)
     }
 
     /// Whether the two are about the same callers, however they are spelled.
@@ -41,10 +41,10 @@ impl Selector {
     }
 }
 
-fn asks_no_more(these: &ExpectedClaims, those: &ExpectedClaims) -> bool {
+fn is_subset(these: &ExpectedClaims, those: &ExpectedClaims) -> bool {
     use ExpectedClaim::Nested;
     these.iter().all(|(name, this)| match (this, those.get(name)) {
-        (Nested(these), Some(Nested(those))) => asks_no_more(these, those),
+        (Nested(these), Some(Nested(those))) => is_subset(these, those),
         (Nested(_), _) | (_, None | Some(Nested(_))) => false,
         (_, Some(that)) => this.to_string() == that.to_string(),
     })

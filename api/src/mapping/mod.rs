@@ -3,9 +3,9 @@
 mod compare;
 mod display;
 mod fields;
+mod parse;
 mod reply;
 mod reports;
-mod typed;
 
 use std::collections::BTreeMap;
 
@@ -18,11 +18,11 @@ pub use self::compare::fold_email;
 pub use self::display::claims_text;
 pub(crate) use self::fields::MappingWithUnknownFields;
 pub use self::fields::{InvalidMapping, MappingFields, SelectorFields};
+pub use self::parse::{parse_claim, parse_expiry};
 pub use self::reply::{MappingsDigest, MappingsReply};
 pub use self::reports::{
     AccessCheck, Change, GrantedRole, History, Mark, MarkedMapping, MarkedMappings, SimulatedLogin,
 };
-pub use self::typed::{parse_claim, parse_expiry};
 use crate::{IssuerName, Revision, RoleName, SourceName, lenient};
 
 /// The whole set. In a `PUT`, `revision` is the one that the change was decided on.

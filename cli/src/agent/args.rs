@@ -7,7 +7,7 @@ use clap::{Args, Parser, ValueEnum};
 use dq_api::{RoleName, SourceName};
 
 use super::format::Format;
-use crate::client::variable;
+use crate::client::env_var;
 
 #[derive(Parser)]
 #[command(name = "dq", bin_name = "dq", version, term_width = 0)]
@@ -65,25 +65,25 @@ pub struct SchemaArgs {
     pub search: Option<String>,
     /// text or json
     #[arg(long, hide_possible_values = true, ignore_case = true)]
-    pub format: Option<Style>,
+    pub format: Option<TextOrJson>,
     /// Lift the 16 KiB cap
     #[arg(long)]
     pub full: bool,
     #[command(flatten)]
-    pub choice: Choice,
+    pub target: SourceAndRole,
 }
 
 #[derive(Args)]
 pub struct WhoamiArgs {
     /// text or json
     #[arg(long, hide_possible_values = true, ignore_case = true)]
-    pub format: Option<Style>,
+    pub format: Option<TextOrJson>,
     #[command(flatten)]
-    pub choice: Choice,
+    pub target: SourceAndRole,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Style {
+pub enum TextOrJson {
     Text,
     Json,
 }
@@ -106,11 +106,11 @@ pub struct Statement {
     #[arg(long, value_name = "TIME", value_parser = time_limit)]
     pub timeout: Option<Duration>,
     #[command(flatten)]
-    pub choice: Choice,
+    pub target: SourceAndRole,
 }
 
 #[derive(Args)]
-pub struct Choice {
+pub struct SourceAndRole {
     /// Which database, if you have several
     #[arg(long, value_name = "NAME")]
     source: Option<String>,
@@ -119,13 +119,13 @@ pub struct Choice {
     role: Option<String>,
 }
 
-impl Choice {
+impl SourceAndRole {
     pub fn source(&self) -> Option<SourceName> {
-        self.source.clone().or_else(|| variable("DQ_SOURCE")).map(Into::into)
+        self.source.clone().or_else(|| env_var("DQ_SOURCE")).map(Into::into)
     }
 
     pub fn role(&self) -> Option<RoleName> {
-        self.role.clone().or_else(|| variable("DQ_ROLE")).map(Into::into)
+        self.role.clone().or_else(|| env_var("DQ_ROLE")).map(Into::into)
     }
 }
 

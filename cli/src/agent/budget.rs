@@ -14,7 +14,7 @@ const NOTICE_BYTES: usize = 300;
 /// Rows are dropped before a cell gets shorter than this.
 const USEFUL_CELL_BYTES: usize = 100;
 /// For a row so wide that it would not show at all. Numbers and dates stay whole.
-const LEAST_CELL_BYTES: usize = 24;
+const MIN_CELL_BYTES: usize = 24;
 
 /// The bytes that a command may print.
 #[derive(Clone, Copy)]
@@ -38,21 +38,21 @@ impl Budget {
         Self(self.0.saturating_mul(rows) / DEFAULT_ROWS as usize)
     }
 
-    pub fn holds(self, output: impl AsRef<[u8]>) -> bool {
+    pub fn fits(self, output: impl AsRef<[u8]>) -> bool {
         output.as_ref().len() <= self.0
     }
 
     /// What is left beside the notice of a cut.
-    pub fn beside_notice(self) -> Self {
+    pub fn minus_notice(self) -> Self {
         Self(self.0.saturating_sub(NOTICE_BYTES))
     }
 
     /// The start of `text` that fits: whole lines, unless that would waste most of the room.
-    pub fn at_most(self, text: String) -> String {
-        if self.holds(&text) {
+    pub fn truncate(self, text: String) -> String {
+        if self.fits(&text) {
             return text;
         }
-        let start = prefix(&text, self.beside_notice().0);
+        let start = prefix(&text, self.minus_notice().0);
         match start.rfind('\n').filter(|end| *end > start.len() / 2) {
             Some(end) => start[..=end].to_owned(),
             None => format!("{start}…\n"),
@@ -66,14 +66,14 @@ impl Budget {
         columns: &[Column],
         rows: &[Vec<Cell>],
     ) -> io::Result<Option<Fitted>> {
-        let room = self.beside_notice();
+        let room = self.minus_notice();
         let attempt = |count: usize, cell_bytes: usize| {
             let (rows, shortened_cells) = shorten(rows.iter().take(count), cell_bytes);
             let output = format.render(columns, &rows)?;
-            Ok(room.holds(&output).then_some(Fitted { output, rows: rows.len(), shortened_cells }))
+            Ok(room.fits(&output).then_some(Fitted { output, rows: rows.len(), shortened_cells }))
         };
         let Some(most) = largest(1, rows.len(), |count| attempt(count, USEFUL_CELL_BYTES))? else {
-            return largest(LEAST_CELL_BYTES, USEFUL_CELL_BYTES, |bytes| attempt(1, bytes));
+            return largest(MIN_CELL_BYTES, USEFUL_CELL_BYTES, |bytes| attempt(1, bytes));
         };
         largest(USEFUL_CELL_BYTES, room.0, |bytes| attempt(most.rows, bytes))
     }
@@ -150,7 +150,7 @@ mod tests {
     }
 
     #[test]
-    fn short_cells_stay_whole_and_rows_give_way() {
+    fn short_cells_stay_whole_and_rows_are_dropped() {
         let fitted = fit(Format::Csv, 10, 100, &"x".repeat(99)).unwrap();
         assert_eq!((fitted.rows, fitted.shortened_cells), (16, 0));
     }

@@ -11,15 +11,15 @@ use super::stdout;
 
 /// What a shell's `>` asks for. The umask narrows it.
 const NEW_FILE_MODE: u32 = 0o666;
-const MOST_LINKS: usize = 40;
+const MAX_SYMLINKS: usize = 40;
 
 pub enum Destination {
     Stdout,
     /// A device or a named pipe, which must not be replaced.
     Special(File),
     /// A hidden file beside `target`. It is removed when dropped, unless it has taken that name.
-    Draft {
-        draft: NamedTempFile,
+    Temporary {
+        temporary: NamedTempFile,
         target: PathBuf,
     },
 }
@@ -40,7 +40,7 @@ impl Destination {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
-        let target = behind_links(path);
+        let target = resolve_symlinks(path);
         let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty());
         let folder = folder.unwrap_or(Path::new("."));
         if !folder.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
@@ -48,36 +48,36 @@ impl Destination {
         }
         let permissions = existing.clone().unwrap_or(Permissions::from_mode(NEW_FILE_MODE));
         let mut builder = tempfile::Builder::new();
-        let draft = builder.prefix(".dq-").suffix(".part").permissions(permissions);
-        // Only the kind is kept, since tempfile's text names the draft.
-        let draft = draft.tempfile_in(folder).map_err(|error| error.kind())?;
+        let temporary = builder.prefix(".dq-").suffix(".part").permissions(permissions);
+        // Only the kind is kept, since tempfile's text names the temporary.
+        let temporary = temporary.tempfile_in(folder).map_err(|error| error.kind())?;
         if let Some(permissions) = existing {
-            draft.as_file().set_permissions(permissions)?;
+            temporary.as_file().set_permissions(permissions)?;
         }
-        Ok(Self::Draft { draft, target })
+        Ok(Self::Temporary { temporary, target })
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         match self {
             Self::Stdout => stdout::print(bytes),
             Self::Special(file) => file.write_all(bytes),
-            Self::Draft { draft, .. } => draft.as_file_mut().write_all(bytes),
+            Self::Temporary { temporary, .. } => temporary.as_file_mut().write_all(bytes),
         }
     }
 
     pub fn complete(self) -> io::Result<()> {
-        if let Self::Draft { draft, target } = self {
+        if let Self::Temporary { temporary, target } = self {
             // Some file systems report a full disk only now.
-            draft.as_file().sync_data()?;
-            draft.persist(target)?;
+            temporary.as_file().sync_data()?;
+            temporary.persist(target)?;
         }
         Ok(())
     }
 }
 
 /// The file that a write to `path` would reach, whether or not it exists yet.
-fn behind_links(path: &Path) -> PathBuf {
+fn resolve_symlinks(path: &Path) -> PathBuf {
     let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
     let chain = std::iter::successors(Some(path.to_owned()), follow);
-    chain.take(MOST_LINKS).last().unwrap_or_default()
+    chain.take(MAX_SYMLINKS).last().unwrap_or_default()
 }

@@ -5,15 +5,18 @@ use dq_api::text::escape_controls;
 use super::args::ExplainArgs;
 use super::budget::Budget;
 use super::{client, sql, stdout};
-use dq_common::output::{Failure, notice};
+use crate::output::{CommandError, notice};
 
-pub async fn run(args: ExplainArgs) -> Result<(), Failure> {
+pub async fn run(args: ExplainArgs) -> Result<(), CommandError> {
     let request = sql::request(args.statement)?;
-    let reply = client()?.explain(&request).await.map_err(|error| sql::blame(error, &request))?;
+    let reply = client()?
+        .explain(&request)
+        .await
+        .map_err(|error| sql::with_sql_context(error, &request))?;
     let plan: String = reply.plan.iter().map(|line| escape_controls(line) + "\n").collect();
     let budget = Budget::new(args.full);
-    let is_whole = budget.holds(&plan);
-    stdout::print(budget.at_most(plan).as_bytes())?;
+    let is_whole = budget.fits(&plan);
+    stdout::print(budget.truncate(plan).as_bytes())?;
     if !is_whole {
         notice(&format!("the plan is cut at {budget}; explain a part of the query, or use --full"));
     }

@@ -12,20 +12,20 @@ use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::destination::Destination;
-use super::format::{Encoder, Format, Streamed};
+use super::format::{Encoder, Format, StreamFormat};
 use super::{client, counted, stdout};
 use crate::client::Export;
-use dq_common::output::{Failure, cannot_write, notice};
+use crate::output::{CommandError, cannot_write, notice};
 
-const WRITE_BYTES: usize = 64 << 10;
-const RECEIPT_COLUMN_BYTES: usize = 2000;
+const WRITE_BUFFER_BYTES: usize = 64 << 10;
+const MAX_COLUMN_LIST_BYTES: usize = 2000;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 
 pub async fn run(
     request: &QueryRequest,
     path: &Path,
     format: Option<Format>,
-) -> Result<(), Failure> {
+) -> Result<(), CommandError> {
     let format = format.map_or_else(|| Format::of_file(path), Ok)?.streamed().ok_or_else(|| {
         ErrorCode::BadRequest
             .because("--out cannot write a table")
@@ -33,17 +33,17 @@ pub async fn run(
     })?;
     // Opened first, so that a wrong path costs the database nothing.
     let destination = Destination::open(path).map_err(|error| unwritable(path, &error))?;
-    let has_draft = matches!(destination, Destination::Draft { .. });
+    let has_temporary_file = matches!(destination, Destination::Temporary { .. });
     let work = write(request, format, path, destination);
-    if has_draft { until_interrupted(work).await } else { work.await }
+    if has_temporary_file { until_interrupted(work).await } else { work.await }
 }
 
 async fn write(
     request: &QueryRequest,
-    format: Streamed,
+    format: StreamFormat,
     path: &Path,
     mut destination: Destination,
-) -> Result<(), Failure> {
+) -> Result<(), CommandError> {
     let to_stdout = matches!(destination, Destination::Stdout);
     // Through a pipe, rows may reach the same terminal, and the line would be mixed into them.
     let progress = if to_stdout { ProgressBar::hidden() } else { progress_line() };
@@ -54,12 +54,12 @@ async fn write(
         bytes += buffer.len() as u64;
         buffer.clear();
         progress.set_message(format!("{}, {}", counted(rows, "row"), HumanBytes(bytes)));
-        Ok::<_, Failure>(())
+        Ok::<_, CommandError>(())
     };
     let mut encoder = Encoder::start(format, &export.head.columns, &mut buffer)?;
     while let Some(row) = export.next().await? {
         encoder.row(row, &mut buffer)?;
-        if buffer.len() >= WRITE_BYTES {
+        if buffer.len() >= WRITE_BUFFER_BYTES {
             flush(&mut buffer, export.rows())?;
         }
     }
@@ -68,7 +68,7 @@ async fn write(
     destination.complete().map_err(|error| unwritable(path, &error))?;
     progress.finish_and_clear();
     if !to_stdout {
-        stdout::print(receipt(path, &export, bytes).as_bytes())?;
+        stdout::print(summary_line(path, &export, bytes).as_bytes())?;
     }
     if export.truncated() {
         notice(&format!(
@@ -79,7 +79,7 @@ async fn write(
     Ok(())
 }
 
-fn receipt(path: &Path, export: &Export, bytes: u64) -> String {
+fn summary_line(path: &Path, export: &Export, bytes: u64) -> String {
     let names: Vec<_> = export.head.columns.iter().map(|column| column.name.as_str()).collect();
     let line = format!(
         "wrote {}: {}, {}, {}: {}",
@@ -87,7 +87,7 @@ fn receipt(path: &Path, export: &Export, bytes: u64) -> String {
         counted(export.rows(), "row"),
         counted(bytes, "byte"),
         counted(names.len(), "column"),
-        shorten(&names.join(","), RECEIPT_COLUMN_BYTES),
+        shorten(&names.join(","), MAX_COLUMN_LIST_BYTES),
     );
     format!("{}\n", escape_controls(&line))
 }
@@ -102,15 +102,17 @@ fn progress_line() -> ProgressBar {
     line
 }
 
-fn unwritable(path: &Path, error: &io::Error) -> Failure {
+fn unwritable(path: &Path, error: &io::Error) -> CommandError {
     match error.kind() {
-        ErrorKind::BrokenPipe => Failure::ClosedPipe,
+        ErrorKind::BrokenPipe => CommandError::ClosedPipe,
         _ => cannot_write(&path.display().to_string(), error).into(),
     }
 }
 
-/// Drops `work`, and so its draft, before a signal ends the process.
-async fn until_interrupted(work: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+/// Drops `work`, and so its temporary, before a signal ends the process.
+async fn until_interrupted(
+    work: impl Future<Output = Result<(), CommandError>>,
+) -> Result<(), CommandError> {
     let listen = |which: Signal| signal(SignalKind::from_raw(which.as_raw()));
     let (mut interrupt, mut terminate) = (listen(Signal::INT)?, listen(Signal::TERM)?);
     // With a handler, a limit on file size fails the write rather than kill the process.

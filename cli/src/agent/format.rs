@@ -6,9 +6,10 @@ use std::path::Path;
 use clap::ValueEnum;
 use dq_api::query::{Cell, Column};
 use dq_api::{Error, ErrorCode};
+use dq_common::output::{SPREADSHEET_START, write_csv_row, write_spreadsheet_row};
 
-use super::json::Objects;
-use dq_common::output::{SPREADSHEET_START, write_csv_row, write_spreadsheet_row, write_table};
+use super::json::ObjectWriter;
+use crate::output::write_table;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -22,7 +23,7 @@ pub enum Format {
 
 /// A format that can be written a row at a time. A table cannot: it needs its widths first.
 #[derive(Clone, Copy)]
-pub enum Streamed {
+pub enum StreamFormat {
     Csv,
     Json,
     Jsonl,
@@ -47,12 +48,12 @@ impl Format {
             .with_hint(hint))
     }
 
-    pub fn streamed(self) -> Option<Streamed> {
+    pub fn streamed(self) -> Option<StreamFormat> {
         match self {
-            Self::Csv => Some(Streamed::Csv),
-            Self::Json => Some(Streamed::Json),
-            Self::Jsonl => Some(Streamed::Jsonl),
-            Self::Spreadsheet => Some(Streamed::Spreadsheet),
+            Self::Csv => Some(StreamFormat::Csv),
+            Self::Json => Some(StreamFormat::Json),
+            Self::Jsonl => Some(StreamFormat::Jsonl),
+            Self::Spreadsheet => Some(StreamFormat::Spreadsheet),
             Self::Table => None,
         }
     }
@@ -72,33 +73,33 @@ impl Format {
 }
 
 pub struct Encoder {
-    format: Streamed,
-    objects: Objects,
+    format: StreamFormat,
+    objects: ObjectWriter,
     has_rows: bool,
 }
 
 impl Encoder {
-    pub fn start(format: Streamed, columns: &[Column], out: &mut Vec<u8>) -> io::Result<Self> {
+    pub fn start(format: StreamFormat, columns: &[Column], out: &mut Vec<u8>) -> io::Result<Self> {
         let header = columns.iter().map(|column| Some(column.name.as_str()));
         match format {
-            Streamed::Csv => write_csv_row(out, header)?,
-            Streamed::Json => out.push(b'['),
-            Streamed::Jsonl => {}
-            Streamed::Spreadsheet => {
+            StreamFormat::Csv => write_csv_row(out, header)?,
+            StreamFormat::Json => out.push(b'['),
+            StreamFormat::Jsonl => {}
+            StreamFormat::Spreadsheet => {
                 out.extend(SPREADSHEET_START.as_bytes());
                 write_spreadsheet_row(out, header)?;
             }
         }
-        Ok(Self { format, objects: Objects::new(columns), has_rows: false })
+        Ok(Self { format, objects: ObjectWriter::new(columns), has_rows: false })
     }
 
     pub fn row(&mut self, row: &[Cell], out: &mut Vec<u8>) -> io::Result<()> {
         let cells = row.iter().map(Option::as_deref);
         match self.format {
-            Streamed::Csv => write_csv_row(out, cells),
-            Streamed::Spreadsheet => write_spreadsheet_row(out, cells),
-            Streamed::Jsonl => self.objects.write(out, row).map(|()| out.push(b'\n')),
-            Streamed::Json => {
+            StreamFormat::Csv => write_csv_row(out, cells),
+            StreamFormat::Spreadsheet => write_spreadsheet_row(out, cells),
+            StreamFormat::Jsonl => self.objects.write(out, row).map(|()| out.push(b'\n')),
+            StreamFormat::Json => {
                 if std::mem::replace(&mut self.has_rows, true) {
                     out.extend(b",\n");
                 }
@@ -108,7 +109,7 @@ impl Encoder {
     }
 
     pub fn end(self, out: &mut Vec<u8>) {
-        if let Streamed::Json = self.format {
+        if let StreamFormat::Json = self.format {
             out.extend(b"]\n");
         }
     }

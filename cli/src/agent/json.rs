@@ -4,16 +4,15 @@ use std::collections::HashSet;
 use std::io;
 
 use dq_api::query::{Cell, Column, ValueKind};
+use dq_common::output::is_number;
 use serde::de::IgnoredAny;
 
-use dq_common::output::is_number;
-
-pub struct Objects {
+pub struct ObjectWriter {
     /// Each column's key, as JSON and with its colon.
     fields: Vec<(String, ValueKind)>,
 }
 
-impl Objects {
+impl ObjectWriter {
     /// A repeated name gets a number, since most parsers keep only one value for a key.
     pub fn new(columns: &[Column]) -> Self {
         let given: HashSet<&str> = columns.iter().map(|column| column.name.as_str()).collect();
@@ -78,7 +77,7 @@ mod tests {
         let columns: Vec<_> = cells.iter().map(column).collect();
         let row: Vec<_> = cells.iter().map(|(.., text)| Some((*text).into())).collect();
         let mut out = Vec::new();
-        Objects::new(&columns).write(&mut out, &row).unwrap();
+        ObjectWriter::new(&columns).write(&mut out, &row).unwrap();
         String::from_utf8(out).unwrap()
     }
 

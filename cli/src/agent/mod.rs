@@ -20,7 +20,7 @@ use dq_api::{Error, ErrorCode};
 
 use self::args::Command;
 use crate::client::{Address, Client, Token};
-use dq_common::output::{Failure, finish};
+use crate::output::{CommandError, finish};
 
 pub fn main() -> ExitCode {
     match usage::parse(std::env::args_os().collect()) {
@@ -34,7 +34,7 @@ pub fn command() -> clap::Command {
     <args::Cli as clap::CommandFactory>::command()
 }
 
-fn run(command: Command) -> Result<(), Failure> {
+fn run(command: Command) -> Result<(), CommandError> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime
         .map_err(|error| ErrorCode::Unavailable.because(format!("cannot start: {error}")))?;

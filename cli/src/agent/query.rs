@@ -9,17 +9,18 @@ use super::args::QueryArgs;
 use super::budget::{Budget, DEFAULT_ROWS};
 use super::format::Format;
 use super::{client, counted, export, sql, stdout};
-use dq_common::output::{Failure, notice};
+use crate::output::{CommandError, notice};
 
-pub async fn run(args: QueryArgs) -> Result<(), Failure> {
+pub async fn run(args: QueryArgs) -> Result<(), CommandError> {
     let request = QueryRequest { max_rows: args.limit, ..sql::request(args.statement)? };
     if let Some(path) = &args.out {
         let exported = export::run(&request, path, args.format).await;
-        return exported.map_err(|failure| sql::blame(failure, &request));
+        return exported.map_err(|failure| sql::with_sql_context(failure, &request));
     }
     let max_rows = args.limit.unwrap_or(DEFAULT_ROWS);
     let request = QueryRequest { max_rows: Some(max_rows), ..request };
-    let reply = client()?.query(&request).await.map_err(|error| sql::blame(error, &request))?;
+    let reply =
+        client()?.query(&request).await.map_err(|error| sql::with_sql_context(error, &request))?;
     let usual = if io::stdout().is_terminal() { Format::Table } else { Format::Csv };
     let format = args.format.unwrap_or(usual);
     show(&reply, format, args.limit, Budget::new(args.full).for_rows(max_rows))
@@ -30,22 +31,22 @@ fn show(
     format: Format,
     limit: Option<u64>,
     budget: Budget,
-) -> Result<(), Failure> {
+) -> Result<(), CommandError> {
     let mut output = format.render(&reply.columns, &reply.rows)?;
     let mut more_rows = reply.truncated.then(|| MoreRows::after(reply.rows.len(), limit));
     let mut shortened_cells = 0;
     if matches!(format, Format::Json | Format::Jsonl) {
-        if let Some(more) = more_rows.filter(|more| *more != MoreRows::AtOwnLimit) {
+        if let Some(more) = more_rows.filter(|more| *more != MoreRows::AtGivenLimit) {
             let rows = counted(reply.rows.len(), "row");
-            return Err(never_cut(&format!("has more than {rows}"), more.way_out()).into());
+            return Err(json_too_large(&format!("has more than {rows}"), more.hint()).into());
         }
-        if !budget.holds(&output) {
-            let way_out = "select less, or use --limit N, --full or --out FILE";
-            return Err(never_cut(&format!("is over {budget}"), way_out).into());
+        if !budget.fits(&output) {
+            let hint = "select less, or use --limit N, --full or --out FILE";
+            return Err(json_too_large(&format!("is over {budget}"), hint).into());
         }
     }
     let mut rows = reply.rows.len();
-    if !budget.holds(&output) {
+    if !budget.fits(&output) {
         let fitted = budget.fit(format, &reply.columns, &reply.rows)?.ok_or_else(|| {
             let columns = counted(reply.columns.len(), "column");
             ErrorCode::TooLarge
@@ -62,9 +63,9 @@ fn show(
         let why = match more {
             MoreRows::OverBudget => format!(" ({budget})"),
             MoreRows::AtProxyLimit => " (the most for one reply)".into(),
-            MoreRows::AtDefault | MoreRows::AtOwnLimit => String::new(),
+            MoreRows::AtDefault | MoreRows::AtGivenLimit => String::new(),
         };
-        notice(&format!("cut at {}{why}, more exist; {}", counted(rows, "row"), more.way_out()));
+        notice(&format!("cut at {}{why}, more exist; {}", counted(rows, "row"), more.hint()));
     }
     if shortened_cells > 0 {
         let cells = counted(shortened_cells, "cell");
@@ -79,7 +80,7 @@ fn show(
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum MoreRows {
     AtDefault,
-    AtOwnLimit,
+    AtGivenLimit,
     AtProxyLimit,
     OverBudget,
 }
@@ -88,16 +89,16 @@ impl MoreRows {
     fn after(rows: usize, limit: Option<u64>) -> Self {
         match limit {
             _ if (rows as u64) < limit.unwrap_or(DEFAULT_ROWS) => Self::AtProxyLimit,
-            Some(_) => Self::AtOwnLimit,
+            Some(_) => Self::AtGivenLimit,
             None => Self::AtDefault,
         }
     }
 
     /// Names no option that would not help.
-    fn way_out(self) -> &'static str {
+    fn hint(self) -> &'static str {
         match self {
             Self::AtDefault => "filter or aggregate, or use --limit N or --out FILE",
-            Self::AtOwnLimit => "filter or aggregate, raise --limit, or use --out FILE",
+            Self::AtGivenLimit => "filter or aggregate, raise --limit, or use --out FILE",
             Self::AtProxyLimit => "filter or aggregate, or use --out FILE",
             Self::OverBudget => "select fewer columns, or use --full or --out FILE",
         }
@@ -105,7 +106,7 @@ impl MoreRows {
 }
 
 /// A program would take part of a result for the whole.
-fn never_cut(why: &str, way_out: &str) -> Error {
+fn json_too_large(why: &str, hint: &str) -> Error {
     let message = format!("the result {why}, and JSON is never cut unasked");
-    ErrorCode::TooLarge.because(message).with_hint(way_out)
+    ErrorCode::TooLarge.because(message).with_hint(hint)
 }

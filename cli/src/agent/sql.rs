@@ -8,39 +8,40 @@ use std::time::Duration;
 use dq_api::limits::MAX_SQL_BYTES;
 use dq_api::query::QueryRequest;
 use dq_api::{Error, ErrorCode, text};
+use dq_common::root_cause;
 
 use super::args::Statement;
-use crate::client::variable;
-use dq_common::output::{Failure, cause};
+use crate::client::env_var;
+use crate::output::CommandError;
 
 /// How long standard input gets when nothing said to read it. Agents' shells often leave it open.
-const UNASKED_INPUT_WAIT: Duration = Duration::from_secs(2);
+const IMPLICIT_STDIN_TIMEOUT: Duration = Duration::from_secs(2);
 /// More than the longest SQL takes in UTF-16.
 const MAX_INPUT_BYTES: usize = 3 * MAX_SQL_BYTES;
 
 pub fn request(statement: Statement) -> Result<QueryRequest, Error> {
     let given = read(&statement)?;
-    let sql = unfenced(given.trim_start_matches('\u{FEFF}'));
+    let sql = strip_code_fence(given.trim_start_matches('\u{FEFF}'));
     if sql.trim().is_empty() {
         return Err(no_sql());
     }
     Ok(QueryRequest {
         sql: sql.to_owned(),
         params: statement.params.into_iter().map(Some).collect(),
-        source: statement.choice.source(),
-        role: statement.choice.role(),
+        source: statement.target.source(),
+        role: statement.target.role(),
         max_rows: None,
         timeout_ms: statement.timeout.map(|time| time.as_millis().try_into().unwrap_or(u64::MAX)),
         reason: statement.reason,
-        session: variable("DQ_SESSION"),
+        session: env_var("DQ_SESSION"),
     })
 }
 
 /// Ties a failure to the request's SQL, and adds what only the command line can explain.
-pub fn blame(failure: impl Into<Failure>, request: &QueryRequest) -> Failure {
+pub fn with_sql_context(failure: impl Into<CommandError>, request: &QueryRequest) -> CommandError {
     let lost_placeholder = !request.params.is_empty() && !request.sql.contains(['$', '?']);
     match failure.into() {
-        Failure::Error(error) if lost_placeholder && error.code == ErrorCode::SyntaxError => {
+        CommandError::Error(error) if lost_placeholder && error.code == ErrorCode::SyntaxError => {
             error.with_hint("the shell removes $1 inside \"…\": put the SQL in '…'").into()
         }
         other => other,
@@ -53,7 +54,7 @@ fn read(statement: &Statement) -> Result<String, Error> {
     match (statement.words.as_slice(), &statement.file) {
         ([], Some(path)) if path.as_os_str() == "-" => read_input(),
         ([], Some(path)) => decode(&path.display().to_string(), File::open(path)),
-        ([], None) => read_unasked_input(),
+        ([], None) => read_implicit_input(),
         ([dash], None) if dash == "-" => read_input(),
         ([sql], None) => Ok(sql.clone()),
         (_, None) => Err(wrong(
@@ -68,13 +69,13 @@ fn read_input() -> Result<String, Error> {
     decode("standard input", Ok(io::stdin()))
 }
 
-fn read_unasked_input() -> Result<String, Error> {
+fn read_implicit_input() -> Result<String, Error> {
     if io::stdin().is_terminal() {
         return Err(no_sql());
     }
     let (sender, input) = mpsc::channel();
     let reader = std::thread::Builder::new().spawn(move || sender.send(read_input()).is_ok());
-    reader.ok().and_then(|_| input.recv_timeout(UNASKED_INPUT_WAIT).ok()).ok_or_else(no_sql)?
+    reader.ok().and_then(|_| input.recv_timeout(IMPLICIT_STDIN_TIMEOUT).ok()).ok_or_else(no_sql)?
 }
 
 fn decode(name: &str, input: io::Result<impl Read>) -> Result<String, Error> {
@@ -82,7 +83,7 @@ fn decode(name: &str, input: io::Result<impl Read>) -> Result<String, Error> {
     let mut bytes = Vec::new();
     input
         .and_then(|input| input.take(MAX_INPUT_BYTES as u64).read_to_end(&mut bytes))
-        .map_err(|error| unreadable(cause(&error)))?;
+        .map_err(|error| unreadable(root_cause(&error)))?;
     if bytes.len() == MAX_INPUT_BYTES {
         let message = format!("{name} is over the limit of {MAX_SQL_BYTES} bytes of SQL");
         return Err(ErrorCode::TooLarge.because(message).with_hint("split the query"));
@@ -99,7 +100,7 @@ fn no_sql() -> Error {
 }
 
 /// What a Markdown code fence or code span holds. No statement starts with either mark.
-fn unfenced(text: &str) -> &str {
+fn strip_code_fence(text: &str) -> &str {
     const LANGUAGES: [&str; 3] = ["sql", "postgres", "mariadb"];
     let trimmed = text.trim();
     let Some(mark) = trimmed.chars().next().filter(|mark| matches!(mark, '`' | '~')) else {
@@ -135,13 +136,13 @@ mod tests {
             "```sql\nSELECT `a`",
             "``SELECT `a` ``",
         ] {
-            assert_eq!(unfenced(fenced), "SELECT `a`", "{fenced:?}");
+            assert_eq!(strip_code_fence(fenced), "SELECT `a`", "{fenced:?}");
         }
     }
 
     #[test]
     fn other_sql_is_left_as_it_is() {
         let sql = "\nSELECT '\r\n```\r\n' AS `a`";
-        assert_eq!(unfenced(sql), sql);
+        assert_eq!(strip_code_fence(sql), sql);
     }
 }

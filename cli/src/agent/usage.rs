@@ -8,14 +8,15 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, Parser, ValueEnum};
 use dq_api::text::{nearest, shorten};
 use dq_api::{Error, ErrorCode};
+use dq_common::root_cause;
 
 use super::args::{Cli, Command};
 use super::format::Format;
-use dq_common::output::{Failure, cause, finish};
+use crate::output::{CommandError, finish};
 
 const COMMANDS: [&str; 4] = ["query", "schema", "explain", "whoami"];
 /// How much of a wrong argument is repeated. It may be a whole statement.
-const QUOTED_BYTES: usize = 40;
+const MAX_QUOTED_BYTES: usize = 40;
 
 /// The command, or the exit status once help or an error has been printed.
 pub fn parse(mut args: Vec<OsString>) -> Result<Command, ExitCode> {
@@ -27,9 +28,9 @@ pub fn parse(mut args: Vec<OsString>) -> Result<Command, ExitCode> {
     };
     Err(match error.kind() {
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => {
-            finish(write!(std::io::stdout(), "{}", error.render()).map_err(Failure::from))
+            finish(write!(std::io::stdout(), "{}", error.render()).map_err(CommandError::from))
         }
-        _ => finish(Err(mistake(&error, &args).into())),
+        _ => finish(Err(usage_error(&error, &args).into())),
     })
 }
 
@@ -80,9 +81,9 @@ fn nearest_option(given: &str, command: Option<&str>) -> Option<String> {
     nearest(name, options).first().map(|option| format!("--{option}"))
 }
 
-fn mistake(error: &clap::Error, args: &[OsString]) -> Error {
+fn usage_error(error: &clap::Error, args: &[OsString]) -> Error {
     let context = |kind| error.get(kind).map(ToString::to_string).filter(|text| !text.is_empty());
-    let quoted = |kind| shorten(&context(kind).unwrap_or_default(), QUOTED_BYTES).into_owned();
+    let quoted = |kind| shorten(&context(kind).unwrap_or_default(), MAX_QUOTED_BYTES).into_owned();
     let command = COMMANDS.into_iter().find(|name| args.get(1).is_some_and(|arg| arg == *name));
     let help =
         format!("see `dq {}--help`", command.map_or(String::new(), |name| format!("{name} ")));
@@ -104,7 +105,7 @@ fn mistake(error: &clap::Error, args: &[OsString]) -> Error {
         ErrorKind::ValueValidation => {
             let (option, value) =
                 (quoted(ContextKind::InvalidArg), quoted(ContextKind::InvalidValue));
-            (format!("invalid value '{value}' for '{option}'"), cause(error))
+            (format!("invalid value '{value}' for '{option}'"), root_cause(error))
         }
         _ => {
             let rendered = error.render().to_string();

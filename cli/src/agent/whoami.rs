@@ -5,16 +5,16 @@ use std::time::Duration;
 use dq_api::text::{escape_controls, shorten};
 use dq_api::whoami::{UsableRole, Whoami};
 
-use super::args::{Style, WhoamiArgs};
+use super::args::{TextOrJson, WhoamiArgs};
 use super::{client, counted, stdout};
-use dq_common::output::{Failure, notice};
+use crate::output::{CommandError, notice};
 
 /// A token can list hundreds of groups. JSON has them all.
-const GROUP_BYTES: usize = 300;
+const MAX_GROUP_LIST_BYTES: usize = 300;
 
-pub async fn run(args: WhoamiArgs) -> Result<(), Failure> {
+pub async fn run(args: WhoamiArgs) -> Result<(), CommandError> {
     let mut caller = client()?.whoami().await?;
-    let (source, role) = (args.choice.source(), args.choice.role());
+    let (source, role) = (args.target.source(), args.target.role());
     let is_chosen = |usable: &UsableRole| {
         source.as_ref().is_none_or(|source| *source == usable.source)
             && role.as_ref().is_none_or(|role| *role == usable.role)
@@ -27,8 +27,8 @@ pub async fn run(args: WhoamiArgs) -> Result<(), Failure> {
         );
     }
     let output = match args.format {
-        Some(Style::Json) => stdout::json_line(&caller)?,
-        Some(Style::Text) | None => describe(&caller),
+        Some(TextOrJson::Json) => stdout::json_line(&caller)?,
+        Some(TextOrJson::Text) | None => describe(&caller),
     };
     Ok(stdout::print(output.as_bytes())?)
 }
@@ -37,11 +37,12 @@ fn describe(caller: &Whoami) -> String {
     let mut identity =
         vec![format!("subject {}", caller.subject), format!("issuer {}", caller.issuer)];
     if let Some(email) = &caller.email {
-        let doubt = if caller.email_verified { "" } else { " (unverified)" };
-        identity.push(format!("email {email}{doubt}"));
+        let unverified = if caller.email_verified { "" } else { " (unverified)" };
+        identity.push(format!("email {email}{unverified}"));
     }
     if !caller.groups.is_empty() {
-        identity.push(format!("groups {}", shorten(&caller.groups.join(","), GROUP_BYTES)));
+        identity
+            .push(format!("groups {}", shorten(&caller.groups.join(","), MAX_GROUP_LIST_BYTES)));
     }
     identity.push(format!("token expires {:.0}", caller.expires_at));
     let roles = caller.roles.iter().map(|role| describe_role(role, &caller.roles));
@@ -51,8 +52,8 @@ fn describe(caller: &Whoami) -> String {
 
 fn describe_role(usable: &UsableRole, all: &[UsableRole]) -> String {
     let UsableRole { source, role, dialect, .. } = usable;
-    let has_rival = all.iter().any(|other| other.source == *source && other.role != *role);
-    let default = if usable.default && has_rival { " (default)" } else { "" };
+    let has_other_roles = all.iter().any(|other| other.source == *source && other.role != *role);
+    let default = if usable.default && has_other_roles { " (default)" } else { "" };
     let timeout = humantime::format_duration(Duration::from_millis(usable.timeout_ms));
     let rows = counted(usable.max_rows, "row");
     let export = match usable.max_export_rows {

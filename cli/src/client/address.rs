@@ -9,10 +9,10 @@ use url::Url;
 
 /// It prints without a URL's path, because a relay keeps its secret key there.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Address(Place);
+pub struct Address(Endpoint);
 
 #[derive(Clone, PartialEq, Eq)]
-enum Place {
+enum Endpoint {
     Web(Url),
     Socket(PathBuf),
 }
@@ -20,28 +20,28 @@ enum Place {
 impl Address {
     /// From `DQ_URL`, if that is set.
     pub fn from_env() -> Result<Option<Self>, Error> {
-        super::variable("DQ_URL").map(|text| text.parse()).transpose()
+        super::env_var("DQ_URL").map(|text| text.parse()).transpose()
     }
 
     /// The whole address, as `DQ_URL` would hold it. Not for errors or logs.
     pub fn expose(&self) -> String {
         match &self.0 {
-            Place::Web(url) => url.as_str().trim_end_matches('/').to_owned(),
-            Place::Socket(_) => self.to_string(),
+            Endpoint::Web(url) => url.as_str().trim_end_matches('/').to_owned(),
+            Endpoint::Socket(_) => self.to_string(),
         }
     }
 
     pub fn url(&self) -> Option<&Url> {
         match &self.0 {
-            Place::Web(url) => Some(url),
-            Place::Socket(_) => None,
+            Endpoint::Web(url) => Some(url),
+            Endpoint::Socket(_) => None,
         }
     }
 
     pub fn socket(&self) -> Option<&Path> {
         match &self.0 {
-            Place::Web(_) => None,
-            Place::Socket(path) => Some(path),
+            Endpoint::Web(_) => None,
+            Endpoint::Socket(path) => Some(path),
         }
     }
 
@@ -64,7 +64,7 @@ impl FromStr for Address {
         if let Some(path) = text.strip_prefix("unix:") {
             return match path.strip_prefix("//").unwrap_or(path) {
                 "" => Err(refuse("names no socket")),
-                path => Ok(Self(Place::Socket(path.into()))),
+                path => Ok(Self(Endpoint::Socket(path.into()))),
             };
         }
         let scheme = text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
@@ -78,18 +78,18 @@ impl FromStr for Address {
         if url.query().is_some() || url.fragment().is_some() {
             return Err(refuse("cannot hold `?` or `#`"));
         }
-        Ok(Self(Place::Web(url)))
+        Ok(Self(Endpoint::Web(url)))
     }
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Place::Web(url) => {
+            Endpoint::Web(url) => {
                 let path = if url.path() == "/" { "" } else { "/…" };
                 write!(f, "{}{path}", url.origin().ascii_serialization())
             }
-            Place::Socket(path) => write!(f, "unix:{}", path.display()),
+            Endpoint::Socket(path) => write!(f, "unix:{}", path.display()),
         }
     }
 }

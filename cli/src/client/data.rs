@@ -13,22 +13,22 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, SeqAccess, Visi
 use super::{Client, Lines, Method, reply};
 
 /// What a query may take beyond its own time limit: its turn, and the audit log's commit.
-const GRACE: Duration = Duration::from_secs(20);
+const TIMEOUT_MARGIN: Duration = Duration::from_secs(20);
 /// The buffers of a larger row are not kept, or each column would hold on to its largest cell.
 const REUSED_ROW_BYTES: usize = 64 << 10;
 
 impl Client {
     pub async fn query(&self, request: &QueryRequest) -> Result<QueryReply, Error> {
-        self.json(self.timed("/v1/query", request)).await
+        self.json(self.post_with_timeout("/v1/query", request)).await
     }
 
     pub async fn explain(&self, request: &QueryRequest) -> Result<ExplainReply, Error> {
-        self.json(self.timed("/v1/explain", request)).await
+        self.json(self.post_with_timeout("/v1/explain", request)).await
     }
 
     pub async fn export(&self, request: &QueryRequest) -> Result<Export, Error> {
         let mut lines = self.lines(self.request(Method::POST, "/v1/export").json(request)).await?;
-        let head: ExportHead = lines.next_json().await?.ok_or_else(|| lines.cut_short())?;
+        let head: ExportHead = lines.next_json().await?.ok_or_else(|| lines.incomplete_error())?;
         Ok(Export { head, lines, row: Vec::new(), row_bytes: 0, rows: 0, truncated: false })
     }
 
@@ -40,10 +40,10 @@ impl Client {
         self.json(self.request(Method::GET, "/v1/whoami")).await
     }
 
-    fn timed(&self, route: &str, request: &QueryRequest) -> RequestBuilder {
+    fn post_with_timeout(&self, route: &str, request: &QueryRequest) -> RequestBuilder {
         let post = self.request(Method::POST, route).json(request);
         match request.timeout_ms {
-            Some(limit) => post.timeout(Duration::from_millis(limit) + GRACE),
+            Some(limit) => post.timeout(Duration::from_millis(limit) + TIMEOUT_MARGIN),
             None => post,
         }
     }
@@ -67,7 +67,7 @@ impl Export {
         }
         self.row.resize(self.head.columns.len(), None);
         let Some(line) = self.lines.next().await? else {
-            return Err(self.lines.cut_short());
+            return Err(self.lines.incomplete_error());
         };
         if line.starts_with(b"[") {
             self.row_bytes = line.len();
@@ -80,7 +80,7 @@ impl Export {
                 self.truncated = truncated;
                 Ok(None)
             }
-            Ok(ExportEnd::Done { .. }) => Err(self.lines.cut_short()),
+            Ok(ExportEnd::Done { .. }) => Err(self.lines.incomplete_error()),
             Ok(ExportEnd::Error(error)) => {
                 Err(reply::with_known_code(error, ErrorCode::QueryError))
             }

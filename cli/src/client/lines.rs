@@ -47,13 +47,13 @@ impl Lines {
 
     pub(super) fn malformed(&self, error: &serde_json::Error) -> Error {
         if error.is_eof() {
-            self.cut_short()
+            self.incomplete_error()
         } else {
             super::reply::unreadable(&self.client.network)
         }
     }
 
-    pub fn cut_short(&self) -> Error {
-        self.client.network.broken("the reply stops before its end")
+    pub fn incomplete_error(&self) -> Error {
+        self.client.network.connection_lost("the reply stops before its end")
     }
 }

@@ -24,7 +24,7 @@ pub use self::token::Token;
 
 /// How long the service may be silent before it is asked whether it is alive, and how long it then
 /// has to say so. A query may rightly take far longer.
-const PATIENCE: Duration = Duration::from_secs(15);
+const LIVENESS_TIMEOUT: Duration = Duration::from_secs(15);
 /// Far above any honest reply. It bounds what a wrong address can make a client hold.
 const MAX_BODY_BYTES: usize = 512 << 20;
 
@@ -123,14 +123,14 @@ impl Client {
     ) -> Result<T, Error> {
         tokio::select! {
             biased;
-            result = work => result.map_err(|error| self.network.failure(error)),
-            () = self.network.frozen(PATIENCE) => Err(self.network.silent()),
+            result = work => result.map_err(|error| self.network.request_error(error)),
+            () = self.network.until_unresponsive(LIVENESS_TIMEOUT) => Err(self.network.timeout_error()),
         }
     }
 }
 
 /// An environment variable. One that is empty counts as not set.
-pub fn variable(name: &str) -> Option<String> {
+pub fn env_var(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
     (!value.is_empty()).then_some(value)
 }

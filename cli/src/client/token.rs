@@ -9,7 +9,7 @@ use dq_api::limits::MAX_TOKEN_BYTES;
 use dq_api::{Error, ErrorCode, text};
 use reqwest::header::HeaderValue;
 
-use super::variable;
+use super::env_var;
 
 /// Room for the longest token in UTF-16, and an end to reading a file that has none.
 const MAX_FILE_BYTES: u64 = 4 * MAX_TOKEN_BYTES as u64;
@@ -43,21 +43,21 @@ impl Token {
         let mut bytes = Vec::new();
         File::open(path)
             .and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes))
-            .map_err(|error| unreadable(dq_common::output::cause(&error)))?;
+            .map_err(|error| unreadable(dq_common::root_cause(&error)))?;
         Self::new(&text::decode(&bytes).map_err(|error| unreadable(error.to_string()))?)
     }
 
     /// From `DQ_TOKEN`, or else `DQ_TOKEN_FILE`. Behind a relay there is none.
     pub fn from_env() -> Result<Option<Self>, Error> {
-        let from_file = || variable("DQ_TOKEN_FILE").map(|path| Self::from_file(path.as_ref()));
-        variable("DQ_TOKEN").map(|token| Self::new(&token)).or_else(from_file).transpose()
+        let from_file = || env_var("DQ_TOKEN_FILE").map(|path| Self::from_file(path.as_ref()));
+        env_var("DQ_TOKEN").map(|token| Self::new(&token)).or_else(from_file).transpose()
     }
 
     /// Whether `text` holds a copy. What is too short to be a secret would be found by chance.
     pub fn occurs_in(&self, text: &[u8]) -> bool {
-        const SHORTEST_SECRET: usize = 12;
+        const MIN_SECRET_BYTES: usize = 12;
         let token = self.0.as_bytes().strip_prefix(b"Bearer ").unwrap_or_default();
-        token.len() >= SHORTEST_SECRET && memchr::memmem::find(text, token).is_some()
+        token.len() >= MIN_SECRET_BYTES && memchr::memmem::find(text, token).is_some()
     }
 
     pub(super) fn header(&self) -> HeaderValue {

@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use dq_api::{Error, ErrorCode};
+use dq_common::root_cause;
 use tempfile::NamedTempFile;
 
 use crate::client::Address;
-use dq_common::output::{cannot_write, cause};
+use crate::output::cannot_write;
 
 const OWNER_ONLY: u32 = 0o700;
 const REMEMBERED_URL: &str = "url";
@@ -78,7 +79,7 @@ pub fn open_input(path: &Path) -> Result<Box<dyn io::Read>, Error> {
 }
 
 pub fn cannot_read(path: &Path, error: &io::Error) -> Error {
-    ErrorCode::BadRequest.because(format!("cannot read {}: {}", path.display(), cause(error)))
+    ErrorCode::BadRequest.because(format!("cannot read {}: {}", path.display(), root_cause(error)))
 }
 
 /// Replaces a file of the state folder, durably and all at once. Only its owner can read it.

@@ -12,10 +12,11 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use dq_api::{Error, ErrorCode};
+use dq_common::root_cause;
 
 use self::login::{Purpose, SavedLogin};
-use crate::client::{Client, Token, variable};
-use dq_common::output::{Failure, cause, finish};
+use crate::client::{Client, Token, env_var};
+use crate::output::{CommandError, finish};
 
 const ENVIRONMENT: &str = "\
 Environment:
@@ -36,7 +37,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Sign in at the proxy's identity provider
-    Login(login::Login),
+    Login(login::SignIn),
     /// Revoke and delete the saved logins for the proxy
     Logout(login::Logout),
     /// Print the saved login's token, refreshed if it is about to expire
@@ -60,7 +61,7 @@ pub fn main() -> ExitCode {
     match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime.block_on(command.run()),
         Err(error) => {
-            let message = format!("cannot start: {}", cause(&error));
+            let message = format!("cannot start: {}", root_cause(&error));
             finish(Err(ErrorCode::Unavailable.because(message).into()))
         }
     }
@@ -82,7 +83,7 @@ impl Command {
             Self::Relay(options) => relay::serve(options).await,
             Self::Run(run) => match run.run().await {
                 Ok(status) => return status,
-                Err(error) => Err(Failure::from(error)),
+                Err(error) => Err(CommandError::from(error)),
             },
         })
     }
@@ -92,7 +93,7 @@ impl Command {
 /// does not renew itself, so a command that runs for long asks again.
 pub async fn manage_client() -> Result<Client, Error> {
     let proxy = files::proxy_address()?;
-    let token = match variable("DQ_MANAGE_TOKEN") {
+    let token = match env_var("DQ_MANAGE_TOKEN") {
         Some(token) => Token::new(&token)?,
         None => Token::new(SavedLogin::at(&proxy, Purpose::Manage)?.bearer().await?.secret())?,
     };

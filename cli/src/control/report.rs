@@ -4,10 +4,11 @@ use std::io::{self, BufWriter, StdoutLock, Write};
 
 use clap::{Args, ValueEnum};
 use dq_api::text::escape_controls;
+use dq_common::output::write_json_line;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use dq_common::output::{Failure, write_json_line, write_table};
+use crate::output::{CommandError, write_table};
 
 pub type Out = BufWriter<StdoutLock<'static>>;
 
@@ -31,7 +32,7 @@ impl Report {
         self,
         json: &impl Serialize,
         for_people: impl FnOnce(&mut Out) -> io::Result<()>,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), CommandError> {
         let mut out = out();
         match self.format {
             Format::Table => for_people(&mut out)?,
@@ -47,7 +48,7 @@ pub fn out() -> Out {
 }
 
 /// One line, whatever `text` holds.
-pub fn say(out: &mut impl Write, text: impl AsRef<str>) -> io::Result<()> {
+pub fn write_line(out: &mut impl Write, text: impl AsRef<str>) -> io::Result<()> {
     writeln!(out, "{}", escape_controls(text.as_ref()))
 }
 

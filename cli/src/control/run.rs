@@ -9,6 +9,7 @@ use std::process::{ExitCode, ExitStatus};
 use clap::Args;
 use dq_api::text::prefix;
 use dq_api::{Error, ErrorCode};
+use dq_common::root_cause;
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
@@ -17,13 +18,13 @@ use signal_hook::low_level::siginfo::Origin;
 use tokio::process::Command;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use super::relay::{self, KeyLife, Relay, new_key};
-use crate::client::{Token, variable};
-use dq_common::output::{cannot_write, cause, finish};
+use super::relay::{self, KeyLifetime, Relay, new_key};
+use crate::client::{Token, env_var};
+use crate::output::{cannot_write, finish};
 
 /// Variables whose names start so hold a token, or the means to get one. `DQ_CONFIG` leads to the
 /// key of a `local` issuer.
-const WITHHELD: [&str; 4] =
+const SECRET_VARIABLE_PREFIXES: [&str; 4] =
     ["DQ_TOKEN", "DQ_MANAGE_TOKEN", "DQ_CONFIG", "ACTIONS_ID_TOKEN_REQUEST_"];
 // A shell's statuses.
 const CANNOT_RUN: u8 = 126;
@@ -44,7 +45,7 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self) -> Result<ExitCode, Error> {
-        let session = variable("DQ_SESSION").map_or_else(|| new_session(&self.program), Ok)?;
+        let session = env_var("DQ_SESSION").map_or_else(|| new_session(&self.program), Ok)?;
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).env("DQ_SESSION", &session);
         command.envs(self.relay.scope.source.iter().map(|source| ("DQ_SOURCE", source.as_str())));
@@ -56,7 +57,7 @@ impl Run {
             let made = made.map_err(|error| cannot_write("a temporary folder", &error))?;
             Ok(folder.insert(made).path().join("relay.sock"))
         };
-        let relay = Relay::bind(self.relay, socket, KeyLife::ThisRun, Some(session)).await?;
+        let relay = Relay::bind(self.relay, socket, KeyLifetime::ThisRun, Some(session)).await?;
         relay.try_token().await?;
         withhold_secrets(&mut command, relay.token().await);
         // `DQ_PROXY` was the way to the proxy, which is now the relay's business.
@@ -66,7 +67,8 @@ impl Run {
         Ok(match status.await {
             Ok(status) => exit_code(status),
             Err(error) => {
-                let message = format!("cannot run {}: {}", self.program.display(), cause(&error));
+                let message =
+                    format!("cannot run {}: {}", self.program.display(), root_cause(&error));
                 finish(Err(ErrorCode::BadRequest.because(message).into()));
                 if error.kind() == ErrorKind::NotFound { NO_SUCH_COMMAND } else { CANNOT_RUN }
                     .into()
@@ -83,11 +85,12 @@ fn new_session(program: &OsStr) -> Result<String, Error> {
 
 /// Removes the variables that are known to hold secrets, and any other that holds a copy of a token.
 fn withhold_secrets(command: &mut Command, relayed: Option<Token>) {
-    let given = ["DQ_TOKEN", "DQ_MANAGE_TOKEN"].into_iter().filter_map(variable);
+    let given = ["DQ_TOKEN", "DQ_MANAGE_TOKEN"].into_iter().filter_map(env_var);
     let tokens: Vec<_> = given.filter_map(|token| Token::new(&token).ok()).chain(relayed).collect();
     for (name, value) in std::env::vars_os() {
-        let known =
-            WITHHELD.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()));
+        let known = SECRET_VARIABLE_PREFIXES
+            .iter()
+            .any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()));
         if known || tokens.iter().any(|token| token.occurs_in(value.as_encoded_bytes())) {
             command.env_remove(name);
         }
@@ -99,7 +102,7 @@ async fn supervise(mut command: Command) -> io::Result<ExitStatus> {
     let mut child = command.spawn()?;
     // Only now, so that under `nohup` the command goes on ignoring it.
     signals.add_signal(SIGHUP)?;
-    let mut signals = not_yet_delivered(signals)?;
+    let mut signals = signals_to_forward(signals)?;
     loop {
         tokio::select! {
             status = child.wait() => return status,
@@ -114,11 +117,13 @@ async fn supervise(mut command: Command) -> io::Result<ExitStatus> {
 }
 
 /// A terminal sends Ctrl-C to the command too, and to many agents a second one means "quit".
-fn not_yet_delivered(mut caught: SignalsInfo<WithOrigin>) -> io::Result<UnboundedReceiver<Signal>> {
+fn signals_to_forward(
+    mut caught: SignalsInfo<WithOrigin>,
+) -> io::Result<UnboundedReceiver<Signal>> {
     // Only Linux is known to name no sender for a key press. Elsewhere, any may be the terminal.
-    let in_doubt = !cfg!(target_os = "linux") && std::fs::File::open("/dev/tty").is_ok();
+    let sender_is_unknown = !cfg!(target_os = "linux") && std::fs::File::open("/dev/tty").is_ok();
     let from_terminal = move |it: &Origin| {
-        matches!(it.signal, SIGINT | SIGQUIT) && (in_doubt || it.process.is_none())
+        matches!(it.signal, SIGINT | SIGQUIT) && (sender_is_unknown || it.process.is_none())
     };
     let (sender, receiver) = unbounded_channel();
     std::thread::Builder::new().spawn(move || {

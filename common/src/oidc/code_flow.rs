@@ -30,7 +30,7 @@ pub struct Callback {
 
 impl PendingSignIn {
     /// Any page can send a browser to the callback. Only the provider knows the state.
-    pub fn is_answered_by(&self, callback: &Callback) -> bool {
+    pub fn matches_state(&self, callback: &Callback) -> bool {
         let expected = self.state.secret().as_bytes();
         let state = callback.state.as_ref().map(|state| state.secret().as_bytes());
         state.is_some_and(|state| verify_slices_are_equal(state, expected).is_ok())
@@ -70,7 +70,7 @@ impl Registration {
         callback: Callback,
     ) -> Result<IssuedTokens, Error> {
         let refuse = |why: &str| ErrorCode::Unauthenticated.because(why);
-        if !pending.is_answered_by(&callback) {
+        if !pending.matches_state(&callback) {
             return Err(refuse("this answer belongs to another sign-in"));
         }
         if callback.iss.is_some_and(|issuer| issuer != self.provider.issuer) {
@@ -85,7 +85,7 @@ impl Registration {
         if let Some(resource) = self.resource() {
             request = request.add_extra_param("resource", resource);
         }
-        let reply = request.request_async(http).await.map_err(http::explain)?;
+        let reply = request.request_async(http).await.map_err(http::token_error)?;
         Ok(IssuedTokens::new(reply, self.client.token))
     }
 }

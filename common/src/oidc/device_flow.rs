@@ -38,7 +38,7 @@ impl Registration {
         for (name, value) in &self.client.params {
             request = request.add_extra_param(name, value);
         }
-        request.request_async(http).await.map(DeviceCode).map_err(http::explain)
+        request.request_async(http).await.map(DeviceCode).map_err(http::token_error)
     }
 
     /// Waits until the person has answered, or the code has expired.
@@ -53,7 +53,7 @@ impl Registration {
             request = request.add_extra_param("resource", resource);
         }
         let wait = |interval: Duration| tokio::time::sleep(interval.max(MIN_POLL_INTERVAL));
-        let reply = request.request_async(http, wait, None).await.map_err(http::explain)?;
+        let reply = request.request_async(http, wait, None).await.map_err(http::token_error)?;
         Ok(IssuedTokens::new(reply, self.client.token))
     }
 }

@@ -14,9 +14,9 @@ use oauth2::{
 use reqwest::{ClientBuilder, RequestBuilder};
 use url::{Host, Url};
 
-use crate::output::cause;
+use crate::root_cause;
 
-const TIMEOUT: Duration = Duration::from_secs(20);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_REPLY_BYTES: usize = 1024 * 1024;
 const MAX_EXPLANATION_BYTES: usize = 500;
 
@@ -33,9 +33,9 @@ impl ProviderClient {
         // Plain HTTP is for loopback, and must not leave the machine through an HTTP proxy.
         let builder = if issuer.starts_with("http:") { builder.no_proxy() } else { builder };
         // A redirect would carry a code or a refresh token to wherever it points.
-        let builder = builder.redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
+        let builder = builder.redirect(reqwest::redirect::Policy::none()).timeout(REQUEST_TIMEOUT);
         let builder = builder.user_agent(concat!("dq/", env!("CARGO_PKG_VERSION")));
-        builder.build().map(Self).map_err(|error| unreachable(&error))
+        builder.build().map(Self).map_err(|error| connection_error(&error))
     }
 
     pub(super) fn get(&self, url: &Url) -> RequestBuilder {
@@ -59,26 +59,26 @@ impl<'c> AsyncHttpClient<'c> for ProviderClient {
 }
 
 pub(super) async fn send(request: RequestBuilder) -> Result<HttpResponse, Error> {
-    let response = request.send().await.map_err(|error| unreachable(&error))?;
+    let response = request.send().await.map_err(|error| connection_error(&error))?;
     let status = response.status();
     if status.is_server_error() || status == reqwest::StatusCode::TOO_MANY_REQUESTS {
         return Err(ErrorCode::Unavailable.because(format!("the provider answered {status}")));
     }
     let (head, body) = hyper::Response::from(response).into_parts();
     let body = Limited::new(body, MAX_REPLY_BYTES).collect().await;
-    let body = body.map_err(|error| unreachable(error.as_ref()))?;
+    let body = body.map_err(|error| connection_error(error.as_ref()))?;
     Ok(HttpResponse::from_parts(head, body.to_bytes().into()))
 }
 
-fn unreachable(error: &(dyn std::error::Error + 'static)) -> Error {
-    let cause = cause(error);
+fn connection_error(error: &(dyn std::error::Error + 'static)) -> Error {
+    let cause = root_cause(error);
     let url = error.downcast_ref().and_then(reqwest::Error::url);
     let place = url.map(|url| format!(" at {}", url.authority())).unwrap_or_default();
     ErrorCode::Unavailable.because(format!("cannot reach the provider{place}: {cause}"))
 }
 
 /// Leaves out the reply that could not be parsed: it may hold tokens.
-pub(super) fn explain<Code: ErrorResponseType + Display + 'static>(
+pub(super) fn token_error<Code: ErrorResponseType + Display + 'static>(
     error: RequestTokenError<Error, StandardErrorResponse<Code>>,
 ) -> Error {
     let unusable = |why: &str| {
@@ -105,7 +105,7 @@ pub(super) fn refusal(code: &str, description: Option<&str>) -> Error {
             "the operator must register the login's `client_id` as a native (public) client that may use this flow",
         ),
         "invalid_scope" | "invalid_target" => error.with_hint(
-            "the operator must mend the login's `scopes` or `params` in the proxy's configuration",
+            "the operator must fix the login's `scopes` or `params` in the proxy's configuration",
         ),
         _ => error,
     }

@@ -4,9 +4,9 @@
 
 mod code_flow;
 mod device_flow;
-mod grant;
 mod http;
 mod provider;
+mod tokens;
 
 use dq_api::login::LoginClient;
 use dq_api::{Error, ErrorCode};
@@ -22,9 +22,9 @@ use serde::{Deserialize, Serialize};
 
 pub use self::code_flow::{Callback, PendingSignIn};
 pub use self::device_flow::DeviceCode;
-pub use self::grant::{Bearer, IssuedTokens};
 pub use self::http::{ProviderClient, is_safe_to_fetch};
 pub use self::provider::Provider;
+pub use self::tokens::{Bearer, IssuedTokens};
 
 /// The parameters that make a sign-in safe, which a client's `params` may not replace.
 const RESERVED_PARAMS: [&str; 7] = [
@@ -39,7 +39,7 @@ const RESERVED_PARAMS: [&str; 7] = [
 
 type OAuthClient = oauth2::Client<
     BasicErrorResponse,
-    grant::TokenReply,
+    tokens::TokenReply,
     BasicTokenIntrospectionResponse,
     StandardRevocableToken,
     BasicRevocationErrorResponse,
@@ -95,7 +95,7 @@ impl Registration {
             Err(error) => {
                 let ended = matches!(&error, oauth2::RequestTokenError::ServerResponse(reply)
                     if *reply.error() == BasicErrorResponseType::InvalidGrant);
-                let error = http::explain(error);
+                let error = http::token_error(error);
                 Err(if ended { RefreshError::Ended(error) } else { RefreshError::Failed(error) })
             }
         }

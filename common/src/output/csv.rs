@@ -97,7 +97,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_formulas_are_disarmed() {
+    fn only_formulas_are_escaped() {
         let cells = ["=1+1", " @x", "-5", "-1.5e+10", "-2+3", "\tx", "＝a", "a=\"b\"", "a;=1"];
         let mut out = Vec::new();
         write_spreadsheet_row(&mut out, cells.map(Some)).unwrap();

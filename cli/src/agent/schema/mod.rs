@@ -8,31 +8,31 @@ use dq_api::ErrorCode;
 use dq_api::schema::{SchemaReply, SchemaRequest};
 use dq_api::text::escape_controls;
 
-use super::args::{SchemaArgs, Style};
+use super::args::{SchemaArgs, TextOrJson};
 use super::budget::Budget;
 use super::{client, counted, stdout};
-use crate::client::variable;
-use dq_common::output::{Failure, notice};
+use crate::client::env_var;
+use crate::output::{CommandError, notice};
 
-const NARROW: &str = "narrow it with `dq schema TABLE...` or --search WORD";
+const NARROWING_HINT: &str = "narrow it with `dq schema TABLE...` or --search WORD";
 
-pub async fn run(args: SchemaArgs) -> Result<(), Failure> {
+pub async fn run(args: SchemaArgs) -> Result<(), CommandError> {
     let request = SchemaRequest {
         tables: args.tables,
         search: args.search,
-        source: args.choice.source(),
-        role: args.choice.role(),
-        session: variable("DQ_SESSION"),
+        source: args.target.source(),
+        role: args.target.role(),
+        session: env_var("DQ_SESSION"),
     };
     let reply = client()?.schema(&request).await?;
     let budget = Budget::new(args.full);
     let (output, remark) = match args.format {
-        Some(Style::Json) => (stdout::json_line(&reply)?, None),
-        Some(Style::Text) | None => describe(&reply, &request, budget),
+        Some(TextOrJson::Json) => (stdout::json_line(&reply)?, None),
+        Some(TextOrJson::Text) | None => describe(&reply, &request, budget),
     };
-    if !budget.holds(&output) {
+    if !budget.fits(&output) {
         let message = format!("the schema is over {budget}, and JSON is never cut unasked");
-        let hint = format!("{NARROW}, or add --full and redirect it to a file");
+        let hint = format!("{NARROWING_HINT}, or add --full and redirect it to a file");
         return Err(ErrorCode::TooLarge.because(message).with_hint(hint).into());
     }
     stdout::print(output.as_bytes())?;
@@ -57,28 +57,28 @@ fn describe(
             Some(_) => "nothing matches; try a shorter word, or `dq schema` for every table",
             None => "this role may read no table",
         };
-        return (budget.at_most(listing()), Some(remark.into()));
+        return (budget.truncate(listing()), Some(remark.into()));
     }
     let count = counted(tables.len(), "table");
     if !request.tables.is_empty() {
         let details = page(tables.iter().flat_map(lines::details).collect());
-        if budget.holds(&details) {
+        if budget.fits(&details) {
             return (details, None);
         }
         let fewer = if tables.len() > 1 { "name fewer, or " } else { "" };
         let remark = format!("the details of {count} are cut to fit {budget}; {fewer}use --full");
-        return (budget.beside_notice().at_most(listing()), Some(remark));
+        return (budget.minus_notice().truncate(listing()), Some(remark));
     }
     let listing = listing();
-    if budget.holds(&listing) {
+    if budget.fits(&listing) {
         return (listing, None);
     }
     let names = page(vec![overview::names(tables)]);
-    if budget.beside_notice().holds(&names) {
-        return (names, Some(format!("{count}, so only names fit {budget}; {NARROW}")));
+    if budget.minus_notice().fits(&names) {
+        return (names, Some(format!("{count}, so only names fit {budget}; {NARROWING_HINT}")));
     }
-    let counts = budget.at_most(page(overview::counts(tables)));
-    (counts, Some(format!("{count}, so only counts fit {budget}; {NARROW}")))
+    let counts = budget.truncate(page(overview::counts(tables)));
+    (counts, Some(format!("{count}, so only counts fit {budget}; {NARROWING_HINT}")))
 }
 
 /// Whoever names or searches tables has seen the source's description already.

@@ -7,9 +7,9 @@ use dq_api::schema::Table;
 
 use crate::agent::counted;
 
-const MOST_SCHEMAS: usize = 40;
+const MAX_SCHEMAS: usize = 40;
 /// The name prefixes shown, among all the schemas.
-const MOST_PREFIXES: usize = 60;
+const MAX_PREFIXES: usize = 60;
 
 pub fn names(tables: &[Table]) -> String {
     tables.iter().map(|table| table.name.as_str()).collect::<Vec<_>>().join(" ")
@@ -18,7 +18,7 @@ pub fn names(tables: &[Table]) -> String {
 /// `public: 5000 tables (sales* 3000, hr* 1500, …)`
 pub fn counts(tables: &[Table]) -> Vec<String> {
     let schemas = largest_first(tables, |table| table.full_name.schema.as_deref().unwrap_or("all"));
-    let share = MOST_PREFIXES / schemas.len().clamp(1, MOST_SCHEMAS);
+    let share = MAX_PREFIXES / schemas.len().clamp(1, MAX_SCHEMAS);
     let line = |(schema, tables): &(&str, Vec<&Table>)| {
         let groups = largest_first(tables.iter().copied(), first_word);
         let shown =
@@ -26,8 +26,8 @@ pub fn counts(tables: &[Table]) -> Vec<String> {
         let prefixes: Vec<_> = shown.chain((groups.len() > share).then(|| "…".into())).collect();
         format!("{schema}: {} ({})", counted(tables.len(), "table"), prefixes.join(", "))
     };
-    let mut lines: Vec<_> = schemas.iter().take(MOST_SCHEMAS).map(line).collect();
-    if let Some(rest @ [_, ..]) = schemas.get(MOST_SCHEMAS..) {
+    let mut lines: Vec<_> = schemas.iter().take(MAX_SCHEMAS).map(line).collect();
+    if let Some(rest @ [_, ..]) = schemas.get(MAX_SCHEMAS..) {
         let tables: usize = rest.iter().map(|(_, tables)| tables.len()).sum();
         lines.push(format!("{}: {}", counted(rest.len(), "more schema"), counted(tables, "table")));
     }

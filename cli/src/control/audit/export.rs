@@ -6,15 +6,16 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use dq_api::audit::{FeedLine, QueryFilter, Record};
 use dq_api::{Error, ErrorCode};
+use dq_common::output::{QueryFormat, write_json_line};
 
 use super::filter::Filter;
-use super::memory::Memory;
+use super::local_state::LocalState;
 use super::position::PositionFile;
 use super::records;
 use crate::client::{Client, Method};
 use crate::control::manage_client;
 use crate::control::report::{self, count};
-use dq_common::output::{Failure, QueryFormat, notice, write_json_line};
+use crate::output::{CommandError, notice};
 
 #[derive(Args)]
 pub struct Export {
@@ -53,7 +54,7 @@ struct Progress {
 }
 
 impl Export {
-    pub async fn run(self) -> Result<(), Failure> {
+    pub async fn run(self) -> Result<(), CommandError> {
         let filter = QueryFilter::from(self.filter);
         let position = self.position_file.map(PositionFile::open).transpose()?;
         let after = position.as_ref().map(|file| file.after).or(self.after);
@@ -85,10 +86,10 @@ impl Export {
 
 /// If the output fails, nobody knows how much of it arrived, so no position may be kept. That is the
 /// outer error. After the inner one, of the service, what was written stands.
-type Exported = Result<Result<(), Error>, Failure>;
+type ExportResult = Result<Result<(), Error>, CommandError>;
 
 impl Progress {
-    async fn events(&mut self, client: &Client, filter: &QueryFilter) -> Exported {
+    async fn events(&mut self, client: &Client, filter: &QueryFilter) -> ExportResult {
         if *filter != QueryFilter::default() {
             return Err(ErrorCode::BadRequest
                 .because("the events form a chain, which a filter would break")
@@ -101,7 +102,7 @@ impl Progress {
             let record: Record = match lines.next_json().await {
                 Ok(Some(record)) => record,
                 Ok(None) if signed_head.is_some() || self.written == 0 => break,
-                Ok(None) => return Ok(Err(lines.cut_short())),
+                Ok(None) => return Ok(Err(lines.incomplete_error())),
                 Err(error) => return Ok(Err(error)),
             };
             if let Some(last) = self.after.filter(|last| *last > 0 && last + 1 != record.seq) {
@@ -112,7 +113,7 @@ impl Progress {
             signed_head = record.signature.is_some().then(|| record.head());
         }
         // It only spares `verify` an --older, so a feed with no home folder runs all the same.
-        let _ = signed_head.map(|head| Memory::of(Some(client.address()))?.keep_export(head));
+        let _ = signed_head.map(|head| LocalState::of(Some(client.address()))?.save_export(head));
         Ok(Ok(()))
     }
 
@@ -121,7 +122,7 @@ impl Progress {
         client: &Client,
         filter: &QueryFilter,
         format: QueryFormat,
-    ) -> Exported {
+    ) -> ExportResult {
         let request = client.request(Method::GET, "/v1/audit/export").query(filter);
         let mut lines = client.lines(request.query(&[("after", self.after)])).await?;
         format.write_start(&mut self.out)?;
@@ -137,7 +138,7 @@ impl Progress {
                     return Ok(Ok(()));
                 }
                 Ok(Some(FeedLine::Error(error))) | Err(error) => return Ok(Err(error)),
-                Ok(None) => return Ok(Err(lines.cut_short())),
+                Ok(None) => return Ok(Err(lines.incomplete_error())),
             }
         }
     }

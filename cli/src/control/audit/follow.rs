@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use dq_api::audit::{FeedLine, LoggedQuery, QueryFilter};
 use dq_api::error::NextStep;
+use dq_common::output::QueryFormat;
 
 use super::line;
 use crate::client::Method;
 use crate::control::manage_client;
-use crate::control::report::{self, say};
-use dq_common::output::{Failure, QueryFormat, notice};
+use crate::control::report::{self, write_line};
+use crate::output::{CommandError, notice};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const FIRST_RETRY_DELAY: Duration = Duration::from_millis(500);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(30);
 /// Lines are printed as they come, so their columns cannot be fitted. A longer cell sticks out.
 const WIDTHS: [usize; line::HEADER.len()] = [20, 36, 16, 16, 23, 5, 0, 0];
 
@@ -23,7 +24,7 @@ struct Follower<'a> {
     format: Option<QueryFormat>,
     /// Everything up to this record has been printed.
     after: Option<u64>,
-    pause: Duration,
+    retry_delay: Duration,
 }
 
 /// Prints `first`, and then what came after the record `after`. It outlasts a token and a restart of
@@ -33,28 +34,28 @@ pub async fn run(
     first: Vec<LoggedQuery>,
     after: Option<u64>,
     format: Option<QueryFormat>,
-) -> Result<(), Failure> {
+) -> Result<(), CommandError> {
     match format {
         Some(format) => format.write_start(&mut io::stdout())?,
         None => write_padded(&mut io::stdout(), line::HEADER)?,
     }
-    let mut follower = Follower { filter, format, after, pause: FIRST_PAUSE };
+    let mut follower = Follower { filter, format, after, retry_delay: FIRST_RETRY_DELAY };
     follower.print(&first)?;
     loop {
         match follower.listen().await {
             Ok(()) => {}
-            Err(Failure::Error(error)) if error.code.next_step() == NextStep::TryLater => {
+            Err(CommandError::Error(error)) if error.code.next_step() == NextStep::TryLater => {
                 notice(&format!("{}; trying again", error.message));
             }
             Err(failure) => return Err(failure),
         }
-        tokio::time::sleep(follower.pause).await;
-        follower.pause = (follower.pause * 2).min(LONGEST_PAUSE);
+        tokio::time::sleep(follower.retry_delay).await;
+        follower.retry_delay = (follower.retry_delay * 2).min(MAX_RETRY_DELAY);
     }
 }
 
 impl Follower<'_> {
-    async fn listen(&mut self) -> Result<(), Failure> {
+    async fn listen(&mut self) -> Result<(), CommandError> {
         let client = manage_client().await?;
         let request = client.request(Method::GET, "/v1/audit/follow").query(self.filter);
         let mut lines = client.lines(request.query(&[("after", self.after)])).await?;
@@ -65,7 +66,7 @@ impl Follower<'_> {
                 FeedLine::Query(logged) => batch.push(*logged),
                 FeedLine::Next(after) => {
                     self.print(&std::mem::take(&mut batch))?;
-                    (self.after, self.pause) = (Some(after), FIRST_PAUSE);
+                    (self.after, self.retry_delay) = (Some(after), FIRST_RETRY_DELAY);
                 }
                 FeedLine::Error(error) => return Err(error.into()),
             }
@@ -87,5 +88,5 @@ impl Follower<'_> {
 
 fn write_padded(out: &mut impl Write, cells: [impl AsRef<str>; WIDTHS.len()]) -> io::Result<()> {
     let padded = cells.iter().zip(WIDTHS).map(|(cell, width)| format!("{:width$}", cell.as_ref()));
-    say(out, padded.collect::<Vec<_>>().join("  ").trim_end())
+    write_line(out, padded.collect::<Vec<_>>().join("  ").trim_end())
 }

@@ -8,8 +8,8 @@ use crate::control::report::time;
 pub const HEADER: [&str; 8] =
     ["time", "query_id", "caller", "role", "outcome", "rows", "sql", "reason"];
 
-const SQL_SHOWN: usize = 60;
-const TEXT_SHOWN: usize = 40;
+const MAX_SQL_PREVIEW_BYTES: usize = 60;
+const MAX_TEXT_PREVIEW_BYTES: usize = 40;
 
 pub fn cells(logged: &LoggedQuery) -> [String; 8] {
     let query = &logged.query;
@@ -25,21 +25,21 @@ pub fn cells(logged: &LoggedQuery) -> [String; 8] {
     };
     let sql = match query.sql.as_str() {
         "" => format!("({})", query.kind.as_str()),
-        sql => glimpse(sql, SQL_SHOWN),
+        sql => preview(sql, MAX_SQL_PREVIEW_BYTES),
     };
     [
         time(logged.time),
         query.query_id.to_string(),
         query.actor.name().to_owned(),
-        glimpse(&role, TEXT_SHOWN),
+        preview(&role, MAX_TEXT_PREVIEW_BYTES),
         outcome,
         logged.rows.map(|rows| rows.to_string()).unwrap_or_default(),
         sql,
-        glimpse(query.reason.as_deref().unwrap_or_default(), TEXT_SHOWN),
+        preview(query.reason.as_deref().unwrap_or_default(), MAX_TEXT_PREVIEW_BYTES),
     ]
 }
 
-fn glimpse(text: &str, most_bytes: usize) -> String {
-    let words: Vec<&str> = text.split_whitespace().take(most_bytes).collect();
-    shorten(&words.join(" "), most_bytes).into_owned()
+fn preview(text: &str, max_bytes: usize) -> String {
+    let words: Vec<&str> = text.split_whitespace().take(max_bytes).collect();
+    shorten(&words.join(" "), max_bytes).into_owned()
 }

@@ -7,13 +7,14 @@ use clap::{Args, ValueEnum};
 use dq_api::Error;
 use dq_api::audit::{LoggedQuery, QueryFilter, QueryPage};
 use dq_api::limits::MAX_AUDIT_PAGE;
+use dq_common::output::{QueryFormat, json_text};
 
 use super::filter::Filter;
 use super::{follow, line};
 use crate::client::Method;
 use crate::control::manage_client;
 use crate::control::report::{self, count};
-use dq_common::output::{Failure, QueryFormat, json_text, notice};
+use crate::output::{CommandError, notice};
 
 #[derive(Args)]
 pub struct List {
@@ -68,7 +69,7 @@ impl Pages<'_> {
 }
 
 impl List {
-    pub async fn run(self) -> Result<(), Failure> {
+    pub async fn run(self) -> Result<(), CommandError> {
         let filter = QueryFilter::from(self.filter);
         let wanted = if self.all { usize::MAX } else { self.limit.get() };
         let mut pages = Pages { filter: &filter, wanted, cursor: None, head_seq: None };

@@ -5,7 +5,7 @@ mod filter;
 mod follow;
 mod line;
 mod list;
-mod memory;
+mod local_state;
 mod position;
 mod records;
 mod show;
@@ -14,7 +14,7 @@ mod verify;
 
 use clap::Subcommand;
 
-use dq_common::output::Failure;
+use crate::output::CommandError;
 
 #[derive(Subcommand)]
 pub enum Audit {
@@ -31,7 +31,7 @@ pub enum Audit {
 }
 
 impl Audit {
-    pub async fn run(self) -> Result<(), Failure> {
+    pub async fn run(self) -> Result<(), CommandError> {
         match self {
             Self::List(list) => list.run().await,
             Self::Show(show) => show.run().await,

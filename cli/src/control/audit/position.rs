@@ -7,7 +7,7 @@ use dq_api::{Error, ErrorCode, text};
 use tempfile::NamedTempFile;
 
 use crate::control::files;
-use dq_common::output::cannot_write;
+use crate::output::cannot_write;
 
 pub struct PositionFile {
     path: PathBuf,

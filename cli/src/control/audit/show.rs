@@ -5,11 +5,12 @@ use std::io::{self, Write};
 use clap::Args;
 use dq_api::QueryId;
 use dq_api::audit::LoggedQuery;
+use dq_common::output::{escape_controls_multiline, query_fields};
 
 use crate::client::Method;
 use crate::control::manage_client;
-use crate::control::report::{Report, say};
-use dq_common::output::{Failure, escape_controls_multiline, query_fields};
+use crate::control::report::{Report, write_line};
+use crate::output::CommandError;
 
 #[derive(Args)]
 pub struct Show {
@@ -20,7 +21,7 @@ pub struct Show {
 }
 
 impl Show {
-    pub async fn run(self) -> Result<(), Failure> {
+    pub async fn run(self) -> Result<(), CommandError> {
         let client = manage_client().await?;
         let route = format!("/v1/audit/queries/{}", self.query_id);
         let logged: LoggedQuery = client.json(client.request(Method::GET, &route)).await?;
@@ -41,7 +42,7 @@ fn describe(out: &mut impl Write, logged: &LoggedQuery) -> io::Result<()> {
             "tables" if query.tables.is_empty() => None,
             _ => value,
         };
-        value.iter().try_for_each(|value| say(out, format!("{name:15} {value}")))?;
+        value.iter().try_for_each(|value| write_line(out, format!("{name:15} {value}")))?;
     }
     if !query.sql.is_empty() {
         writeln!(out, "sql")?;

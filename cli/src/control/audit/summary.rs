@@ -9,8 +9,8 @@ use dq_api::audit::{Counts, QueryFilter, Summary};
 use super::filter::Filter;
 use crate::client::Method;
 use crate::control::manage_client;
-use crate::control::report::{Report, count, say, table, time};
-use dq_common::output::Failure;
+use crate::control::report::{Report, count, table, time, write_line};
+use crate::output::CommandError;
 
 #[derive(Args)]
 pub struct Summarize {
@@ -24,7 +24,7 @@ pub struct Summarize {
 }
 
 impl Summarize {
-    pub async fn run(self) -> Result<(), Failure> {
+    pub async fn run(self) -> Result<(), CommandError> {
         let (client, filter) = (manage_client().await?, QueryFilter::from(self.filter));
         let request = client.request(Method::GET, "/v1/audit/summary").query(&filter);
         let summary: Summary = client.json(request).await?;
@@ -36,7 +36,7 @@ fn describe(out: &mut impl Write, summary: &Summary, limit: usize) -> io::Result
     let Summary { total, callers, tables, outcomes, days } = summary;
     let (queries, rows) =
         (count(total.queries, "query", "queries"), count(total.rows, "row", "rows"));
-    say(
+    write_line(
         out,
         format!("{queries}, {} refused, {} failed; {rows} returned.", total.refused, total.failed),
     )?;
@@ -91,7 +91,7 @@ fn section(
     let header = [first, second, third, "queries", "refused", "failed", "rows", "last"];
     table(out, header, groups.take(limit).map(row))?;
     if left_out > 0 {
-        say(out, format!("and {left_out} more: raise --limit"))?;
+        write_line(out, format!("and {left_out} more: raise --limit"))?;
     }
     Ok(())
 }

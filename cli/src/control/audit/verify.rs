@@ -7,21 +7,21 @@ use clap::Args;
 use dq_api::audit::{Anchor, Head, PublicKey, Verdict, Verified, Verifier};
 use dq_api::{Error, ErrorCode};
 
-use super::memory::Memory;
+use super::local_state::LocalState;
 use super::records;
 use crate::client::{Client, Method};
-use crate::control::report::{Report, say};
+use crate::control::report::{Report, write_line};
 use crate::control::{files, manage_client, mappings};
-use dq_common::output::{Failure, notice};
+use crate::output::{CommandError, notice};
 
 /// The proxy breaks off a read that a prune overtakes.
-const MOST_ATTEMPTS: usize = 4;
+const MAX_ATTEMPTS: usize = 4;
 
-const TELL_THE_OPERATOR: &str = "keep this error, and tell the operator";
-const OR_RESTORED: &str =
+const HINT_TELL_OPERATOR: &str = "keep this error, and tell the operator";
+const HINT_MAYBE_RESTORED: &str =
     "keep this error, and tell the operator; if the store was restored on purpose, add --reset";
-const COMPARE: &str = "keep the file, and see whether the service's log verifies";
-const OR_ANOTHER_PART: &str = "an old export needs --older, one made with --after needs --head, and one signed by another key needs --key";
+const HINT_COMPARE_WITH_SERVICE: &str = "keep the file, and see whether the service's log verifies";
+const HINT_MAYBE_PARTIAL_EXPORT: &str = "an old export needs --older, one made with --after needs --head, and one signed by another key needs --key";
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -47,9 +47,9 @@ pub struct Verify {
 }
 
 impl Verify {
-    pub async fn run(self) -> Result<(), Failure> {
-        let memory = Memory::of(files::proxy_address().ok().as_ref())?;
-        let known = memory
+    pub async fn run(self) -> Result<(), CommandError> {
+        let local_state = LocalState::of(files::proxy_address().ok().as_ref())?;
+        let known = local_state
             .anchor()
             .or_else(|damaged| if self.reset { Ok(Anchor::default()) } else { Err(damaged) })?;
         let is_other_log = self.key.is_some_and(|key| Some(key) != known.public_key);
@@ -58,9 +58,9 @@ impl Verify {
             head: self.head.or(known.head.filter(|_| !self.reset && !is_other_log)),
         };
         let (verdict, hint) = match &self.file {
-            Some(path) => self.of_file(path, anchor, &memory)?,
-            None if anchor.head.is_some() => (of_service(anchor).await?, OR_RESTORED),
-            None => (of_service(anchor).await?, TELL_THE_OPERATOR),
+            Some(path) => self.verify_file(path, anchor, &local_state)?,
+            None if anchor.head.is_some() => (verify_service(anchor).await?, HINT_MAYBE_RESTORED),
+            None => (verify_service(anchor).await?, HINT_TELL_OPERATOR),
         };
         let printed = self.report.print(&verdict, |out| match &verdict {
             Verdict::Whole(verified) => describe(out, verified, anchor),
@@ -74,12 +74,12 @@ impl Verify {
             }
         };
         // What is remembered gives way only to a log that was checked against it.
-        let goes_on =
+        let extends_known_head =
             anchor.head == known.head && known.head.is_none_or(|it| it.seq <= verified.head.seq);
-        if self.reset || goes_on || known == Anchor::default() {
+        if self.reset || extends_known_head || known == Anchor::default() {
             let anchor =
                 Anchor { public_key: Some(verified.public_key), head: Some(verified.head) };
-            if let Err(error) = memory.keep_anchor(anchor) {
+            if let Err(error) = local_state.save_anchor(anchor) {
                 notice(&format!(
                     "this head is not remembered, so keep it yourself: {}",
                     error.message
@@ -90,28 +90,29 @@ impl Verify {
     }
 
     /// With the hint that suits a failure.
-    fn of_file(
+    fn verify_file(
         &self,
         path: &Path,
         anchor: Anchor,
-        memory: &Memory,
+        local_state: &LocalState,
     ) -> Result<(Verdict, &str), Error> {
         let mut verifier =
             if self.head.is_some() { Verifier::resuming(anchor) } else { Verifier::new(anchor) };
         let pushed = records::push_file(path, &mut verifier)?;
-        if self.older || (self.head.is_none() && memory.last_export() == Some(verifier.head())) {
+        if self.older || (self.head.is_none() && local_state.last_export() == Some(verifier.head()))
+        {
             verifier.allow_earlier_end();
         }
         Ok(match pushed {
             Err(broken) if anchor.head.is_none_or(|seen| seen.seq != broken.seq) => {
-                (Verdict::Broken(broken), COMPARE)
+                (Verdict::Broken(broken), HINT_COMPARE_WITH_SERVICE)
             }
-            pushed => (pushed.and_then(|()| verifier.finish()).into(), OR_ANOTHER_PART),
+            pushed => (pushed.and_then(|()| verifier.finish()).into(), HINT_MAYBE_PARTIAL_EXPORT),
         })
     }
 }
 
-async fn of_service(anchor: Anchor) -> Result<Verdict, Error> {
+async fn verify_service(anchor: Anchor) -> Result<Verdict, Error> {
     let mut attempts = 0;
     let (before, verified) = loop {
         let client = manage_client().await?;
@@ -124,7 +125,7 @@ async fn of_service(anchor: Anchor) -> Result<Verdict, Error> {
         };
         attempts += 1;
         match records::verify_stream(lines, anchor).await {
-            Err(error) if error.code == ErrorCode::Unavailable && attempts < MOST_ATTEMPTS => {}
+            Err(error) if error.code == ErrorCode::Unavailable && attempts < MAX_ATTEMPTS => {}
             verified => break (before, verified?),
         }
     };
@@ -142,16 +143,16 @@ async fn ask_the_proxy(client: &Client, anchor: Anchor) -> Option<Verdict> {
 
 fn describe(out: &mut impl Write, verified: &Verified, anchor: Anchor) -> io::Result<()> {
     let Verified { first_seq, head, public_key, .. } = verified;
-    say(out, format!("The log is whole from record {first_seq} to record {}.", head.seq))?;
-    say(out, format!("head  {head}"))?;
-    say(out, format!("key   {public_key} (id {})", public_key.id()))?;
+    write_line(out, format!("The log is whole from record {first_seq} to record {}.", head.seq))?;
+    write_line(out, format!("head  {head}"))?;
+    write_line(out, format!("key   {public_key} (id {})", public_key.id()))?;
     match anchor.public_key {
-        None => say(
+        None => write_line(
             out,
             "This key was not known before: compare it with the one that the operator has.",
         )?,
         Some(known) if known != *public_key => {
-            say(out, format!("The known key {} handed over to this one.", known.id()))?
+            write_line(out, format!("The known key {} handed over to this one.", known.id()))?
         }
         Some(_) => {}
     }
@@ -167,5 +168,5 @@ fn describe(out: &mut impl Write, verified: &Verified, anchor: Anchor) -> io::Re
         ),
         Some(seen) => format!("It goes on from the head seen before, record {seen}."),
     };
-    say(out, compared)
+    write_line(out, compared)
 }

@@ -8,13 +8,13 @@ use std::io::{self, Write};
 
 use clap::Args;
 use dq_api::Error;
+use dq_common::oidc::ProviderClient;
 
 pub use self::saved::SavedLogin;
-use self::saved::Tokens;
-pub use self::sign_in::Login;
+use self::saved::SavedTokens;
+pub use self::sign_in::SignIn;
 use super::files;
-use dq_common::oidc::ProviderClient;
-use dq_common::output::{Failure, notice};
+use crate::output::{CommandError, notice};
 
 /// The two logins of a person. Neither token can do the other's work.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,7 +51,7 @@ pub struct PrintToken {
 }
 
 impl PrintToken {
-    pub async fn run(self) -> Result<(), Failure> {
+    pub async fn run(self) -> Result<(), CommandError> {
         let saved = SavedLogin::at(&files::proxy_address()?, Purpose::of(self.manage))?;
         let bearer = saved.bearer().await?;
         Ok(writeln!(io::stdout(), "{}", bearer.secret())?)
@@ -66,7 +66,7 @@ pub struct Logout {
 }
 
 impl Logout {
-    pub async fn run(self) -> Result<(), Failure> {
+    pub async fn run(self) -> Result<(), CommandError> {
         let proxy = files::proxy_address()?;
         let mut found = false;
         for purpose in [Purpose::Manage, Purpose::Query] {
@@ -75,7 +75,7 @@ impl Logout {
                 continue;
             }
             found = true;
-            let fate = match saved.remove().await? {
+            let revocation = match saved.remove().await? {
                 None => "it was damaged, so it was not revoked".to_owned(),
                 Some(tokens) => match revoke(&tokens).await {
                     Ok(true) => "the provider revoked it".to_owned(),
@@ -83,7 +83,7 @@ impl Logout {
                     Err(error) => format!("it was not revoked: {}", error.message),
                 },
             };
-            notice(&format!("deleted the {} login to {proxy}; {fate}", purpose.name()));
+            notice(&format!("deleted the {} login to {proxy}; {revocation}", purpose.name()));
         }
         if !found {
             notice(&format!("there was no such login to {proxy}"));
@@ -93,7 +93,9 @@ impl Logout {
 }
 
 /// Only a refresh token is worth revoking: dq accepts a signed token until it expires, regardless.
-async fn revoke(Tokens { registration, refresh_token, .. }: &Tokens) -> Result<bool, Error> {
+async fn revoke(
+    SavedTokens { registration, refresh_token, .. }: &SavedTokens,
+) -> Result<bool, Error> {
     let Some(token) = refresh_token else {
         return Ok(false);
     };

@@ -7,21 +7,21 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use dq_api::{Error, ErrorCode};
+use dq_common::oidc::{Bearer, ProviderClient, RefreshError, Registration};
 use oauth2::RefreshToken;
 use serde::{Deserialize, Serialize};
 
 use super::Purpose;
 use crate::client::Address;
 use crate::control::files;
-use dq_common::oidc::{Bearer, ProviderClient, RefreshError, Registration};
-use dq_common::output::cannot_write;
+use crate::output::cannot_write;
 
 /// Longer than a refresh may take.
-const LOCK_PATIENCE: Duration = Duration::from_secs(60);
-const LOCK_POLL: Duration = Duration::from_millis(25);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 #[derive(Serialize, Deserialize)]
-pub struct Tokens {
+pub struct SavedTokens {
     /// As it was at the sign-in, so that no later reply can send the refresh token elsewhere.
     pub registration: Registration,
     pub bearer: Bearer,
@@ -67,32 +67,33 @@ impl SavedLogin {
         }
     }
 
-    async fn refresh(&self, tokens: &mut Tokens) -> Result<(), Error> {
-        let run_out = format!("the login to {} has run out", self.proxy);
-        let run_out_because = |error: Error| self.sign_in(format!("{run_out}: {}", error.message));
+    async fn refresh(&self, tokens: &mut SavedTokens) -> Result<(), Error> {
+        let expired = format!("the login to {} has run out", self.proxy);
+        let expired_because =
+            |error: Error| self.sign_in_error(format!("{expired}: {}", error.message));
         let Some(refresh_token) = &tokens.refresh_token else {
-            return Err(self.sign_in(run_out));
+            return Err(self.sign_in_error(expired));
         };
         let http = ProviderClient::to(&tokens.registration.provider.issuer)?;
         match tokens.registration.refresh(&http, refresh_token).await {
             Ok(grant) => {
                 tokens.refresh_token = grant.refresh_token.or(tokens.refresh_token.take());
-                tokens.bearer = grant.bearer.map_err(run_out_because)?;
+                tokens.bearer = grant.bearer.map_err(expired_because)?;
                 Ok(())
             }
             Err(RefreshError::Ended(error)) => {
                 tokens.refresh_token = None;
-                Err(run_out_because(error))
+                Err(expired_because(error))
             }
             Err(RefreshError::Failed(error)) if error.code == ErrorCode::Unavailable => {
                 let message = format!("cannot refresh the login: {}", error.message);
                 Err(ErrorCode::Unavailable.because(message).with_hint("try again later"))
             }
-            Err(RefreshError::Failed(error)) => Err(run_out_because(error)),
+            Err(RefreshError::Failed(error)) => Err(expired_because(error)),
         }
     }
 
-    pub async fn replace(&self, tokens: &Tokens) -> Result<(), Error> {
+    pub async fn replace(&self, tokens: &SavedTokens) -> Result<(), Error> {
         let _lock = self.lock().await?;
         self.write(tokens)
     }
@@ -102,7 +103,7 @@ impl SavedLogin {
     }
 
     /// Deletes the login, and gives what it held unless that was damaged.
-    pub async fn remove(&self) -> Result<Option<Tokens>, Error> {
+    pub async fn remove(&self) -> Result<Option<SavedTokens>, Error> {
         let _lock = self.lock().await?;
         let tokens = self.read().ok();
         match fs::remove_file(&self.path) {
@@ -111,15 +112,16 @@ impl SavedLogin {
         }
     }
 
-    fn read(&self) -> Result<Tokens, Error> {
+    fn read(&self) -> Result<SavedTokens, Error> {
         let Self { proxy, purpose, path } = self;
-        let missing = || self.sign_in(format!("there is no {} login to {proxy}", purpose.name()));
+        let missing =
+            || self.sign_in_error(format!("there is no {} login to {proxy}", purpose.name()));
         // The parser's own message could quote a token.
         serde_json::from_slice(&files::read(path)?.ok_or_else(missing)?)
-            .map_err(|_| self.sign_in(format!("the saved login to {proxy} is damaged")))
+            .map_err(|_| self.sign_in_error(format!("the saved login to {proxy} is damaged")))
     }
 
-    fn write(&self, tokens: &Tokens) -> Result<(), Error> {
+    fn write(&self, tokens: &SavedTokens) -> Result<(), Error> {
         let json = serde_json::to_vec(tokens).map_err(|error| self.unwritable(&error.into()))?;
         files::save(&self.path, &json)
     }
@@ -133,10 +135,10 @@ impl SavedLogin {
         };
         let file = open().map_err(|error| self.unwritable(&error))?;
         let start = Instant::now();
-        while start.elapsed() < LOCK_PATIENCE {
+        while start.elapsed() < LOCK_TIMEOUT {
             match file.try_lock() {
                 Ok(()) => return Ok(file),
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL).await,
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL_INTERVAL).await,
                 Err(TryLockError::Error(error)) => return Err(self.unwritable(&error)),
             }
         }
@@ -145,7 +147,7 @@ impl SavedLogin {
             .with_hint("resume or end the dqctl that is suspended"))
     }
 
-    fn sign_in(&self, message: String) -> Error {
+    fn sign_in_error(&self, message: String) -> Error {
         ErrorCode::Unauthenticated.because(message).with_hint(self.purpose.sign_in_hint())
     }
 

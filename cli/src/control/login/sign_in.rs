@@ -6,15 +6,15 @@ use clap::Args;
 use dq_api::login::{LoginClient, LoginIssuer, LoginReply};
 use dq_api::text::escape_controls;
 use dq_api::{Error, ErrorCode};
+use dq_common::oidc::{IssuedTokens, ProviderClient, Registration, is_safe_to_fetch};
 
-use super::{Purpose, SavedLogin, Tokens, browser};
+use super::{Purpose, SavedLogin, SavedTokens, browser};
 use crate::client::{Address, Client, Method, Token};
 use crate::control::files;
-use dq_common::oidc::{IssuedTokens, ProviderClient, Registration, is_safe_to_fetch};
-use dq_common::output::{Failure, notice};
+use crate::output::{CommandError, notice};
 
 #[derive(Args)]
-pub struct Login {
+pub struct SignIn {
     /// The proxy's URL, which is remembered [default: DQ_URL, or the one remembered]
     url: Option<String>,
     /// Sign in to edit mappings or read the audit log, which is a login of its own
@@ -31,8 +31,8 @@ pub struct Login {
     no_browser: bool,
 }
 
-impl Login {
-    pub async fn run(self) -> Result<(), Failure> {
+impl SignIn {
+    pub async fn run(self) -> Result<(), CommandError> {
         let purpose = Purpose::of(self.manage);
         let proxy = self.url.as_deref().map_or_else(files::proxy_address, str::parse)?;
         let saved = SavedLogin::at(&proxy, purpose)?;
@@ -45,7 +45,7 @@ impl Login {
         let offer: LoginReply = client.json(client.request(Method::GET, "/v1/login")).await?;
         let (issuer, login) = choose(&offer.issuers, purpose, self.issuer.as_deref())?;
         // The proxy chose these, and it will see the token. The person should know what it is for.
-        say(&format!(
+        prompt(&format!(
             "Signing in to {proxy} at {} (client {}; scopes {}).",
             issuer.issuer,
             login.client_id,
@@ -54,14 +54,14 @@ impl Login {
 
         let http = ProviderClient::to(&issuer.issuer)?;
         let registration = Registration::discover(&http, &issuer.issuer, login.clone()).await?;
-        let IssuedTokens { bearer, refresh_token } = self.sign_in(&http, &registration).await?;
+        let IssuedTokens { bearer, refresh_token } = self.get_tokens(&http, &registration).await?;
         let bearer = bearer?;
         let welcome = try_token(&client.with_token(Token::new(bearer.secret())?), purpose).await?;
 
-        let tokens = Tokens { registration, bearer, refresh_token };
+        let tokens = SavedTokens { registration, bearer, refresh_token };
         saved.replace(&tokens).await?;
         files::remember(&proxy)?;
-        welcome.iter().for_each(|line| say(line));
+        welcome.iter().for_each(|line| prompt(line));
         if tokens.refresh_token.is_none() {
             let end = tokens.bearer.expires_at;
             notice(&format!("the provider gave no refresh token, so this login ends at {end:.0}"));
@@ -72,7 +72,7 @@ impl Login {
         Ok(())
     }
 
-    async fn sign_in(
+    async fn get_tokens(
         &self,
         http: &ProviderClient,
         registration: &Registration,
@@ -81,8 +81,8 @@ impl Login {
             return browser::sign_in(http, registration, !self.no_browser).await;
         }
         let code = registration.start_device_sign_in(http).await?;
-        say(&format!("On any device, open this page and give the code {}:", code.user_code()));
-        say(&format!("  {}", code.page()));
+        prompt(&format!("On any device, open this page and give the code {}:", code.user_code()));
+        prompt(&format!("  {}", code.page()));
         registration.finish_device_sign_in(http, &code).await
     }
 }
@@ -92,7 +92,7 @@ fn choose<'a>(
     purpose: Purpose,
     wanted: Option<&str>,
 ) -> Result<(&'a LoginIssuer, &'a LoginClient), Error> {
-    let (key, stand_in) = match purpose {
+    let (key, token_variable) = match purpose {
         Purpose::Query => ("login", "DQ_TOKEN"),
         Purpose::Manage => ("manage_login", "DQ_MANAGE_TOKEN"),
     };
@@ -108,7 +108,7 @@ fn choose<'a>(
         ([], _) => Err(ErrorCode::NotFound
             .because(format!("the proxy offers no {} login", purpose.name()))
             .with_hint(format!(
-                "the operator can add `[issuers.{key}]` to its configuration; or set {stand_in}"
+                "the operator can add `[issuers.{key}]` to its configuration; or set {token_variable}"
             ))),
         ([only], None) => Ok(*only),
         (_, None) => {
@@ -154,6 +154,6 @@ async fn try_token(client: &Client, purpose: Purpose) -> Result<Vec<String>, Err
 }
 
 /// A line for the person. Much of it comes from the proxy or the provider.
-pub(super) fn say(line: &str) {
+pub(super) fn prompt(line: &str) {
     let _ = writeln!(io::stderr().lock(), "{}", escape_controls(line));
 }

@@ -7,10 +7,10 @@ use dq_api::mapping::{Effect, Mapping, parse_expiry};
 use dq_api::{Error, ErrorCode};
 use jiff::Timestamp;
 
-use super::change::{Leave, Options};
+use super::change::{Options, Safeguards};
 use super::show;
 use super::who::Who;
-use dq_common::output::{Failure, notice};
+use crate::output::{CommandError, notice};
 
 #[derive(Args)]
 pub struct Add {
@@ -58,7 +58,7 @@ struct Terms {
 }
 
 impl Add {
-    pub async fn run(self) -> Result<(), Failure> {
+    pub async fn run(self) -> Result<(), CommandError> {
         let effect = Effect::Grant {
             source: self.source.into(),
             role: self.role.into(),
@@ -67,31 +67,35 @@ impl Add {
         let new = self.terms.mapping(self.who, effect)?;
         let decide = |before: &[Mapping]| {
             let (new, now) = (keeping_note(&new, before), Timestamp::now());
-            let in_the_way = |old: &&Mapping| {
+            let conflicts = |old: &&Mapping| {
                 old.is_variant_of(&new) && !old.has_expired(now) && !has_terms_of(old, &new)
             };
-            let twins: Vec<&Mapping> = before.iter().filter(in_the_way).collect();
-            if twins.is_empty() || self.replace {
-                return Ok(in_place_of_twins(new, before));
+            let variants: Vec<&Mapping> = before.iter().filter(conflicts).collect();
+            if variants.is_empty() || self.replace {
+                return Ok(replacing_variants(new, before));
             }
             Err(ErrorCode::Conflict
                 .because(show::with_list(
                     "nothing was changed, since they already have this role on other terms",
-                    twins,
+                    variants,
                 ))
                 .with_hint("to change the terms, add --replace"))
         };
-        let after = self.options.change(Leave::default(), decide).await?;
+        let after = self.options.change(Safeguards::default(), decide).await?;
         after.iter().filter_map(|other| caveat(&new, other)).for_each(|caveat| notice(&caveat));
         Ok(())
     }
 }
 
 impl Block {
-    pub async fn run(self) -> Result<(), Failure> {
+    pub async fn run(self) -> Result<(), CommandError> {
         let new = self.terms.mapping(self.who, Effect::Block)?;
-        let decide = |before: &[Mapping]| Ok(in_place_of_twins(keeping_note(&new, before), before));
-        self.options.change(Leave { unblock: self.unblock, up_to: None }, decide).await.map(drop)
+        let decide =
+            |before: &[Mapping]| Ok(replacing_variants(keeping_note(&new, before), before));
+        self.options
+            .change(Safeguards { unblock: self.unblock, base_revision: None }, decide)
+            .await
+            .map(drop)
     }
 }
 
@@ -113,12 +117,12 @@ fn has_terms_of(old: &Mapping, new: &Mapping) -> bool {
 
 /// Without a note of its own, `new` takes that of the mapping in force that it repeats.
 fn keeping_note(new: &Mapping, before: &[Mapping]) -> Mapping {
-    let twin =
+    let variant =
         || before.iter().find(|old| old.is_variant_of(new) && !old.has_expired(Timestamp::now()));
-    Mapping { note: new.note.clone().or_else(|| twin()?.note.clone()), ..new.clone() }
+    Mapping { note: new.note.clone().or_else(|| variant()?.note.clone()), ..new.clone() }
 }
 
-fn in_place_of_twins(new: Mapping, before: &[Mapping]) -> Vec<Mapping> {
+fn replacing_variants(new: Mapping, before: &[Mapping]) -> Vec<Mapping> {
     let same = before.iter().find(|old| old.is_variant_of(&new) && has_terms_of(old, &new));
     let place = before.iter().position(|old| old.is_variant_of(&new)).unwrap_or(before.len());
     let mut after: Vec<Mapping> =

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::change::{Leave, Options};
+use super::change::{Options, Safeguards};
 use super::file;
-use dq_common::output::Failure;
+use crate::output::CommandError;
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -23,9 +23,9 @@ pub struct Apply {
 }
 
 impl Apply {
-    pub async fn run(self) -> Result<(), Failure> {
-        let (up_to, mappings) = file::read(&self.file)?;
-        let leave = Leave { unblock: self.unblock, up_to };
-        self.options.change(leave, |_| Ok(mappings.clone())).await.map(drop)
+    pub async fn run(self) -> Result<(), CommandError> {
+        let (base_revision, mappings) = file::read(&self.file)?;
+        let safeguards = Safeguards { unblock: self.unblock, base_revision };
+        self.options.change(safeguards, |_| Ok(mappings.clone())).await.map(drop)
     }
 }

@@ -13,13 +13,13 @@ use serde::Serialize;
 use super::{read, show, stale, unknown_fields};
 use crate::client::{Client, Method};
 use crate::control::manage_client;
-use crate::control::report::{Report, say};
-use dq_common::output::{Failure, notice};
+use crate::control::report::{Report, write_line};
+use crate::output::{CommandError, notice};
 
 /// Each lost race is another admin's change made, so this many at once all succeed.
-const MOST_ATTEMPTS: usize = 50;
+const MAX_ATTEMPTS: usize = 50;
 /// Of a longer list, only the mappings of those whom a change concerns are printed after it.
-const MOST_SHOWN: usize = 30;
+const MAX_MAPPINGS_SHOWN: usize = 30;
 
 #[derive(Args)]
 pub struct Options {
@@ -35,14 +35,14 @@ pub struct Options {
 
 /// What a change may undo.
 #[derive(Default)]
-pub struct Leave {
+pub struct Safeguards {
     pub unblock: bool,
     /// Nothing that was changed since this revision.
-    pub up_to: Option<Revision>,
+    pub base_revision: Option<Revision>,
 }
 
 #[derive(Serialize)]
-struct Outcome<'a> {
+struct ChangeReport<'a> {
     decided_on: Revision,
     #[serde(flatten)]
     difference: &'a Difference,
@@ -58,9 +58,9 @@ impl Options {
     /// If another admin was quicker it decides again, but only ever to make the very same change.
     pub async fn change(
         &self,
-        leave: Leave,
+        safeguards: Safeguards,
         decide: impl Fn(&[Mapping]) -> Result<Vec<Mapping>, Error>,
-    ) -> Result<Vec<Mapping>, Failure> {
+    ) -> Result<Vec<Mapping>, CommandError> {
         let client = manage_client().await?;
         let (mut first, mut attempts) = (None, 0);
         loop {
@@ -73,31 +73,31 @@ impl Options {
             let (first_revision, intended) =
                 first.get_or_insert_with(|| (revision, difference.clone()));
             attempts += 1;
-            if attempts > MOST_ATTEMPTS || (difference != *intended && !difference.is_empty()) {
+            if attempts > MAX_ATTEMPTS || (difference != *intended && !difference.is_empty()) {
                 return Err(revision.conflict(*first_revision).into());
             }
-            let unsaved = Outcome {
+            let unsaved = ChangeReport {
                 decided_on: revision,
                 difference: &difference,
                 saved: false,
                 found: None,
             };
-            if let Err(objection) = self.check(&client, &leave, &proposed, &difference).await {
+            if let Err(refusal) = self.check(&client, &safeguards, &proposed, &difference).await {
                 // A closed pipe must not turn the refusal into a success.
                 let _ = self.print(&unsaved);
-                return Err(objection.into());
+                return Err(refusal.into());
             }
             let found = match self.send(&client, &proposed).await {
                 Err(error) if error.code == ErrorCode::Conflict => continue,
                 sent => sent?,
             };
             let saved = found.is_some() && !difference.is_empty();
-            self.print(&Outcome { saved, found: found.as_ref(), ..unsaved })?;
+            self.print(&ChangeReport { saved, found: found.as_ref(), ..unsaved })?;
             difference
                 .added
                 .iter()
                 .filter_map(|it| it.who.likely_mistake())
-                .for_each(|likely_mistake| notice(&likely_mistake));
+                .for_each(|warning| notice(&warning));
             return Ok(proposed.mappings);
         }
     }
@@ -105,19 +105,20 @@ impl Options {
     async fn check(
         &self,
         client: &Client,
-        leave: &Leave,
+        safeguards: &Safeguards,
         proposed: &Mappings,
         difference: &Difference,
     ) -> Result<(), Error> {
         unknown_fields::check_change(difference)?;
-        if let Some(base) =
-            leave.up_to.filter(|base| *base != proposed.revision && self.if_revision.is_none())
+        if let Some(base) = safeguards
+            .base_revision
+            .filter(|base| *base != proposed.revision && self.if_revision.is_none())
             && !difference.is_empty()
         {
             stale::refuse_to_undo(client, base, proposed.revision, difference).await?;
         }
         let lifted = difference.lifted_blocks(&proposed.mappings, Timestamp::now());
-        if lifted.is_empty() || leave.unblock {
+        if lifted.is_empty() || safeguards.unblock {
             return Ok(());
         }
         Err(ErrorCode::BadRequest
@@ -147,15 +148,18 @@ impl Options {
         })))
     }
 
-    fn print(&self, outcome: &Outcome<'_>) -> Result<(), Failure> {
+    fn print(&self, outcome: &ChangeReport<'_>) -> Result<(), CommandError> {
         self.report.print(outcome, |out| {
-            let Outcome { decided_on, difference, .. } = outcome;
+            let ChangeReport { decided_on, difference, .. } = outcome;
             if difference.is_empty() {
-                say(out, format!("Against revision {decided_on}, there is nothing to change."))?;
+                write_line(
+                    out,
+                    format!("Against revision {decided_on}, there is nothing to change."),
+                )?;
             } else {
-                say(out, format!("Against revision {decided_on}:"))?;
+                write_line(out, format!("Against revision {decided_on}:"))?;
                 show::difference(out, difference)?;
-                say(out, if outcome.saved { "Saved." } else { "Not saved." })?;
+                write_line(out, if outcome.saved { "Saved." } else { "Not saved." })?;
             }
             outcome.found.map_or(Ok(()), |found| show_state(out, found, difference))
         })
@@ -167,15 +171,15 @@ fn show_state(
     found: &MarkedMappings,
     difference: &Difference,
 ) -> io::Result<()> {
-    say(out, show::heading(found))?;
-    if found.mappings.len() <= MOST_SHOWN {
+    write_line(out, show::heading(found))?;
+    if found.mappings.len() <= MAX_MAPPINGS_SHOWN {
         return show::mappings(out, &found.mappings);
     }
     let changed: Vec<_> =
-        difference.added.iter().chain(&difference.removed).take(MOST_SHOWN).collect();
+        difference.added.iter().chain(&difference.removed).take(MAX_MAPPINGS_SHOWN).collect();
     let concerned = |it: &&MarkedMapping| {
         changed.iter().any(|changed| changed.who.has_identity_of(&it.mapping.who))
     };
-    show::mappings(out, found.mappings.iter().filter(concerned).take(MOST_SHOWN))?;
-    say(out, "`dqctl mappings list` shows the others.")
+    show::mappings(out, found.mappings.iter().filter(concerned).take(MAX_MAPPINGS_SHOWN))?;
+    write_line(out, "`dqctl mappings list` shows the others.")
 }

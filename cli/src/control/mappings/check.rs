@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use super::show;
 use crate::client::Method;
 use crate::control::manage_client;
-use crate::control::report::{Report, say, table};
-use dq_common::output::Failure;
+use crate::control::report::{Report, table, write_line};
+use crate::output::CommandError;
 
 #[derive(Args)]
 #[command(
@@ -44,7 +44,7 @@ pub struct Test {
 }
 
 impl Test {
-    pub async fn run(self) -> Result<(), Failure> {
+    pub async fn run(self) -> Result<(), CommandError> {
         let mut claims = Map::new();
         for (name, value) in self.claims {
             if let Value::Array(values) = claims.entry(name).or_insert(Value::Array(Vec::new())) {
@@ -73,21 +73,24 @@ fn explain(out: &mut impl Write, check: &AccessCheck) -> io::Result<()> {
         (None, true) => "gets no role.",
         (None, false) => "may use:",
     };
-    say(out, format!("At revision {}, this login {verdict}", check.revision))?;
-    check.blocked_by.iter().try_for_each(|block| say(out, format!("  {block}")))?;
+    write_line(out, format!("At revision {}, this login {verdict}", check.revision))?;
+    check.blocked_by.iter().try_for_each(|block| write_line(out, format!("  {block}")))?;
     let row = |GrantedRole { source, role, default, mapping }: &GrantedRole| {
         let chosen = if *default { "by default" } else { "with --role" };
         [source.to_string(), role.to_string(), chosen.into(), mapping.to_string()]
     };
     table(out, ["source", "role", "chosen", "through"], check.roles.iter().map(row))?;
     for passed in &check.passed_over {
-        say(out, format!("Passed over ({}): {}", show::marks_text(&passed.marks), passed.mapping))?;
+        write_line(
+            out,
+            format!("Passed over ({}): {}", show::marks_text(&passed.marks), passed.mapping),
+        )?;
     }
     let duties = [(check.admin, "an admin"), (check.auditor, "an auditor")];
     for (_, duty) in duties.into_iter().filter(|(holds, _)| *holds) {
-        say(out, format!("With a manage token it is {duty}."))?;
+        write_line(out, format!("With a manage token it is {duty}."))?;
     }
     check.missing_claim.iter().try_for_each(|name| {
-        say(out, format!("A real token is rejected unless its claim `{name}` has the value that the issuer requires."))
+        write_line(out, format!("A real token is rejected unless its claim `{name}` has the value that the issuer requires."))
     })
 }

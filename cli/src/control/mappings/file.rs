@@ -9,12 +9,12 @@ use dq_api::audit::parse_instant;
 use dq_api::limits::MAX_MAPPINGS_BYTES;
 use dq_api::mapping::{ExpectedClaim, ExpectedClaims, Mapping, MappingFields, Mappings};
 use dq_api::{Error, ErrorCode, Revision, text};
+use dq_common::output::json_text;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use crate::control::files;
-use dq_common::output::json_text;
 
 /// Room for comments and for UTF-16.
 const MAX_FILE_BYTES: u64 = 4 * MAX_MAPPINGS_BYTES as u64;
@@ -27,9 +27,9 @@ struct File {
 }
 
 /// Where in the text, and what.
-struct Mistake(Option<Range<usize>>, String);
+struct ParseError(Option<Range<usize>>, String);
 
-impl From<toml::de::Error> for Mistake {
+impl From<toml::de::Error> for ParseError {
     fn from(error: toml::de::Error) -> Self {
         Self(error.span(), error.message().into())
     }
@@ -48,7 +48,7 @@ pub fn read(path: &Path) -> Result<(Option<Revision>, Vec<Mapping>), Error> {
     let text = text::decode(&bytes).map_err(|cause| wrong(cause.to_string()))?;
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let line_at = |offset: usize| 1 + text::prefix(&text, offset).matches('\n').count();
-    let File { revision, mappings } = parse(&text).map_err(|Mistake(span, message)| {
+    let File { revision, mappings } = parse(&text).map_err(|ParseError(span, message)| {
         let line = span.as_ref().map(|span| format!("line {}: ", line_at(span.start)));
         wrong(line.unwrap_or_default() + &text::explain_toml_error(&message, &text, span))
     })?;
@@ -59,11 +59,14 @@ pub fn read(path: &Path) -> Result<(Option<Revision>, Vec<Mapping>), Error> {
     let (mut mappings, mut offsets) = (Vec::new(), HashMap::new());
     for fields in listed {
         let offset = fields.span().start;
-        let at_fault = |cause: String| wrong(format!("line {}: {cause}", line_at(offset)));
-        let mapping =
-            Mapping::try_from(fields.into_inner()).map_err(|cause| at_fault(cause.to_string()))?;
+        let error_at_line = |cause: String| wrong(format!("line {}: {cause}", line_at(offset)));
+        let mapping = Mapping::try_from(fields.into_inner())
+            .map_err(|cause| error_at_line(cause.to_string()))?;
         if let Some(first) = offsets.insert(mapping.clone(), offset) {
-            return Err(at_fault(format!("it repeats the mapping of line {}", line_at(first))));
+            return Err(error_at_line(format!(
+                "it repeats the mapping of line {}",
+                line_at(first)
+            )));
         }
         mappings.push(mapping);
     }
@@ -71,7 +74,7 @@ pub fn read(path: &Path) -> Result<(Option<Revision>, Vec<Mapping>), Error> {
 }
 
 /// An expiry may be a string or one of TOML's own dates. One without an offset is in UTC.
-fn parse(text: &str) -> Result<File, Mistake> {
+fn parse(text: &str) -> Result<File, ParseError> {
     let mut root = DeTable::parse(text)?;
     if let Some(DeValue::Array(mappings)) = root.get_mut().get_mut("mappings").map(Spanned::get_mut)
     {
@@ -84,7 +87,7 @@ fn parse(text: &str) -> Result<File, Mistake> {
                 _ => None,
             };
             let forms = "write `expires_at` as 2027-03-01 or 2027-03-01T18:00:00Z";
-            let instant = instant.ok_or_else(|| Mistake(Some(end.span()), forms.into()))?;
+            let instant = instant.ok_or_else(|| ParseError(Some(end.span()), forms.into()))?;
             *end.get_mut() = DeValue::String(instant.to_string().into());
         }
     }

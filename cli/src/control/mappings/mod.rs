@@ -14,8 +14,9 @@ mod who;
 
 use clap::Subcommand;
 
+use crate::output::CommandError;
+
 pub use self::read::current;
-use dq_common::output::Failure;
 
 #[derive(Subcommand)]
 pub enum Mappings {
@@ -38,7 +39,7 @@ pub enum Mappings {
 }
 
 impl Mappings {
-    pub async fn run(self) -> Result<(), Failure> {
+    pub async fn run(self) -> Result<(), CommandError> {
         match self {
             Self::List(list) => list.run().await,
             Self::Export(export) => export.run().await,

@@ -11,8 +11,8 @@ use dq_api::{Error, Revision};
 use super::{file, show, unknown_fields};
 use crate::client::{Client, Method};
 use crate::control::manage_client;
-use crate::control::report::{Report, out, say, time};
-use dq_common::output::{Failure, notice};
+use crate::control::report::{Report, out, time, write_line};
+use crate::output::{CommandError, notice};
 
 pub async fn current(client: &Client) -> Result<MappingsReply, Error> {
     client.json(client.request(Method::GET, "/v1/mappings")).await
@@ -49,10 +49,10 @@ pub struct List {
 }
 
 impl List {
-    pub async fn run(self) -> Result<(), Failure> {
+    pub async fn run(self) -> Result<(), CommandError> {
         let state = marked(&manage_client().await?).await?;
         self.report.print(&state, |out| {
-            say(out, show::heading(&state))?;
+            write_line(out, show::heading(&state))?;
             show::mappings(out, &state.mappings)
         })
     }
@@ -66,7 +66,7 @@ pub struct Export {
 }
 
 impl Export {
-    pub async fn run(self) -> Result<(), Failure> {
+    pub async fn run(self) -> Result<(), CommandError> {
         let client = manage_client().await?;
         let now = current(&client).await?.state;
         let decided_on = now.revision;
@@ -91,13 +91,13 @@ pub struct ShowHistory {
 }
 
 impl ShowHistory {
-    pub async fn run(self) -> Result<(), Failure> {
+    pub async fn run(self) -> Result<(), CommandError> {
         let history =
             history(&manage_client().await?, Revision(u32::MAX), self.limit.get()).await?;
         self.report.print(&history.changes, |out| {
             history.changes.iter().try_for_each(
                 |Change { revision, time: when, actor, difference }| {
-                    say(
+                    write_line(
                         out,
                         format!(
                             "Revision {revision}, {}, by {} at {}",
@@ -106,7 +106,8 @@ impl ShowHistory {
                             actor.issuer
                         ),
                     )?;
-                    show::signed(difference).try_for_each(|line| say(out, format!("  {line}")))
+                    show::diff_lines(difference)
+                        .try_for_each(|line| write_line(out, format!("  {line}")))
                 },
             )
         })?;

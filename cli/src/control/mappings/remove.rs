@@ -7,10 +7,10 @@ use dq_api::mapping::{Mapping, Selector};
 use dq_api::text::nearest;
 use dq_api::{Error, ErrorCode};
 
-use super::change::{Leave, Options};
+use super::change::{Options, Safeguards};
 use super::show;
 use super::who::Who;
-use dq_common::output::Failure;
+use crate::output::CommandError;
 
 #[derive(Args)]
 pub struct Remove {
@@ -33,19 +33,22 @@ struct Which {
     /// If several match, remove them all
     #[arg(long)]
     all: bool,
-    /// Lift their block, and leave their roles as they are
+    /// Lift their block, and safeguards their roles as they are
     #[arg(long, conflicts_with_all = ["source", "role"])]
     unblock: bool,
 }
 
 impl Remove {
-    pub async fn run(self) -> Result<(), Failure> {
+    pub async fn run(self) -> Result<(), CommandError> {
         let (who, which) = (self.who.selector()?, self.which);
         let decide = |before: &[Mapping]| {
             let chosen: HashSet<&Mapping> = which.choose(&who, before)?.into_iter().collect();
             Ok(before.iter().filter(|it| !chosen.contains(it)).cloned().collect())
         };
-        self.options.change(Leave { unblock: which.unblock, up_to: None }, decide).await.map(drop)
+        self.options
+            .change(Safeguards { unblock: which.unblock, base_revision: None }, decide)
+            .await
+            .map(drop)
     }
 }
 

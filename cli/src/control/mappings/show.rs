@@ -6,10 +6,10 @@ use dq_api::mapping::{
     Difference, Effect, Mapping, Mark, MarkedMapping, MarkedMappings, claims_text,
 };
 
-use crate::control::report::{count, say, table, time};
+use crate::control::report::{count, table, time, write_line};
 
 /// Of a list in an error.
-const MOST_NAMED: usize = 10;
+const MAX_LINES_IN_ERROR: usize = 10;
 
 pub fn heading(state: &MarkedMappings) -> String {
     format!(
@@ -53,10 +53,10 @@ pub fn marks_text(marks: &[Mark]) -> String {
 }
 
 pub fn difference(out: &mut impl Write, difference: &Difference) -> io::Result<()> {
-    signed(difference).try_for_each(|line| say(out, line))
+    diff_lines(difference).try_for_each(|line| write_line(out, line))
 }
 
-pub fn signed(Difference { added, removed }: &Difference) -> impl Iterator<Item = String> {
+pub fn diff_lines(Difference { added, removed }: &Difference) -> impl Iterator<Item = String> {
     let removed = removed.iter().map(|mapping| format!("- {mapping}"));
     removed.chain(added.iter().map(|mapping| format!("+ {mapping}")))
 }
@@ -65,7 +65,7 @@ pub fn signed(Difference { added, removed }: &Difference) -> impl Iterator<Item 
 pub fn with_list(lead: &str, lines: impl IntoIterator<Item = impl ToString>) -> String {
     let mut lines =
         lines.into_iter().map(|line| dq_api::text::escape_controls(&line.to_string()).into_owned());
-    let shown: Vec<String> = lines.by_ref().take(MOST_NAMED).collect();
+    let shown: Vec<String> = lines.by_ref().take(MAX_LINES_IN_ERROR).collect();
     match lines.count() {
         0 => format!("{lead}:\n{}", shown.join("\n")),
         more => format!("{lead}:\n{}\nand {more} more", shown.join("\n")),

@@ -32,7 +32,7 @@ pub async fn refuse_to_undo(
             mappings.retain(|it: &Mapping| touched.contains(&it.who.identity_key()));
         }
         clashes.extend(
-            show::signed(&difference)
+            show::diff_lines(&difference)
                 .map(|line| format!("{line} (revision {revision}, by {})", actor.name())),
         );
     }

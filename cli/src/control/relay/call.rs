@@ -47,7 +47,7 @@ impl Call {
     }
 
     /// Holds the call to `scope`, and labels it with `session` unless it has a label.
-    pub fn confine(&mut self, scope: &Scope, session: Option<&str>) -> Result<(), Error> {
+    pub fn restrict(&mut self, scope: &Scope, session: Option<&str>) -> Result<(), Error> {
         if let Self::Export(_) = self {
             scope.allow_export()?;
         }

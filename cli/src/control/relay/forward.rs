@@ -12,9 +12,9 @@ use dq_api::{Error, ErrorCode};
 use futures_util::stream::try_unfold;
 
 use super::Scope;
+use super::access::AccessGuard;
 use super::call::Call;
-use super::door::Door;
-use super::tokens::Tokens;
+use super::tokens::TokenSource;
 use crate::client::{Client, Token};
 
 /// Others stay outside: a gateway's `Set-Cookie`, for one, is a credential.
@@ -22,8 +22,8 @@ const PASSED_HEADERS: [HeaderName; 2] = [CONTENT_TYPE, CACHE_CONTROL];
 
 pub struct Forwarder {
     pub proxy: Client,
-    pub tokens: Tokens,
-    pub door: Door,
+    pub tokens: TokenSource,
+    pub guard: AccessGuard,
     pub scope: Scope,
     pub session: Option<String>,
 }
@@ -36,13 +36,13 @@ impl Forwarder {
 
     async fn forward(&self, request: Request) -> Result<Response, Error> {
         let (head, body) = request.into_parts();
-        let route = self.door.admit(&head)?;
+        let route = self.guard.admit(&head)?;
         let mut call = Call::read(&head, route, body).await?;
-        call.confine(&self.scope, self.session.as_deref())?;
+        call.restrict(&self.scope, self.session.as_deref())?;
         if let Call::Whoami = call {
             return Ok(Json(self.whoami().await?).into_response());
         }
-        let reply = self.signed(|proxy| {
+        let reply = self.with_token_retry(|proxy| {
             let request = call.to_request(&proxy);
             async move { proxy.send(request).await }
         });
@@ -50,14 +50,15 @@ impl Forwarder {
     }
 
     pub async fn whoami(&self) -> Result<Whoami, Error> {
-        let caller =
-            self.signed(|proxy| async move { proxy.json(Call::Whoami.to_request(&proxy)).await });
+        let caller = self.with_token_retry(|proxy| async move {
+            proxy.json(Call::Whoami.to_request(&proxy)).await
+        });
         self.scope.narrow(caller.await?)
     }
 
     /// Calls with the token, and once more if it is refused and there is a newer one. That is safe,
     /// because nothing runs for a refused token.
-    async fn signed<T, Reply>(&self, call: impl Fn(Client) -> Reply) -> Result<T, Error>
+    async fn with_token_retry<T, Reply>(&self, call: impl Fn(Client) -> Reply) -> Result<T, Error>
     where
         Reply: Future<Output = Result<T, Error>>,
     {
@@ -77,7 +78,7 @@ impl Forwarder {
             ErrorCode::Unauthenticated => {
                 let advice = error.hint.map(|hint| format!(" ({hint})")).unwrap_or_default();
                 let message = format!("dq refuses the relay's token: {}{advice}", error.message);
-                ErrorCode::Unauthenticated.because(message).with_hint(self.tokens.remedy)
+                ErrorCode::Unauthenticated.because(message).with_hint(self.tokens.hint)
             }
             _ => error,
         })

@@ -7,11 +7,11 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use dq_api::{Error, ErrorCode};
+use dq_common::root_cause;
 use tokio::net::{TcpListener, UnixListener, UnixSocket};
 
-use super::door::Door;
+use super::access::AccessGuard;
 use crate::control::files;
-use dq_common::output::cause;
 
 const KEY_BYTES: usize = 16;
 const BACKLOG: u32 = 1024;
@@ -31,7 +31,7 @@ impl Drop for SocketFile {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum KeyLife {
+pub enum KeyLifetime {
     ThisRun,
     AcrossRestarts,
 }
@@ -52,7 +52,7 @@ impl Listener {
         bind().map_err(|error| cannot_listen(path.display(), &error, "--socket"))
     }
 
-    pub async fn on_port(wanted: SocketAddr, life: KeyLife) -> Result<Self, Error> {
+    pub async fn on_port(wanted: SocketAddr, lifetime: KeyLifetime) -> Result<Self, Error> {
         if !wanted.ip().is_loopback() {
             return Err(ErrorCode::BadRequest
                 .because(format!("{wanted} is not a loopback address, and a relay acts as you"))
@@ -61,8 +61,8 @@ impl Listener {
         let failed = |error| cannot_listen(wanted, &error, "--listen");
         let listener = TcpListener::bind(wanted).await.map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
-        let keep = life == KeyLife::AcrossRestarts && wanted.port() != 0;
-        let key = if keep { kept_key(address)? } else { new_key()? };
+        let keep = lifetime == KeyLifetime::AcrossRestarts && wanted.port() != 0;
+        let key = if keep { persistent_key(address)? } else { new_key()? };
         Ok(Self::Port(listener, address, key))
     }
 
@@ -74,10 +74,12 @@ impl Listener {
         }
     }
 
-    pub fn door(&self) -> Door {
+    pub fn guard(&self) -> AccessGuard {
         match self {
-            Self::Socket(..) => Door::Socket,
-            Self::Port(_, address, key) => Door::Port { address: *address, key: key.clone() },
+            Self::Socket(..) => AccessGuard::Socket,
+            Self::Port(_, address, key) => {
+                AccessGuard::Port { address: *address, key: key.clone() }
+            }
         }
     }
 }
@@ -98,7 +100,7 @@ fn remove_if_abandoned(path: &Path) -> io::Result<()> {
 }
 
 /// One key for each port, so that the URL of a narrow relay does not open a wider one.
-fn kept_key(address: SocketAddr) -> Result<String, Error> {
+fn persistent_key(address: SocketAddr) -> Result<String, Error> {
     let path = files::state_folder()?.join("relays").join(format!("{address}.key"));
     let kept = files::read(&path)?.and_then(|text| hex::decode(text.trim_ascii()).ok());
     if let Some(key) = kept.filter(|key| key.len() == KEY_BYTES) {
@@ -118,6 +120,6 @@ pub fn new_key() -> Result<String, Error> {
 
 fn cannot_listen(place: impl std::fmt::Display, error: &io::Error, option: &str) -> Error {
     ErrorCode::BadRequest
-        .because(format!("cannot listen on {place}: {}", cause(error)))
+        .because(format!("cannot listen on {place}: {}", root_cause(error)))
         .with_hint(format!("name another place with {option}"))
 }

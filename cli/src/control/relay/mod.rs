@@ -1,7 +1,7 @@
 //! `dqctl relay`: adds the person's token to an agent's requests, outside the agent's sandbox.
 
+mod access;
 mod call;
-mod door;
 mod forward;
 mod listener;
 mod scope;
@@ -26,12 +26,12 @@ use tokio::task::JoinSet;
 
 use self::forward::Forwarder;
 use self::listener::Listener;
-pub use self::listener::{KeyLife, new_key};
+pub use self::listener::{KeyLifetime, new_key};
 pub use self::scope::Scope;
-use self::tokens::Tokens;
+use self::tokens::TokenSource;
 use super::files;
-use crate::client::{Address, Client, Token, variable};
-use dq_common::output::{Failure, notice};
+use crate::client::{Address, Client, Token, env_var};
+use crate::output::{CommandError, notice};
 
 /// Further connections wait their turn, which bounds the memory that a sandbox can take up.
 const MAX_CONNECTIONS: usize = 128;
@@ -63,11 +63,11 @@ pub struct Relay {
     forwarder: Arc<Forwarder>,
 }
 
-pub async fn serve(options: Options) -> Result<(), Failure> {
+pub async fn serve(options: Options) -> Result<(), CommandError> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let socket = || Ok(files::runtime_folder()?.join("relay.sock"));
-    let relay = Relay::bind(options, socket, KeyLife::AcrossRestarts, variable("DQ_SESSION"));
+    let relay = Relay::bind(options, socket, KeyLifetime::AcrossRestarts, env_var("DQ_SESSION"));
     let relay = relay.await?;
     if let Some(name) = relay.try_token().await? {
         notice(&format!("relaying to {} as {name}", relay.forwarder.proxy.address()));
@@ -87,15 +87,15 @@ impl Relay {
     pub async fn bind(
         options: Options,
         default_socket: impl FnOnce() -> Result<PathBuf, Error>,
-        key_life: KeyLife,
+        key_lifetime: KeyLifetime,
         session: Option<String>,
     ) -> Result<Self, Error> {
         hide_from_other_processes();
         let Options { socket, listen, scope } = options;
         let proxy = files::proxy_address()?;
-        let tokens = Tokens::from_env(&proxy)?;
+        let tokens = TokenSource::from_env(&proxy)?;
         let listener = match listen {
-            Some(address) => Listener::on_port(address, key_life).await?,
+            Some(address) => Listener::on_port(address, key_lifetime).await?,
             None => Listener::on_socket(&socket.map_or_else(default_socket, Ok)?)?,
         };
         if listener.url().parse::<Address>().is_ok_and(|own| own == proxy) {
@@ -103,8 +103,8 @@ impl Relay {
                 .because("DQ_URL names this relay itself")
                 .with_hint("for dqctl, unset it or set it to the proxy's URL"));
         }
-        let (proxy, door) = (Client::new(proxy)?, listener.door());
-        let forwarder = Arc::new(Forwarder { proxy, tokens, door, scope, session });
+        let (proxy, guard) = (Client::new(proxy)?, listener.guard());
+        let forwarder = Arc::new(Forwarder { proxy, tokens, guard, scope, session });
         Ok(Self { listener, forwarder })
     }
 
@@ -148,7 +148,7 @@ impl Relay {
             outcome = stop => outcome,
             never = accepting => match never {},
         };
-        self.forwarder.tokens.settle().await;
+        self.forwarder.tokens.wait_for_refresh().await;
         outcome
     }
 }

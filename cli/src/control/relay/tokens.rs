@@ -7,23 +7,23 @@ use std::time::Duration;
 
 use dq_api::limits::MAX_TOKEN_BYTES;
 use dq_api::{Error, ErrorCode};
+use dq_common::oidc::Bearer;
+use dq_common::root_cause;
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
-use crate::client::{Address, Token, variable};
+use crate::client::{Address, Token, env_var};
 use crate::control::login::{Purpose, SavedLogin};
-use dq_common::oidc::Bearer;
-use dq_common::output::cause;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 /// Enough to tell that a token is too long.
 const MAX_OUTPUT_BYTES: u64 = 2 * MAX_TOKEN_BYTES as u64;
 
-pub struct Tokens {
+pub struct TokenSource {
     source: Arc<Mutex<Source>>,
     /// What a person must do when there is no good token.
-    pub remedy: &'static str,
+    pub hint: &'static str,
 }
 
 enum Source {
@@ -33,21 +33,21 @@ enum Source {
     Login(SavedLogin),
 }
 
-impl Tokens {
+impl TokenSource {
     pub fn from_env(proxy: &Address) -> Result<Self, Error> {
-        let (source, remedy) = if let Some(token) = variable("DQ_TOKEN") {
-            let remedy = "a person must sign in again, and restart the relay with a new DQ_TOKEN";
-            (Source::Fixed(Token::new(&token)?), remedy)
-        } else if let Some(path) = variable("DQ_TOKEN_FILE") {
-            let remedy = "a person must sign in again, or check the relay's DQ_TOKEN_FILE";
-            (Source::File(path.into()), remedy)
-        } else if let Some(script) = variable("DQ_TOKEN_COMMAND") {
-            let remedy = "a person must sign in again, or check the relay's DQ_TOKEN_COMMAND";
-            (Source::Command { script, last: None }, remedy)
+        let (source, hint) = if let Some(token) = env_var("DQ_TOKEN") {
+            let hint = "a person must sign in again, and restart the relay with a new DQ_TOKEN";
+            (Source::Fixed(Token::new(&token)?), hint)
+        } else if let Some(path) = env_var("DQ_TOKEN_FILE") {
+            let hint = "a person must sign in again, or check the relay's DQ_TOKEN_FILE";
+            (Source::File(path.into()), hint)
+        } else if let Some(script) = env_var("DQ_TOKEN_COMMAND") {
+            let hint = "a person must sign in again, or check the relay's DQ_TOKEN_COMMAND";
+            (Source::Command { script, last: None }, hint)
         } else {
             (Source::Login(SavedLogin::at(proxy, Purpose::Query)?), Purpose::Query.sign_in_hint())
         };
-        Ok(Self { source: Arc::new(Mutex::new(source)), remedy })
+        Ok(Self { source: Arc::new(Mutex::new(source)), hint })
     }
 
     /// The token to send. Given one that the proxy `refused`, it tries to get another.
@@ -58,13 +58,13 @@ impl Tokens {
         let mut token =
             token.map_err(|_| ErrorCode::Unavailable.because("the relay is stopping"))?;
         if let Err(error) = &mut token {
-            error.hint.get_or_insert_with(|| self.remedy.to_owned());
+            error.hint.get_or_insert_with(|| self.hint.to_owned());
         }
         token
     }
 
     /// Waits for a refresh that is under way to be saved.
-    pub async fn settle(&self) {
+    pub async fn wait_for_refresh(&self) {
         drop(self.source.lock().await);
     }
 }
@@ -111,7 +111,7 @@ async fn run(script: &str) -> Result<Bearer, Error> {
     let (status, output) = tokio::time::timeout(COMMAND_TIMEOUT, work)
         .await
         .map_err(|_| failed(&format!("took more than {} seconds", COMMAND_TIMEOUT.as_secs())))?
-        .map_err(|error| failed(&format!("failed: {}", cause(&error))))?;
+        .map_err(|error| failed(&format!("failed: {}", root_cause(&error))))?;
     if !status.success() {
         return Err(failed(&format!("failed ({status})")));
     }

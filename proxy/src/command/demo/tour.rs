@@ -10,7 +10,7 @@ use dq_api::query::QueryRequest;
 use dq_api::schema::SchemaRequest;
 use dq_api::text::{escape_controls, shorten};
 use dq_cli::client::{Client, Method, Token};
-use dq_common::output::{write_error, write_table};
+use dq_cli::output::{write_error, write_table};
 
 use super::stage::{ADMIN, ANALYST, FINANCE, Stage};
 

@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 /// A database's message can quote a whole cell.
 const MAX_MESSAGE_BYTES: usize = 2000;
 /// The characters of SQL shown on each side of the caret.
-const CONTEXT: usize = 30;
+const CARET_CONTEXT_CHARS: usize = 30;
 
 /// `sql` is the statement that the error's position counts in, if there is one.
 pub fn write_error(out: &mut impl Write, error: &Error, sql: Option<&str>) -> io::Result<()> {
@@ -46,13 +46,15 @@ fn write_caret(out: &mut impl Write, sql: &str, position: u32) -> io::Result<()>
         String::new()
     };
     let before = before.rsplit('\n').next().unwrap_or_default().trim_start();
-    let before = match before.char_indices().nth_back(CONTEXT) {
+    let before = match before.char_indices().nth_back(CARET_CONTEXT_CHARS) {
         Some((cut, _)) if cut > 0 => format!("…{}", &before[cut..]),
         _ => before.to_owned(),
     };
     let after = after.lines().next().unwrap_or_default();
-    let after =
-        after.char_indices().nth(CONTEXT).map_or(after.into(), |(cut, _)| shorten(after, cut));
+    let after = after
+        .char_indices()
+        .nth(CARET_CONTEXT_CHARS)
+        .map_or(after.into(), |(cut, _)| shorten(after, cut));
     let shown = |text: &str| escape_controls(&text.replace('\t', " ")).into_owned();
     let before = format!("  {label}{}", shown(&before));
     writeln!(out, "{before}{}\n{}^", shown(&after), " ".repeat(before.width()))

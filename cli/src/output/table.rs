@@ -5,18 +5,17 @@ use std::io::{self, Write};
 
 use dq_api::query::Cell;
 use dq_api::text::escape_controls;
+use dq_common::output::is_number;
 use unicode_width::UnicodeWidthStr;
 
-use super::is_number;
-
 /// A wider cell sticks out, rather than have every other row padded to match it.
-const WIDEST_COLUMN: usize = 200;
+const MAX_COLUMN_WIDTH: usize = 200;
 const GAP: usize = 2;
 
 #[derive(Clone, Copy)]
 struct Layout {
     width: usize,
-    to_the_right: bool,
+    align_right: bool,
 }
 
 /// `None` shows as `NULL`, control codes are spelled out, and numbers line up on the right.
@@ -30,8 +29,8 @@ pub fn write_table(
         let cells = || rows.iter().filter_map(|row| row.get(index));
         let widest = cells().map(|cell| shown(cell).width()).fold(name.width(), usize::max);
         let mut values = cells().flatten().filter(|text| !text.is_empty()).peekable();
-        let to_the_right = values.peek().is_some() && values.all(|text| is_number(text));
-        Layout { width: widest.min(WIDEST_COLUMN), to_the_right }
+        let align_right = values.peek().is_some() && values.all(|text| is_number(text));
+        Layout { width: widest.min(MAX_COLUMN_WIDTH), align_right }
     };
     let layouts: Vec<Layout> = names().enumerate().map(layout_of).collect();
     write_line(out, &layouts, names())?;
@@ -48,16 +47,16 @@ fn write_line<'a>(
     layouts: &[Layout],
     cells: impl Iterator<Item = Cow<'a, str>>,
 ) -> io::Result<()> {
-    // Spaces are owed until text follows them, so that no line ends in padding.
-    let mut owed = 0;
+    // Spaces are pending_spaces until text follows them, so that no line ends in padding.
+    let mut pending_spaces = 0;
     for (layout, text) in layouts.iter().zip(cells) {
         let padding = layout.width.saturating_sub(text.width());
-        let (before, after) = if layout.to_the_right { (padding, 0) } else { (0, padding) };
-        owed += before;
+        let (before, after) = if layout.align_right { (padding, 0) } else { (0, padding) };
+        pending_spaces += before;
         if !text.is_empty() {
-            write!(out, "{}{text}", " ".repeat(std::mem::take(&mut owed)))?;
+            write!(out, "{}{text}", " ".repeat(std::mem::take(&mut pending_spaces)))?;
         }
-        owed += after + GAP;
+        pending_spaces += after + GAP;
     }
     writeln!(out)
 }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 const ASSUMED_LIFETIME: Duration = Duration::from_secs(5 * 60);
 /// A token is replaced this long before it expires, or at half its life if that is later.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(2 * 60);
-const RETRY_AFTER: Duration = Duration::from_secs(15);
+const RENEWAL_RETRY_DELAY: Duration = Duration::from_secs(15);
 
 pub(super) type TokenReply = StandardTokenResponse<IdToken, BasicTokenType>;
 
@@ -80,7 +80,7 @@ impl Bearer {
 
     /// After a failed renewal, so that not every request waits for a provider that is down.
     pub fn postpone_renewal(&mut self) {
-        let later = Timestamp::now().checked_add(RETRY_AFTER).unwrap_or(Timestamp::MAX);
+        let later = Timestamp::now().checked_add(RENEWAL_RETRY_DELAY).unwrap_or(Timestamp::MAX);
         self.renew_at = later.min(self.expires_at);
     }
 

@@ -8,15 +8,15 @@ use serde::Serialize;
 
 use crate::client::Address;
 use crate::control::files;
-use dq_common::output::cannot_write;
+use crate::output::cannot_write;
 
-pub struct Memory {
+pub struct LocalState {
     verified: PathBuf,
     exported: PathBuf,
 }
 
-impl Memory {
-    /// Files that are verified where no proxy is known share one memory.
+impl LocalState {
+    /// Files that are verified where no proxy is known share one local_state.
     pub fn of(proxy: Option<&Address>) -> Result<Self, Error> {
         let (folder, name) =
             (files::state_folder()?, proxy.map_or("files".into(), files::name_for));
@@ -24,7 +24,7 @@ impl Memory {
         Ok(Self { verified: path("verified"), exported: path("exported") })
     }
 
-    /// The key and the head of the last verification. A damaged memory is never taken for none.
+    /// The key and the head of the last verification. A damaged local_state is never taken for none.
     pub fn anchor(&self) -> Result<Anchor, Error> {
         let Some(bytes) = files::read(&self.verified)? else { return Ok(Anchor::default()) };
         serde_json::from_slice(&bytes).map_err(|_| {
@@ -34,7 +34,7 @@ impl Memory {
         })
     }
 
-    pub fn keep_anchor(&self, anchor: Anchor) -> Result<(), Error> {
+    pub fn save_anchor(&self, anchor: Anchor) -> Result<(), Error> {
         save(&self.verified, &anchor)
     }
 
@@ -43,7 +43,7 @@ impl Memory {
         serde_json::from_slice(&files::read(&self.exported).ok()??).ok()
     }
 
-    pub fn keep_export(&self, head: Head) -> Result<(), Error> {
+    pub fn save_export(&self, head: Head) -> Result<(), Error> {
         save(&self.exported, &head)
     }
 }

@@ -5,11 +5,12 @@ use std::process::ExitCode;
 
 use dq_api::text::escape_controls;
 use dq_api::{Error, ErrorCode};
+use dq_common::root_cause;
 
 /// Why a command stopped early. `?` makes one of a [`dq_api::Error`], or of an [`io::Error`] from
 /// writing to standard output.
 #[derive(Debug)]
-pub enum Failure {
+pub enum CommandError {
     Error(Error),
     /// An error whose position counts in this SQL.
     InSql(Box<Error>, String),
@@ -17,7 +18,7 @@ pub enum Failure {
     ClosedPipe,
 }
 
-impl Failure {
+impl CommandError {
     #[must_use]
     pub fn in_sql(self, sql: &str) -> Self {
         match self {
@@ -27,13 +28,13 @@ impl Failure {
     }
 }
 
-impl From<Error> for Failure {
+impl From<Error> for CommandError {
     fn from(error: Error) -> Self {
         Self::Error(error)
     }
 }
 
-impl From<io::Error> for Failure {
+impl From<io::Error> for CommandError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             ErrorKind::BrokenPipe => Self::ClosedPipe,
@@ -43,11 +44,11 @@ impl From<io::Error> for Failure {
 }
 
 /// Prints the failure, if there is one, and gives the exit status. A closed pipe is a quiet success.
-pub fn finish(result: Result<(), Failure>) -> ExitCode {
+pub fn finish(result: Result<(), CommandError>) -> ExitCode {
     let (error, sql) = match &result {
-        Ok(()) | Err(Failure::ClosedPipe) => return ExitCode::SUCCESS,
-        Err(Failure::Error(error)) => (error, None),
-        Err(Failure::InSql(error, sql)) => (&**error, Some(sql.as_str())),
+        Ok(()) | Err(CommandError::ClosedPipe) => return ExitCode::SUCCESS,
+        Err(CommandError::Error(error)) => (error, None),
+        Err(CommandError::InSql(error, sql)) => (&**error, Some(sql.as_str())),
     };
     // With standard error gone too, the status is all that is left to tell.
     let _ = super::write_error(&mut io::stderr().lock(), error, sql);
@@ -60,18 +61,11 @@ pub fn notice(text: &str) {
 }
 
 pub fn cannot_write(what: &str, error: &io::Error) -> Error {
-    let message = format!("cannot write {what}: {}", cause(error));
+    let message = format!("cannot write {what}: {}", root_cause(error));
     match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
             ErrorCode::TooLarge.because(message).with_hint("free some space, or ask for less")
         }
         _ => ErrorCode::BadRequest.because(message),
     }
-}
-
-/// The innermost cause of an error, without the system's number for it.
-pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let innermost = std::iter::successors(Some(error), |error| error.source()).last();
-    let text = innermost.unwrap_or(error).to_string();
-    text.split(" (os error").next().unwrap_or_default().to_owned()
 }

@@ -9,12 +9,12 @@ use axum::http::request::Parts;
 use dq_api::{Error, ErrorCode};
 
 #[derive(Clone)]
-pub enum Door {
+pub enum AccessGuard {
     Socket,
     Port { address: SocketAddr, key: String },
 }
 
-impl Door {
+impl AccessGuard {
     /// The route that an admitted request names.
     pub fn admit<'a>(&self, head: &'a Parts) -> Result<&'a str, Error> {
         let refuse = |why: &str| {
