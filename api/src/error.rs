@@ -1,4 +1,4 @@
-//! The one shape of every failure, and the one table from its code to a status.
+//! The error type of every route, and the table from an error's code to its HTTP and exit status.
 
 use std::fmt;
 
@@ -75,7 +75,7 @@ impl ErrorCode {
         self.next_step() as u8
     }
 
-    /// An error of this kind. The caller reads `message`, so it holds no secret.
+    /// Creates an error with this code. The caller reads `message`, so it must hold no secret.
     pub fn because(self, message: impl Into<String>) -> Error {
         Error {
             code: self,
@@ -95,7 +95,7 @@ impl fmt::Display for ErrorCode {
     }
 }
 
-/// A failure as the caller sees it. The message can quote status_and_next_step values, so it never reaches a log.
+/// An error as the caller sees it. The message can quote row values, so it is never logged.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema, thiserror::Error)]
 #[error("{code}: {message}")]
 pub struct Error {
@@ -110,7 +110,7 @@ pub struct Error {
     /// Present only when the database raised the error.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sqlstate: Option<String>,
-    /// Where in the SQL, in characters, counted from 1.
+    /// The position of the error in the SQL, in characters, counted from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub position: Option<u32>,
     /// Seconds to wait, as in the `Retry-After` header.
@@ -125,7 +125,7 @@ impl Error {
         self
     }
 
-    /// Points at the character that starts at byte `offset` of `sql`.
+    /// Sets the position to the character that starts at byte `offset` of `sql`.
     #[must_use]
     pub fn at(mut self, sql: &str, offset: usize) -> Self {
         let before = sql.char_indices().take_while(|(at, _)| *at < offset);

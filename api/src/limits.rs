@@ -9,13 +9,13 @@ pub const MAX_MAPPINGS_BYTES: usize = 16 * MIB;
 pub const MAX_ROW_BYTES: usize = 16 * MIB;
 pub const MAX_REPLY_BYTES: usize = 32 * MIB;
 pub const MAX_TOKEN_BYTES: usize = 32 * KIB;
-/// Of the claims in a mapping or an event. JSON parsers refuse deep nesting, and an event that none
-/// could read would end every verification.
+/// How deeply the claims in a mapping or an event may be nested. JSON parsers refuse deep nesting,
+/// and one unreadable event would make every later verification fail.
 pub const MAX_CLAIM_DEPTH: usize = 16;
 pub const MAX_REASON_BYTES: usize = 2 * KIB;
 pub const MAX_SESSION_BYTES: usize = 256;
 
-/// The rows of a `/v1/query` reply when the request names no `max_rows`.
+/// The number of rows in a `/v1/query` reply when the request has no `max_rows`.
 pub const DEFAULT_MAX_ROWS: u64 = 1_000;
 pub const DEFAULT_AUDIT_PAGE: usize = 100;
 pub const MAX_AUDIT_PAGE: usize = 1_000;

@@ -27,14 +27,15 @@ pub struct LoginIssuer {
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct LoginClient {
     pub client_id: String,
-    /// For providers that give installed programs a secret. Anyone can read it here.
+    /// Some providers give even installed programs a secret. It is public: this route needs no
+    /// token.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client_secret: Option<String>,
     pub scopes: Vec<String>,
     pub token: TokenKind,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub redirect_port: Option<u16>,
-    /// Added to the authorization request.
+    /// Extra parameters for the authorization request.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub params: BTreeMap<String, String>,
 }

@@ -1,4 +1,4 @@
-//! Names and ids, each a type of its own so that one cannot stand in for another.
+//! Names and ids. Each has its own type, so that one cannot be passed in place of another.
 
 use std::borrow::Borrow;
 use std::fmt;
@@ -87,12 +87,13 @@ impl FromStr for QueryId {
     }
 }
 
-/// A state of the mappings. A new store is at 0, and each change adds 1.
+/// The version number of the mappings. A new store is at 0, and each change adds 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 pub struct Revision(pub u32);
 
 impl Revision {
-    /// The error for a change that was decided on another revision than this one.
+    /// The error for a change that was based on the revision `decided_on`, when this one is
+    /// current.
     pub fn conflict(self, decided_on: Self) -> Error {
         ErrorCode::Conflict
             .because(format!(
@@ -119,7 +120,8 @@ pub struct TableName {
 }
 
 impl TableName {
-    /// Whether the two can be one table: in any letter case, and in any schema if either has none.
+    /// Whether the two names can refer to the same table. Letter case is ignored, and a name
+    /// without a schema matches in any schema.
     pub fn may_be(&self, other: &Self) -> bool {
         let same = |a: &str, b: &str| a.to_lowercase() == b.to_lowercase();
         let schemas = self.schema.as_deref().zip(other.schema.as_deref());

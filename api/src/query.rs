@@ -30,7 +30,7 @@ impl fmt::Display for Dialect {
     }
 }
 
-/// An unknown field is refused: a misspelled `role` must not run the query as another one.
+/// An unknown field is refused, so that a misspelled `role` cannot run the query as another role.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct QueryRequest {
@@ -42,10 +42,11 @@ pub struct QueryRequest {
     pub source: Option<SourceName>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<RoleName>,
-    /// Can only lower the role's limit. A query without it gets 1,000 rows, an export all.
+    /// The most rows to return. It can only lower the role's limit. Without it, a query gets 1,000
+    /// rows and an export gets all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_rows: Option<u64>,
-    /// Can only lower the role's limit.
+    /// The query's timeout. It can only lower the role's limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_ms: Option<u64>,
     /// Why the query is run, for the log.
@@ -64,8 +65,8 @@ pub struct Column {
     pub type_name: String,
 }
 
-/// What a column's text stands for. A single cell may still be something else: `NaN` is a number
-/// to PostgreSQL, and SQLite keeps any value in any column.
+/// The kind of value that a column's text represents. A single cell may still be something else:
+/// PostgreSQL allows `NaN` in a numeric column, and SQLite allows any value in any column.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ValueKind {
     Number,
@@ -95,7 +96,8 @@ pub struct QueryReply {
     pub role: RoleName,
     pub columns: Vec<Column>,
     pub rows: Vec<Vec<Option<String>>>,
-    /// True only if rows were left: at `max_rows`, or at the size limit of a reply.
+    /// True if the result has more rows than were returned, because of `max_rows` or the size limit
+    /// of a reply.
     pub truncated: bool,
     pub duration_ms: u64,
 }
@@ -116,7 +118,8 @@ pub struct ExportHead {
 pub enum ExportEnd {
     Done {
         rows: u64,
-        /// True if rows were left at the request's own `max_rows`. The role's limit is an error.
+        /// True if the request's own `max_rows` cut the result short. Reaching the role's limit is
+        /// an error instead.
         truncated: bool,
         duration_ms: u64,
     },

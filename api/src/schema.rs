@@ -63,15 +63,16 @@ pub struct SchemaReply {
     pub tables: Vec<Table>,
 }
 
-/// What the role may read of one table. Keys and indexes that touch anything else are left out.
+/// The part of one table that the role may read. Keys and indexes that involve an unreadable table
+/// or column are left out.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Table {
-    /// With its schema only where a query needs that.
+    /// The table's name. It includes the schema only if a query must include it.
     pub name: String,
     /// The schema and name as the database keeps them.
     pub full_name: TableName,
     pub kind: TableKind,
-    /// An estimate, where the database has one.
+    /// The estimated number of rows, if the database has an estimate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rows: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -81,10 +82,10 @@ pub struct Table {
     pub primary_key: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub foreign_keys: Vec<ForeignKey>,
-    /// The foreign keys that point at this table, seen from here.
+    /// The foreign keys that point at this table. In each, `columns` are those of this table.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub referenced_by: Vec<ForeignKey>,
-    /// Without the primary key's own.
+    /// The table's indexes, except that of the primary key.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub indexes: Vec<Index>,
 }
@@ -102,7 +103,7 @@ open_enum! {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct TableColumn {
     pub name: String,
-    /// As declared, such as `character varying(40)`.
+    /// The type as it was declared, such as `character varying(40)`.
     #[serde(rename = "type")]
     pub type_name: String,
     pub nullable: bool,

@@ -1,4 +1,4 @@
-//! Text that people and callers wrote: reading it from files, showing it, and guessing at typos.
+//! Helpers for text that users wrote: decoding files, displaying it safely, and correcting typos.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -53,19 +53,21 @@ pub fn shorten(text: &str, max_bytes: usize) -> Cow<'_, str> {
     }
 }
 
-/// Whether a terminal would obey this character, or reorder or break a line at it.
+/// Whether this character can send a command to a terminal, reorder text, or break a line.
 pub fn is_control(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Text copied from a page or a terminal brings these along, and they become part of a name.
+/// Whether this character cannot be seen. Text copied from a page or a terminal often includes such
+/// characters, which then become part of a name.
 pub fn is_invisible(character: char) -> bool {
     character.is_whitespace()
         || is_control(character)
         || matches!(character, '\u{200B}'..='\u{200F}' | '\u{FEFF}')
 }
 
-/// `text` on one line, with each control character spelled out, such as `\n` or `\u{1b}`.
+/// Escapes each control character, such as `\n` or `\u{1b}`, so that the text is one line and is
+/// safe to print to a terminal.
 pub fn escape_controls(text: &str) -> Cow<'_, str> {
     if !text.contains(is_control) {
         return Cow::Borrowed(text);
@@ -81,7 +83,8 @@ pub fn escape_controls(text: &str) -> Cow<'_, str> {
     Cow::Owned(shown)
 }
 
-/// What is wrong at `span` of a TOML file, where the parser's own `message` would not tell.
+/// Explains the error at `span` of a TOML file. It names mistakes that come from pasting, such as
+/// curly quotes, which the parser's own `message` would not reveal.
 pub fn explain_toml_error(message: &str, text: &str, span: Option<Range<usize>>) -> String {
     let from = span.and_then(|span| text.get(span.start..)).unwrap_or_default();
     let before_any_string = from.split(['\n', '"', '\'', '#']).next().unwrap_or_default();
@@ -96,8 +99,8 @@ pub fn explain_toml_error(message: &str, text: &str, span: Option<Range<usize>>)
     }
 }
 
-/// The names that `typed` is most likely a misspelling of, best first. Letter case, quotes and
-/// word separators count for nothing, so `InvoiceLine` finds `invoice_line`.
+/// The names that `typed` is most likely a misspelling of, best first. Letter case, quotes and word
+/// separators are ignored, so `InvoiceLine` finds `invoice_line`.
 pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     const MAX_SUGGESTIONS: usize = 3;
     const MAX_NAME_BYTES: usize = 128;

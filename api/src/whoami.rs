@@ -14,9 +14,10 @@ pub struct Whoami {
     pub email: Option<String>,
     pub email_verified: bool,
     pub groups: Vec<String>,
-    /// When the token runs out.
+    /// When the token expires.
     pub expires_at: Timestamp,
-    /// Never empty: a caller with no role is refused as `no_mapping`.
+    /// The roles that the caller may use. The list is never empty, since a caller with no role is
+    /// refused as `no_mapping`.
     pub roles: Vec<UsableRole>,
 }
 

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::{Event, Fact, QueryIndex};
 
-/// Keeps a signature over a head from standing for anything else.
+/// The prefix of every signed message, so that a head's signature is valid for no other purpose.
 const HEAD_CONTEXT: &[u8] = b"dq audit head v1\0";
 
 macro_rules! hex_bytes {
@@ -82,7 +82,7 @@ impl PublicKey {
     }
 }
 
-/// A point of the chain. Its hash covers every record up to `seq`.
+/// A position in the chain. Its hash covers every record up to and including `seq`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Head {
     pub seq: u64,
@@ -132,7 +132,8 @@ pub struct Signature {
 }
 
 impl Signature {
-    /// Whether the key that this signature names did sign `head`. Who holds that key is not checked.
+    /// Whether this is a valid signature of `head` by the key that it names. The caller must check
+    /// that the key is trusted.
     pub fn covers(&self, head: &Head) -> bool {
         let key = signature::UnparsedPublicKey::new(&signature::ED25519, self.public_key.0);
         self.key_id == self.public_key.id()
@@ -145,18 +146,18 @@ impl Signature {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Record {
     pub seq: u64,
-    /// The hash of the record before.
+    /// The hash of the previous record.
     pub prev: Hash,
     pub hash: Hash,
     /// The event's exact JSON text, which is what the hash covers.
     pub event: String,
-    /// On the last record of every commit.
+    /// The last record of every commit has a signature.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Signature>,
-    /// For an event of a query: the columns by which the store finds that query.
+    /// The search columns of the query that this event belongs to, if it belongs to one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub index: Option<QueryIndex>,
-    /// The store has search rows at or beside this record that belong to no query.
+    /// True if the store has search rows, at or next to this record, that belong to no query.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stray_rows: bool,
 }
@@ -171,7 +172,8 @@ impl Record {
         Head { seq: self.seq.saturating_sub(1), hash: self.prev }
     }
 
-    /// Who signed this very record and what it says, if that is proved without the rest of the log.
+    /// The signer and the content of this record, if its own hash and signature are valid. The
+    /// check needs no other record.
     pub fn signed_fact(&self) -> Option<(PublicKey, Fact)> {
         let signature = self.signature.as_ref()?;
         let event: Event = serde_json::from_str(&self.event).ok()?;

@@ -1,4 +1,5 @@
-//! What the log says. Stored events must open in every later release: add, and never rename.
+//! The events of the audit log. Stored events must open in every later release, so fields and types
+//! may be added but never renamed.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -21,7 +22,7 @@ pub const FORMAT_VERSION: u32 = 1;
 pub struct Event {
     pub version: u32,
     pub time: Timestamp,
-    /// The process that wrote it.
+    /// The id of the proxy process that wrote the event.
     pub instance: String,
     #[serde(flatten)]
     pub fact: Fact,
@@ -43,7 +44,7 @@ pub enum Fact {
         #[serde(deserialize_with = "lenient::read")]
         auditors: Vec<Selector>,
     },
-    /// With no `query_finished` by `deadline`, the outcome is `unknown`.
+    /// If no `query_finished` is logged by `deadline`, the query's outcome is `unknown`.
     QueryStarted {
         query: Box<Submission>,
         deadline: Timestamp,
@@ -87,14 +88,15 @@ pub enum Fact {
     /// Every record up to and including `through` was deleted.
     LogPruned {
         through: Head,
-        /// Every `key_changed` record pruned so far, for an auditor who knows only an earlier key.
+        /// Every `key_changed` record pruned so far. They let an auditor who knows only an earlier
+        /// key trust the current one.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         key_changes: Vec<Record>,
         /// The last `mappings_changed` pruned so far, so that the mappings in force can be checked.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         last_change: Option<LoggedChange>,
     },
-    /// Signed by the old key. Later commits are signed by this one.
+    /// The old key signs this event, and `public_key` signs all later commits.
     KeyChanged {
         public_key: PublicKey,
     },
@@ -115,7 +117,7 @@ pub struct IssuerSummary {
     pub manage_audiences: Vec<String>,
 }
 
-/// A caller, as the log keeps them.
+/// A caller's identity, as the log records it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Actor {
     pub issuer: IssuerName,
@@ -132,27 +134,28 @@ pub struct Actor {
 }
 
 impl Actor {
-    /// What to call them in a list. An email that they could have chosen themselves is never it.
+    /// The name to show in a list: the email if it is verified, and otherwise the subject.
     pub fn name(&self) -> &str {
         self.email.as_deref().filter(|_| self.email_verified).unwrap_or(&self.subject)
     }
 }
 
-/// What a caller asked for, and as far as dq got with it.
+/// A caller's request, with what dq had determined about it when it was logged.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Submission {
     pub query_id: QueryId,
     pub kind: QueryKind,
     #[serde(flatten)]
     pub actor: Actor,
-    /// The mapping that allowed it.
+    /// The mapping that granted the role.
     #[schema(value_type = Option<MappingFields>)]
     #[serde(default, deserialize_with = "lenient::read")]
     pub mapping: Option<Mapping>,
     pub revision: Option<Revision>,
     pub source: Option<SourceName>,
     pub role: Option<RoleName>,
-    /// Empty for a schema listing, whose `params` hold the tables and the word asked for.
+    /// The SQL. It is empty for a schema listing, whose `params` hold the requested tables and
+    /// search word.
     pub sql: String,
     pub params: Vec<Option<String>>,
     pub reason: Option<String>,
@@ -168,7 +171,7 @@ pub struct Submission {
     pub trace_id: Option<String>,
 }
 
-/// The whole of a text that the log keeps only the start of.
+/// The size and hash of a text of which the log keeps only the start.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Original {
     pub bytes: usize,
@@ -178,12 +181,12 @@ pub struct Original {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finish {
     pub query_id: QueryId,
-    /// The record of its `query_started`.
+    /// The `seq` of the query's `query_started` record.
     pub start_seq: u64,
     pub outcome: Outcome,
     pub error_code: Option<ErrorCode>,
     pub sqlstate: Option<String>,
-    /// What was handed to the caller, also of a query that then failed.
+    /// The number of rows sent to the caller, even if the query then failed. `bytes` is their size.
     pub rows: u64,
     pub bytes: u64,
     pub duration_ms: u64,
@@ -202,11 +205,11 @@ open_enum! {
     Outcome {
         Running = "running",
         Ok = "ok",
-        /// By dq, before the database heard of it.
+        /// dq refused the query, and never sent it to the database.
         Refused = "refused",
         Failed = "failed",
         Cancelled = "cancelled",
-        /// It started, and its proxy never wrote how it ended.
+        /// The query started, but its proxy never logged how it ended.
         Unknown = "unknown",
     }
 }

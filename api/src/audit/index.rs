@@ -1,5 +1,5 @@
-//! The columns by which the store finds a query. They are outside the hash, so the verifier
-//! derives them again from the event, with the code that the writer used.
+//! The search columns by which the store finds a query. The hash does not cover them, so the
+//! verifier derives them again from the event, with the same code that the writer used.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,8 @@ use crate::text;
 /// PostgreSQL refuses long index entries, and one bad event must not fail a shared commit.
 const MAX_KEY_BYTES: usize = 256;
 
-/// All text, as stored: whatever was written over a column must reach the verifier.
+/// A query's search columns. Each is kept as plain text, so that the verifier sees any value that
+/// was written over it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct QueryIndex {
     pub query_id: String,
@@ -22,10 +23,10 @@ pub struct QueryIndex {
     pub source: Option<String>,
     pub role: Option<String>,
     pub session: Option<String>,
-    /// Without their schemas.
+    /// The names of the query's tables, without their schemas.
     pub tables: BTreeSet<String>,
     pub outcome: String,
-    /// The record of the query's `query_finished`.
+    /// The `seq` of the query's `query_finished` record.
     pub finish_seq: Option<u64>,
 }
 
@@ -52,10 +53,12 @@ impl QueryIndex {
     }
 }
 
-/// `text` as a search column holds it: ASCII letters in lower case, no NUL, and cut short.
+/// Converts `text` to the form that a search column holds: at most 256 bytes, with ASCII letters in
+/// lower case.
 ///
-/// Other letters become `_`. Their case rules change with Unicode's versions, and a stored key must
-/// be derived the same way for ever. A key only narrows a search: the event's own text decides.
+/// NUL and characters outside ASCII become `_`, because Unicode's case rules change between
+/// versions and a stored key must always be derived the same way. A key only narrows a search: the
+/// event's own text decides whether a query matches.
 pub fn search_key(text: &str) -> String {
     let folded = text::prefix(text, MAX_KEY_BYTES).chars().map(|character| match character {
         '\x01'..='\x7F' => character.to_ascii_lowercase(),

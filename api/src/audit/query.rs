@@ -1,4 +1,4 @@
-//! `GET /v1/audit/queries`: each query's events, read as one entry.
+//! `GET /v1/audit/queries`: logged queries, each with its events combined into one entry.
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -11,7 +11,7 @@ use crate::{Error, ErrorCode, QueryId, RoleName, SourceName, TableName};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct LoggedQuery {
-    /// The record of its first event.
+    /// The `seq` of the query's first record.
     pub seq: u64,
     pub time: Timestamp,
     #[serde(flatten)]
@@ -25,7 +25,7 @@ pub struct LoggedQuery {
 }
 
 impl LoggedQuery {
-    /// `None` if `first` is not the first event of a query.
+    /// Combines a query's events. Returns `None` if `first` is not the first event of a query.
     pub fn new(seq: u64, first: Event, finish: Option<Finish>, now: Timestamp) -> Option<Self> {
         let (query, outcome, error_code) = match first.fact {
             Fact::QueryRefused { query, error_code } => (query, Outcome::Refused, Some(error_code)),
@@ -52,11 +52,11 @@ impl LoggedQuery {
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct QueryPage {
-    /// Newest first.
+    /// The matching queries, newest first.
     pub queries: Vec<LoggedQuery>,
     /// The `cursor` of the next page, or null on the last.
     pub next: Option<String>,
-    /// The page shows the log as it was at this record. `/v1/audit/follow` goes on from there.
+    /// The last record of the log when the page was read. `/v1/audit/follow` can continue from it.
     pub head_seq: u64,
 }
 
@@ -65,9 +65,10 @@ pub struct QueryPage {
 #[serde(rename_all = "snake_case")]
 pub enum FeedLine {
     Query(Box<LoggedQuery>),
-    /// The `after` that goes on from the queries above. An export ends with it.
+    /// The value of `after` that continues from the queries sent so far. An export ends with this
+    /// line.
     Next(u64),
-    /// The stream ends here, early.
+    /// The stream ends early, because of this error.
     Error(Error),
 }
 
@@ -80,24 +81,24 @@ pub struct QueryFilter {
     pub query_id: Option<QueryId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
-    /// In any letter case.
+    /// The caller's email, in any letter case.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub email: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<SourceName>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<RoleName>,
-    /// With or without its schema, in any letter case.
+    /// A table that the query names, with or without its schema, in any letter case.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table: Option<TableName>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
-    /// At this time or later.
+    /// The query was logged at this time or later.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<Timestamp>,
-    /// Before this time.
+    /// The query was logged before this time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
     /// Text in the SQL, the parameters or the reason, in any letter case.
@@ -123,7 +124,7 @@ impl QueryFilter {
         serde_json::from_value(fields.into()).map_err(|cause| cause.to_string())
     }
 
-    /// A span of no time is a mistake, and "no queries" would be a misleading answer to it.
+    /// Refuses an empty time range. It is a mistake, and "no queries" would be a misleading answer.
     pub fn check(&self) -> Result<(), Error> {
         match self.since.zip(self.until) {
             Some((since, until)) if since >= until => Err(ErrorCode::BadRequest
@@ -160,12 +161,12 @@ impl QueryFilter {
     }
 }
 
-/// A timestamp, or a date (with or without a time) in UTC.
+/// Parses a timestamp, or a date (with or without a time) in UTC.
 pub fn parse_instant(text: &str) -> Option<Timestamp> {
     text.parse().ok().or_else(|| TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok())
 }
 
-/// What [`parse_instant`] takes, or an age such as `1h` or `7d`.
+/// Parses anything that [`parse_instant`] accepts, or an age such as `1h` or `7d`.
 pub fn parse_time(text: &str) -> Result<Timestamp, String> {
     let ago = || Timestamp::now().checked_sub(humantime::parse_duration(text).ok()?).ok();
     parse_instant(text).or_else(ago).ok_or_else(|| {

@@ -1,4 +1,4 @@
-//! Logged queries in numbers.
+//! Counts of logged queries, grouped by caller, table, outcome and time.
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -20,13 +20,13 @@ pub struct Summary {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Counts {
-    /// Whatever their outcome.
+    /// The number of queries, whatever their outcome.
     pub queries: u64,
     pub refused: u64,
     pub failed: u64,
-    /// Handed to callers.
+    /// The number of rows sent to callers.
     pub rows: u64,
-    /// The time of the newest.
+    /// The time of the newest query.
     pub last: Option<Timestamp>,
 }
 
@@ -45,7 +45,7 @@ impl Counts {
 pub struct CallerCounts {
     pub issuer: IssuerName,
     pub subject: String,
-    /// The newest that was verified.
+    /// The caller's most recent verified email.
     pub email: Option<String>,
     #[serde(flatten)]
     pub counts: Counts,
@@ -56,7 +56,8 @@ pub struct CallerCounts {
 #[schema(as = OfTable)]
 pub struct TableCounts {
     pub source: Option<SourceName>,
-    /// In lower case and without its schema, since SQL spells one table in many ways.
+    /// The table's name, in lower case and without its schema, since SQL can spell one table in
+    /// many ways.
     pub table: String,
     #[serde(flatten)]
     pub counts: Counts,
@@ -73,7 +74,7 @@ pub struct OutcomeCounts {
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = OfDay)]
 pub struct DayCounts {
-    /// In UTC.
+    /// The date, in UTC.
     pub day: Date,
     #[serde(flatten)]
     pub counts: Counts,
@@ -102,7 +103,7 @@ impl Step {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Bucket {
     pub start: Timestamp,
-    /// Whatever their outcome.
+    /// The number of queries, whatever their outcome.
     pub queries: u64,
     pub refused: u64,
     pub failed: u64,

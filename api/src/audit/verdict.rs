@@ -1,4 +1,4 @@
-//! What a verification starts from, and what it finds.
+//! The input and the result of verifying a log.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -38,7 +38,8 @@ impl From<Result<Verified, Broken>> for Verdict {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Verified {
-    /// The first record checked. Those before it were pruned, or lie before the anchor's head.
+    /// The first record that was checked. Earlier records were pruned, or precede the anchor's
+    /// head.
     pub first_seq: u64,
     pub head: Head,
     /// The key that signs the next commit.
@@ -66,8 +67,9 @@ pub(super) fn broken<T>(seq: u64, problem: impl Into<String>) -> Result<T, Broke
 }
 
 impl Verified {
-    /// Checks that nobody wrote mappings into the store past the log. `before` and `after` are the
-    /// mappings in force on either side of the read, during which admins may have changed them.
+    /// Checks that the mappings in force are the ones that the log recorded, and were not written
+    /// directly into the store. `before` and `after` are the mappings in force before and after the
+    /// log was read, since an admin may change them meanwhile.
     pub fn with_mappings(
         self,
         before: impl Into<MappingsDigest>,

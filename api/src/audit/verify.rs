@@ -11,25 +11,32 @@ use crate::Revision;
 
 const INDEX_MISMATCH: &str = "its search columns do not match its event";
 
-/// Its memory grows only with the number of queries that were running at one time.
+/// Verifies a log as a stream. Its memory grows only with the number of queries that were running
+/// at the same time.
 #[derive(Debug)]
 pub struct Verifier {
     anchor: Anchor,
-    /// What the first record claims to extend.
+    /// The head that the first record claims to extend.
     base: Option<Head>,
+    /// Whether the records before `base` are known to be pruned, or there are none.
     start_is_accounted_for: bool,
     pruned_through: u64,
     head: Head,
     signed_through: u64,
+    /// The key that must sign the current commit.
     key: Option<PublicKey>,
+    /// The key of a `key_changed` in the current commit. It replaces `key` after that commit.
     next_key: Option<PublicKey>,
     signers: Vec<PublicKey>,
-    /// The anchor's key, and those that it handed over to in records that were pruned.
+    /// The anchor's key, and the keys that succeeded it according to pruned `key_changed` records.
     known_keys: Vec<PublicKey>,
-    /// The record of a start and its query's id, by the record at which the index says it finished.
+    /// The outcomes that search columns have announced and that were not yet seen. The key is the
+    /// `seq` of the expected `query_finished`, and the value is the start's `seq` and the query's
+    /// id.
     claimed_finishes: BTreeMap<u64, (u64, String)>,
     last_change: Option<LoggedChange>,
-    /// The first query after the anchor's head that ran under a revision which no event announced.
+    /// The first query after the anchor's head that ran under a revision of the mappings that was
+    /// never logged.
     first_forged_query: Option<u64>,
     may_resume: bool,
 }
@@ -54,13 +61,13 @@ impl Verifier {
         }
     }
 
-    /// For a part of a log, which may begin right after the anchor's head. A store must not be
-    /// checked this way: all that it held up to that head could have been deleted.
+    /// Creates a verifier for a part of a log, which may begin right after the anchor's head. Never
+    /// use it for a store: it would not notice that every record up to that head was deleted.
     pub fn resuming(anchor: Anchor) -> Self {
         Self { may_resume: true, ..Self::new(anchor) }
     }
 
-    /// How far the records have come.
+    /// The head of the last record that was checked.
     pub fn head(&self) -> Head {
         self.head
     }
@@ -141,7 +148,8 @@ impl Verifier {
         }
     }
 
-    /// It is told only at the end, so that it hides nothing later and does not stop pruning.
+    /// Notes a query that ran under an unlogged revision. It is reported only by `finish`, so that
+    /// it neither hides a later problem nor stops pruning.
     fn check_revision(&mut self, seq: u64, revision: Option<Revision>) {
         let is_forged = match self.last_change {
             Some(last) => revision != Some(last.revision),
@@ -214,6 +222,8 @@ impl Verifier {
         Ok(())
     }
 
+    /// Checks the search columns against the event. The row of a finished query shows its outcome
+    /// already at its start, so that claim is kept until the `query_finished` record confirms it.
     fn check_index(&mut self, record: &Record, event: &Event) -> Result<(), Broken> {
         let finish = match &event.fact {
             Fact::QueryFinished(finish) => Some(finish),

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use super::{Difference, Effect, ExpectedClaim, ExpectedClaims, Identity, Mapping, Selector};
 use crate::IssuerName;
 
-/// An email in lower case. The Kelvin sign stays, since as `k` it would be someone else's address.
+/// Converts an email to lower case. The Kelvin sign is left unchanged, because its lower case is
+/// the ASCII `k`, which would make the address someone else's.
 pub fn fold_email(email: &str) -> String {
     let lower = |letter: char| match letter.to_lowercase().next() {
         Some(lower) if lower.is_ascii() == letter.is_ascii() => lower,
@@ -17,7 +18,8 @@ pub fn fold_email(email: &str) -> String {
 }
 
 impl Selector {
-    /// The subject, email or group that it names, in a form that is equal for every spelling.
+    /// The selector's issuer and its subject, email or group, normalized so that equivalent
+    /// spellings are equal.
     pub fn identity_key(&self) -> (&IssuerName, Identity) {
         match &self.identity {
             Identity::Email(email) => (&self.issuer, Identity::Email(fold_email(email))),
@@ -25,17 +27,17 @@ impl Selector {
         }
     }
 
-    /// Whether both name one subject, email or group, whatever claims they ask for.
+    /// Whether both selectors name the same subject, email or group, whatever claims they require.
     pub fn has_identity_of(&self, other: &Self) -> bool {
         self.identity_key() == other.identity_key()
     }
 
-    /// Whether it is about every caller that `other` is about.
+    /// Whether this selector matches every caller that `other` matches.
     pub fn covers(&self, other: &Self) -> bool {
         self.has_identity_of(other) && is_subset(&self.claims, &other.claims)
     }
 
-    /// Whether the two are about the same callers, however they are spelled.
+    /// Whether the two selectors match the same callers, however they are spelled.
     pub fn is_equivalent_to(&self, other: &Self) -> bool {
         self.covers(other) && other.covers(self)
     }
@@ -55,8 +57,8 @@ impl Mapping {
         self.effect == Effect::Block && !self.has_expired(now)
     }
 
-    /// Whether the two give the same callers the same role, or both block them. They may differ in
-    /// priority, expiry and note.
+    /// Whether the two mappings give the same callers the same role, or both block them. They may
+    /// differ in priority, expiry and note.
     pub fn is_variant_of(&self, other: &Self) -> bool {
         self.effect.role() == other.effect.role()
             && self.who.is_equivalent_to(&other.who)
@@ -82,7 +84,7 @@ impl Difference {
     }
 
     /// The blocks in force that this change removes, narrows or shortens. `after` is the whole set
-    /// that it leads to.
+    /// of mappings after the change.
     pub fn lifted_blocks(&self, after: &[Mapping], now: Timestamp) -> Vec<&Mapping> {
         let mut kept: HashMap<_, Vec<&Mapping>> = HashMap::new();
         // An unknown field may narrow a block, so such a block cannot stand in for another.

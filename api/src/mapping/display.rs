@@ -1,4 +1,5 @@
-//! Mappings in words. The text is the admin's own, so whoever shows it must escape it.
+//! Mappings as text for people. The text includes what an admin typed, so it must be escaped before
+//! it is shown.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -54,15 +55,15 @@ impl Display for ExpectedClaim {
     }
 }
 
-/// Such as `ref=main repository=acme/shop`.
+/// Formats claims as `ref=main repository=acme/shop`.
 pub fn claims_text(claims: &ExpectedClaims) -> String {
     let pairs: Vec<_> = claims.iter().map(|(name, value)| format!("{name}={value}")).collect();
     pairs.join(" ")
 }
 
 impl Selector {
-    /// Why this is probably not what its author meant. It is not refused, since a token may really
-    /// hold such a name, and whoever does must be blockable.
+    /// A warning if the selector is probably not what its author meant. Such a selector is not
+    /// refused, because a token may really hold that name, and an admin must be able to block it.
     pub fn likely_mistake(&self) -> Option<String> {
         let (field, name) = self.identity.parts();
         let is_address = name.contains('@')

@@ -25,7 +25,7 @@ pub use self::reports::{
 };
 use crate::{IssuerName, Revision, RoleName, SourceName, lenient};
 
-/// The whole set. In a `PUT`, `revision` is the one that the change was decided on.
+/// The whole set of mappings. In a `PUT`, `revision` is the one that the change is based on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Mappings {
@@ -52,7 +52,7 @@ impl Mapping {
     }
 }
 
-/// The callers that a mapping or an `[access]` entry is about.
+/// The callers that a mapping or an `[access]` entry applies to.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "SelectorFields", into = "SelectorFields")]
 pub struct Selector {
@@ -75,7 +75,7 @@ pub enum Effect {
 }
 
 impl Effect {
-    /// `None` for a block.
+    /// The source and role that are granted, or `None` for a block.
     pub fn role(&self) -> Option<(&SourceName, &RoleName)> {
         match self {
             Self::Grant { source, role, .. } => Some((source, role)),
@@ -87,7 +87,8 @@ impl Effect {
 /// Claims that a token must all have.
 pub type ExpectedClaims = BTreeMap<String, ExpectedClaim>;
 
-/// Compared as text, so `42` equals `"42"`. A claim that is a list matches if any item does.
+/// The value that a claim must have. Values are compared as text, so `42` equals `"42"`. A claim
+/// that is a list matches if any item does.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged, expecting = "a string, a whole number, a boolean or a table of claims")]
 pub enum ExpectedClaim {
@@ -97,7 +98,7 @@ pub enum ExpectedClaim {
     Nested(ExpectedClaims),
 }
 
-/// What one set of mappings has that another lacks. A changed mapping is in both lists.
+/// The difference between two sets of mappings. A changed mapping is in both lists.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Difference {
     #[schema(value_type = Vec<MappingFields>)]
@@ -109,7 +110,7 @@ pub struct Difference {
 }
 
 impl Identity {
-    /// The field that holds it, and its value.
+    /// The name of the field that holds the identity, and its value.
     pub fn parts(&self) -> (&'static str, &str) {
         match self {
             Self::Subject(subject) => ("subject", subject),

@@ -1,11 +1,11 @@
-//! The parts of a mapping as admins type them, at `dqctl` and in the console.
+//! Parses the parts of a mapping that admins type, in `dqctl` and in the console.
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::audit::parse_instant;
 
-/// A time from now, a date or a timestamp.
+/// Parses an expiry: a duration from now, a date or a timestamp.
 pub fn parse_expiry(text: &str) -> Result<Timestamp, String> {
     let now = Timestamp::now();
     let from_now = || {
@@ -24,7 +24,8 @@ pub fn parse_expiry(text: &str) -> Result<Timestamp, String> {
     }
 }
 
-/// An empty value is refused, since it is most often a shell variable that was not set.
+/// Parses `NAME=VALUE`. An empty value is refused, since it most often comes from a shell variable
+/// that was not set.
 pub fn parse_claim(text: &str) -> Result<(String, Value), &'static str> {
     let pair = text.split_once('=').filter(|(name, value)| !name.is_empty() && !value.is_empty());
     let (name, value) = pair.ok_or("write NAME=VALUE")?;

@@ -25,7 +25,8 @@ pub struct MarkedMapping {
     #[serde(flatten, deserialize_with = "lenient::read")]
     #[schema(value_type = MappingFields)]
     pub mapping: Mapping,
-    /// Left out for a mapping that is in force.
+    /// The reasons why the mapping has no effect. The field is left out for a mapping that is in
+    /// force.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub marks: Vec<Mark>,
 }
@@ -61,7 +62,7 @@ impl fmt::Display for Mark {
 /// `GET /v1/mappings/revisions`.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct History {
-    /// Newest first.
+    /// The changes, newest first.
     pub changes: Vec<Change>,
     /// The `before` of the next page, or null on the last.
     pub next: Option<Revision>,
@@ -69,7 +70,7 @@ pub struct History {
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Change {
-    /// The revision that it made.
+    /// The revision that the change created.
     pub revision: Revision,
     pub time: Timestamp,
     pub actor: Actor,
@@ -77,7 +78,8 @@ pub struct Change {
     pub difference: Difference,
 }
 
-/// `POST /v1/mappings/test`: what a token would say. What is left out matches nothing.
+/// `POST /v1/mappings/test`: the claims of an imagined token. A field that is left out matches no
+/// mapping.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = SupposedLogin)]
@@ -98,18 +100,19 @@ pub struct SimulatedLogin {
     pub claims: Map<String, Value>,
 }
 
-/// What a [`SimulatedLogin`] would get.
+/// The access that the login of `POST /v1/mappings/test` would get.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct AccessCheck {
     pub revision: Revision,
-    /// With the highest priority first. Empty if the login has no access.
+    /// The login's roles, with the highest priority first. The list is empty if the login has no
+    /// access.
     pub roles: Vec<GrantedRole>,
     #[schema(value_type = Option<MappingFields>)]
     #[serde(default, deserialize_with = "lenient::read")]
     pub blocked_by: Option<Mapping>,
     /// Mappings that name this login and do not apply to it.
     pub passed_over: Vec<MarkedMapping>,
-    /// With a manage token.
+    /// Whether the login would be an admin, if it had a manage token.
     pub admin: bool,
     pub auditor: bool,
     /// One of the issuer's `required_claims` that the login lacks. A real token without it is

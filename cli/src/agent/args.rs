@@ -90,7 +90,8 @@ pub enum TextOrJson {
 
 #[derive(Args)]
 pub struct Statement {
-    /// Several words mean forgotten quotes, which `sql` explains better than clap would.
+    /// Several words mean that the quotes were forgotten, which the `sql` module explains better
+    /// than clap would.
     #[arg(value_name = "SQL", hide = true)]
     pub words: Vec<String>,
     /// Read the SQL from FILE
@@ -134,7 +135,7 @@ fn row_limit(text: &str) -> Result<u64, &'static str> {
     limit.ok_or("give a number from 1 up, or use --out FILE for every row")
 }
 
-/// A bare number is seconds.
+/// Parses a duration. A number without a unit means seconds.
 fn time_limit(text: &str) -> Result<Duration, &'static str> {
     let parsed = humantime::parse_duration(text).or(humantime::parse_duration(&format!("{text}s")));
     parsed.ok().filter(|limit| limit.as_millis() > 0).ok_or("give a time such as 500ms, 10s or 2m")

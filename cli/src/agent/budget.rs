@@ -1,4 +1,4 @@
-//! Fits output into the reader's window.
+//! Shortens output so that it fits a model's context window.
 
 use std::{fmt, io};
 
@@ -9,11 +9,12 @@ use super::format::Format;
 
 pub const DEFAULT_ROWS: u64 = 100;
 const DEFAULT_BYTES: usize = 16 << 10;
-/// Once something is cut, its notices come out of the same budget.
+/// The part of the budget that is reserved for notices when output is cut.
 const NOTICE_BYTES: usize = 300;
 /// Rows are dropped before a cell gets shorter than this.
 const USEFUL_CELL_BYTES: usize = 100;
-/// For a row so wide that it would not show at all. Numbers and dates stay whole.
+/// The shortest that a cell gets, if not even one row would fit otherwise. Numbers and dates stay
+/// whole at this length.
 const MIN_CELL_BYTES: usize = 24;
 
 /// The bytes that a command may print.
@@ -32,7 +33,7 @@ impl Budget {
         Self(if full { usize::MAX } else { DEFAULT_BYTES })
     }
 
-    /// Whoever asks for more rows gets room for them.
+    /// Scales the budget up when the caller asks for more rows than the default.
     pub fn for_rows(self, rows: u64) -> Self {
         let rows = usize::try_from(rows.max(DEFAULT_ROWS)).unwrap_or(usize::MAX);
         Self(self.0.saturating_mul(rows) / DEFAULT_ROWS as usize)
@@ -42,12 +43,12 @@ impl Budget {
         output.as_ref().len() <= self.0
     }
 
-    /// What is left beside the notice of a cut.
+    /// The budget that remains after reserving room for a notice.
     pub fn minus_notice(self) -> Self {
         Self(self.0.saturating_sub(NOTICE_BYTES))
     }
 
-    /// The start of `text` that fits: whole lines, unless that would waste most of the room.
+    /// Cuts `text` to fit. It keeps whole lines, unless that would waste most of the budget.
     pub fn truncate(self, text: String) -> String {
         if self.fits(&text) {
             return text;
@@ -59,7 +60,7 @@ impl Budget {
         }
     }
 
-    /// Shortens the longest cells, and then drops rows. `None` if not even one row can be shown.
+    /// Shortens the longest cells, and then drops rows. Returns `None` if not even one row fits.
     pub fn fit(
         self,
         format: Format,
@@ -85,7 +86,8 @@ impl fmt::Display for Budget {
     }
 }
 
-/// The result for the largest number from `low` (at least 1) to `high` that gives one.
+/// Finds, by binary search, the largest number from `low` (at least 1) to `high` for which
+/// `attempt` succeeds, and returns its result.
 fn largest(
     mut low: usize,
     mut high: usize,
@@ -102,7 +104,8 @@ fn largest(
     Ok(best)
 }
 
-/// The rows with no cell much over `cell_bytes`, and how many cells that changed.
+/// Shortens each cell to about `cell_bytes`. Returns the rows and the number of cells that were
+/// shortened.
 fn shorten<'a>(
     rows: impl Iterator<Item = &'a Vec<Cell>>,
     cell_bytes: usize,

@@ -1,4 +1,4 @@
-//! Where `--out` goes.
+//! The file, device or stream that `--out` writes to.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use super::stdout;
 
-/// What a shell's `>` asks for. The umask narrows it.
+/// The mode that a shell's `>` creates a file with, before the umask is applied.
 const NEW_FILE_MODE: u32 = 0o666;
 const MAX_SYMLINKS: usize = 40;
 
@@ -17,7 +17,8 @@ pub enum Destination {
     Stdout,
     /// A device or a named pipe, which must not be replaced.
     Special(File),
-    /// A hidden file beside `target`. It is removed when dropped, unless it has taken that name.
+    /// A hidden file in the folder of `target`. It is renamed to `target` when complete, and
+    /// removed if it is dropped before that.
     Temporary {
         temporary: NamedTempFile,
         target: PathBuf,
@@ -49,7 +50,7 @@ impl Destination {
         let permissions = existing.clone().unwrap_or(Permissions::from_mode(NEW_FILE_MODE));
         let mut builder = tempfile::Builder::new();
         let temporary = builder.prefix(".dq-").suffix(".part").permissions(permissions);
-        // Only the kind is kept, since tempfile's text names the temporary.
+        // Only the error's kind is kept, because its message names the temporary file.
         let temporary = temporary.tempfile_in(folder).map_err(|error| error.kind())?;
         if let Some(permissions) = existing {
             temporary.as_file().set_permissions(permissions)?;

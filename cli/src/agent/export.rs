@@ -31,7 +31,7 @@ pub async fn run(
             .because("--out cannot write a table")
             .with_hint("use --format csv, json, jsonl or spreadsheet")
     })?;
-    // Opened first, so that a wrong path costs the database nothing.
+    // The destination is opened first, so that a wrong path fails before the query runs.
     let destination = Destination::open(path).map_err(|error| unwritable(path, &error))?;
     let has_temporary_file = matches!(destination, Destination::Temporary { .. });
     let work = write(request, format, path, destination);
@@ -45,7 +45,8 @@ async fn write(
     mut destination: Destination,
 ) -> Result<(), CommandError> {
     let to_stdout = matches!(destination, Destination::Stdout);
-    // Through a pipe, rows may reach the same terminal, and the line would be mixed into them.
+    // Rows on standard output may reach the same terminal through a pipe, and the progress line
+    // would be mixed into them.
     let progress = if to_stdout { ProgressBar::hidden() } else { progress_line() };
     let mut export = client()?.export(request).await?;
     let (mut buffer, mut bytes) = (Vec::new(), 0);
@@ -109,13 +110,14 @@ fn unwritable(path: &Path, error: &io::Error) -> CommandError {
     }
 }
 
-/// Drops `work`, and so its temporary, before a signal ends the process.
+/// Runs `work`. On a signal it drops `work` before exiting, which removes the temporary file.
 async fn until_interrupted(
     work: impl Future<Output = Result<(), CommandError>>,
 ) -> Result<(), CommandError> {
     let listen = |which: Signal| signal(SignalKind::from_raw(which.as_raw()));
     let (mut interrupt, mut terminate) = (listen(Signal::INT)?, listen(Signal::TERM)?);
-    // With a handler, a limit on file size fails the write rather than kill the process.
+    // With a handler for this signal, a file size limit fails the write and does not kill the
+    // process.
     let _too_large = listen(Signal::XFSZ)?;
     let received = tokio::select! {
         result = work => return result,

@@ -31,7 +31,8 @@ pub enum StreamFormat {
 }
 
 impl Format {
-    /// By the extension. CSV, unless the name promises something that dq does not write.
+    /// Chooses the format by the file's extension. The default is CSV, but the extension of a
+    /// format that dq cannot write is refused.
     pub fn of_file(path: &Path) -> Result<Self, Error> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let hint = match extension.as_str() {

@@ -13,7 +13,8 @@ pub struct ObjectWriter {
 }
 
 impl ObjectWriter {
-    /// A repeated name gets a number, since most parsers keep only one value for a key.
+    /// A repeated column name gets a numeric suffix, since most parsers keep only one value for a
+    /// key.
     pub fn new(columns: &[Column]) -> Self {
         let given: HashSet<&str> = columns.iter().map(|column| column.name.as_str()).collect();
         let mut used = HashSet::new();

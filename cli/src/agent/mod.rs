@@ -1,4 +1,4 @@
-//! The `dq` command. Its reader is a model that pays for every byte.
+//! The `dq` command. Its reader is a model with a limited context, so its output is kept short.
 
 mod args;
 mod budget;
@@ -46,7 +46,7 @@ fn run(command: Command) -> Result<(), CommandError> {
             Command::Whoami(args) => whoami::run(args).await,
         }
     });
-    // Dropping it would wait for a name lookup that has already timed out.
+    // Dropping the runtime would wait for a DNS lookup that has already timed out.
     runtime.shutdown_background();
     result
 }
@@ -60,7 +60,7 @@ fn client() -> Result<Client, Error> {
     Ok(Client::new(address)?.with_token(Token::from_env()?))
 }
 
-/// `1 row`, `2 rows`.
+/// Formats a count with its noun, such as `1 row` or `2 rows`.
 fn counted(count: impl TryInto<u8> + std::fmt::Display + Copy, noun: &str) -> String {
     let plural = if matches!(count.try_into(), Ok(1)) { "" } else { "s" };
     format!("{count} {noun}{plural}")

@@ -76,7 +76,7 @@ fn show(
     Ok(())
 }
 
-/// Why rows were left.
+/// Why the output lacks some of the result's rows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum MoreRows {
     AtDefault,
@@ -94,7 +94,7 @@ impl MoreRows {
         }
     }
 
-    /// Names no option that would not help.
+    /// What to do to get the other rows. It names only the options that would help.
     fn hint(self) -> &'static str {
         match self {
             Self::AtDefault => "filter or aggregate, or use --limit N or --out FILE",
@@ -105,7 +105,8 @@ impl MoreRows {
     }
 }
 
-/// A program would take part of a result for the whole.
+/// The error for JSON that does not fit. JSON is never cut, because a program would mistake part of
+/// a result for the whole.
 fn json_too_large(why: &str, hint: &str) -> Error {
     let message = format!("the result {why}, and JSON is never cut unasked");
     ErrorCode::TooLarge.because(message).with_hint(hint)

@@ -1,4 +1,4 @@
-//! Finds the SQL, wherever and however it was given, and makes the request.
+//! Reads the SQL from an argument, a file or standard input, and builds the request.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
@@ -14,9 +14,10 @@ use super::args::Statement;
 use crate::client::env_var;
 use crate::output::CommandError;
 
-/// How long standard input gets when nothing said to read it. Agents' shells often leave it open.
+/// How long to wait for standard input when no argument said to read it. Agents' shells often leave
+/// it open without writing to it.
 const IMPLICIT_STDIN_TIMEOUT: Duration = Duration::from_secs(2);
-/// More than the longest SQL takes in UTF-16.
+/// More bytes than the longest allowed SQL takes in UTF-16.
 const MAX_INPUT_BYTES: usize = 3 * MAX_SQL_BYTES;
 
 pub fn request(statement: Statement) -> Result<QueryRequest, Error> {
@@ -37,7 +38,8 @@ pub fn request(statement: Statement) -> Result<QueryRequest, Error> {
     })
 }
 
-/// Ties a failure to the request's SQL, and adds what only the command line can explain.
+/// Attaches the request's SQL to an error, and adds a hint if the shell seems to have removed a
+/// placeholder.
 pub fn with_sql_context(failure: impl Into<CommandError>, request: &QueryRequest) -> CommandError {
     let lost_placeholder = !request.params.is_empty() && !request.sql.contains(['$', '?']);
     match failure.into() {
@@ -89,7 +91,7 @@ fn decode(name: &str, input: io::Result<impl Read>) -> Result<String, Error> {
         return Err(ErrorCode::TooLarge.because(message).with_hint("split the query"));
     }
     let sql = text::decode(&bytes).map_err(|error| unreadable(error.to_string()))?;
-    // Where lines end in CR alone, SQLite would take all that follows a `--` for the comment.
+    // If lines end in CR alone, SQLite would treat everything after a `--` as part of the comment.
     Ok(if sql.contains("--") && !sql.contains('\n') { sql.replace('\r', "\n") } else { sql })
 }
 
@@ -99,7 +101,8 @@ fn no_sql() -> Error {
         .with_hint("give it in quotes, or with --file FILE, or `-` to wait for standard input")
 }
 
-/// What a Markdown code fence or code span holds. No statement starts with either mark.
+/// Removes a Markdown code fence or code span around the SQL. No statement starts with a backtick
+/// or a tilde.
 fn strip_code_fence(text: &str) -> &str {
     const LANGUAGES: [&str; 3] = ["sql", "postgres", "mariadb"];
     let trimmed = text.trim();

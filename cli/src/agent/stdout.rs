@@ -1,10 +1,11 @@
-//! Standard output, which is exact for a program and harmless for a terminal.
+//! Writes to standard output: exactly for a program, and with control characters escaped for a
+//! terminal.
 
 use std::io::{self, IsTerminal, Write};
 
 use dq_api::text::escape_controls;
 
-/// `bytes` holds whole characters.
+/// Prints `bytes`, which must not end in the middle of a character.
 pub fn print(bytes: &[u8]) -> io::Result<()> {
     let mut out = io::stdout().lock();
     if out.is_terminal() {

@@ -1,4 +1,5 @@
-//! Reads the command line with some slack, and answers a mistake in it as any other error.
+//! Parses the command line, tolerating common mistakes, and reports a usage error in the same form
+//! as any other error.
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -15,7 +16,7 @@ use super::format::Format;
 use crate::output::{CommandError, finish};
 
 const COMMANDS: [&str; 4] = ["query", "schema", "explain", "whoami"];
-/// How much of a wrong argument is repeated. It may be a whole statement.
+/// How much of a wrong argument an error quotes. The argument may be a whole statement.
 const MAX_QUOTED_BYTES: usize = 40;
 
 /// The command, or the exit status once help or an error has been printed.
@@ -47,7 +48,8 @@ fn bring_command_forward(args: &mut [OsString]) {
     }
 }
 
-/// SQL that opens with a `--` comment looks like an option, so it moves behind a `--` of its own.
+/// SQL that starts with a `--` comment looks like an option, so this moves it to the end, after a
+/// `--` separator.
 fn mark_commented_sql(args: &mut Vec<OsString>) {
     let is_sql = |pair: &[OsString]| {
         let [before, arg] = pair else { return false };
@@ -71,7 +73,8 @@ fn is_option(name: &str) -> bool {
     options.any(|option| option.get_long() == Some(name))
 }
 
-/// clap's own guess is too bold: it takes `--json` for `--reason`.
+/// Suggests the option that was meant. clap's own suggestions are too loose: it offers `--reason`
+/// for `--json`.
 fn nearest_option(given: &str, command: Option<&str>) -> Option<String> {
     let (name, cli) = (given.strip_prefix("--")?, Cli::command());
     if Format::from_str(name, true).is_ok() && command == Some("query") || name == "json" {

@@ -9,7 +9,8 @@ use super::args::{TextOrJson, WhoamiArgs};
 use super::{client, counted, stdout};
 use crate::output::{CommandError, notice};
 
-/// A token can list hundreds of groups. JSON has them all.
+/// A token can list hundreds of groups, so the text shortens the list. The JSON output has them
+/// all.
 const MAX_GROUP_LIST_BYTES: usize = 300;
 
 pub async fn run(args: WhoamiArgs) -> Result<(), CommandError> {

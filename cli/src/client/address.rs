@@ -7,7 +7,8 @@ use std::str::FromStr;
 use dq_api::{Error, ErrorCode};
 use url::Url;
 
-/// It prints without a URL's path, because a relay keeps its secret key there.
+/// The address of a proxy or a relay. It is displayed without the URL's path, because a relay keeps
+/// its secret key there.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Address(Endpoint);
 
@@ -18,12 +19,13 @@ enum Endpoint {
 }
 
 impl Address {
-    /// From `DQ_URL`, if that is set.
+    /// Reads the address from `DQ_URL`, if that is set.
     pub fn from_env() -> Result<Option<Self>, Error> {
         super::env_var("DQ_URL").map(|text| text.parse()).transpose()
     }
 
-    /// The whole address, as `DQ_URL` would hold it. Not for errors or logs.
+    /// The whole address, as `DQ_URL` would hold it. It may hold a key, so never put it in an error
+    /// or a log.
     pub fn expose(&self) -> String {
         match &self.0 {
             Endpoint::Web(url) => url.as_str().trim_end_matches('/').to_owned(),

@@ -12,9 +12,11 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, SeqAccess, Visi
 
 use super::{Client, Lines, Method, reply};
 
-/// What a query may take beyond its own time limit: its turn, and the audit log's commit.
+/// Added to a query's own timeout, to allow for its wait in the proxy's queue and for the audit
+/// log's commit.
 const TIMEOUT_MARGIN: Duration = Duration::from_secs(20);
-/// The buffers of a larger row are not kept, or each column would hold on to its largest cell.
+/// The buffers of a larger row are not reused. Otherwise each column would keep the memory of its
+/// largest cell.
 const REUSED_ROW_BYTES: usize = 64 << 10;
 
 impl Client {
@@ -88,12 +90,12 @@ impl Export {
         }
     }
 
-    /// How many have arrived.
+    /// The number of rows that have arrived.
     pub fn rows(&self) -> u64 {
         self.rows
     }
 
-    /// Once it has ended: whether rows were left at the request's `max_rows`.
+    /// Whether the request's `max_rows` cut the result short. It is known only after the last row.
     pub fn truncated(&self) -> bool {
         self.truncated
     }

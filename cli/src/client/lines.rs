@@ -1,4 +1,4 @@
-//! A streamed reply, a line at a time.
+//! Reads a streamed reply one line at a time.
 
 use dq_api::Error;
 use reqwest::Response;
@@ -19,8 +19,8 @@ impl Lines {
         Self { client, response, buffer: Vec::new(), start: 0 }
     }
 
-    /// The next line without its line feed, or `None` at the end. The last line may lack one, so
-    /// only its content can tell whether it is whole.
+    /// The next line without its line feed, or `None` at the end. The last line may lack a line
+    /// feed, so only its content shows whether it is complete.
     pub async fn next(&mut self) -> Result<Option<&[u8]>, Error> {
         let mut searched = self.start;
         let end = loop {

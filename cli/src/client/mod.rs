@@ -1,4 +1,4 @@
-//! Speaks to the proxy, or to a relay in front of it.
+//! The HTTP client for the proxy, or for a relay in front of it.
 
 mod address;
 mod data;
@@ -22,13 +22,14 @@ pub use self::lines::Lines;
 use self::network::Network;
 pub use self::token::Token;
 
-/// How long the service may be silent before it is asked whether it is alive, and how long it then
-/// has to say so. A query may rightly take far longer.
+/// How long a request may go without a response before the client probes the service, and how long
+/// the probe may take. A query itself may take much longer.
 const LIVENESS_TIMEOUT: Duration = Duration::from_secs(15);
-/// Far above any honest reply. It bounds what a wrong address can make a client hold.
+/// Far larger than any real reply. It limits the memory that a server at a wrong address can make
+/// the client use.
 const MAX_BODY_BYTES: usize = 512 << 20;
 
-/// Cheap to clone, and clones share their connections.
+/// A client is cheap to clone, and clones share their connections.
 #[derive(Clone)]
 pub struct Client {
     network: Network,
@@ -36,7 +37,8 @@ pub struct Client {
 }
 
 impl Client {
-    /// Connects to nothing yet. The environment names the HTTP proxy and the certificates to trust.
+    /// Creates a client without connecting. The environment names the HTTP proxy and the
+    /// certificates to trust.
     pub fn new(address: Address) -> Result<Self, Error> {
         Ok(Self { network: Network::to(address)?, token: None })
     }
@@ -59,12 +61,12 @@ impl Client {
         }
     }
 
-    /// The response, whatever its status.
+    /// Sends the request and returns the response, whatever its status.
     pub async fn exchange(&self, request: RequestBuilder) -> Result<Response, Error> {
         self.while_alive(request.send()).await
     }
 
-    /// The response if it is a success, and else the error that it holds.
+    /// Sends the request. A response that is not a success becomes the error that its body holds.
     pub async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
         let response = self.exchange(request).await?;
         let status = response.status();
@@ -84,7 +86,7 @@ impl Client {
         Ok(Lines::new(self.clone(), self.send(request).await?))
     }
 
-    /// Reads a body or a line that this client received.
+    /// Parses a body or a line that this client received.
     pub fn decode<T: DeserializeOwned>(&self, json: &[u8]) -> Result<T, Error> {
         serde_json::from_slice(json).map_err(|_| reply::unreadable(&self.network))
     }
@@ -100,7 +102,7 @@ impl Client {
         Ok(body)
     }
 
-    /// Adds the next piece of the body to `buffer`. False at the end.
+    /// Appends the next chunk of the body to `buffer`. Returns false at the end of the body.
     async fn read_more(
         &self,
         response: &mut Response,
@@ -116,7 +118,8 @@ impl Client {
         Ok(true)
     }
 
-    /// Waits for a slow query, but not for a frozen service.
+    /// Waits for `work` for as long as the service answers probes, so that a slow query can finish
+    /// but an unresponsive service fails.
     async fn while_alive<T>(
         &self,
         work: impl Future<Output = reqwest::Result<T>>,
@@ -129,7 +132,7 @@ impl Client {
     }
 }
 
-/// An environment variable. One that is empty counts as not set.
+/// Reads an environment variable. An empty one counts as not set.
 pub fn env_var(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
     (!value.is_empty()).then_some(value)

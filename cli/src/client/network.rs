@@ -1,4 +1,4 @@
-//! The way to an address: sockets, HTTP proxies and certificates, and what to say when it fails.
+//! Connects to an address, with its HTTP proxy and certificates, and explains connection errors.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use url::Url;
 use super::{Address, env_var};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Ends a request that a live service has forgotten.
+/// Ends a request that gets no response although the service answers probes.
 const READ_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 const SANDBOX_VARIABLES: [&str; 3] =
     ["SANDBOX_RUNTIME", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_NETWORK_PROXY_ACTIVE"];
@@ -59,13 +59,14 @@ impl Network {
         self.http.request(method, self.address.join(route))
     }
 
-    /// Ends only when the service has left a probe unanswered for `timeout`.
+    /// Probes the service every `timeout`, and returns only when a probe gets no answer in that
+    /// time.
     pub async fn until_unresponsive(&self, timeout: Duration) {
         loop {
             tokio::time::sleep(timeout).await;
             let probe = self.request(Method::GET, "/healthz").send();
-            // Any answer will do, even a refused connection: a proxy that is shutting down still
-            // finishes its queries.
+            // Any result counts as an answer, even a refused connection, because a proxy that is
+            // shutting down still finishes its queries.
             if tokio::time::timeout(timeout, probe).await.is_err() {
                 return;
             }
@@ -122,7 +123,7 @@ impl Network {
     }
 }
 
-/// `DQ_PROXY`, which holds whatever `NO_PROXY` says, and its origin.
+/// The HTTP proxy that `DQ_PROXY` names, and its origin. `NO_PROXY` does not apply to it.
 fn explicit_proxy() -> Result<Option<(Proxy, String)>, Error> {
     let Some(text) = env_var("DQ_PROXY") else {
         return Ok(None);

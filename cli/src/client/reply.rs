@@ -1,4 +1,5 @@
-//! Makes an error of any reply: dq's own, a later release's, or a gateway's.
+//! Converts a failed response to an error, whether it came from this release of dq, a later one, or
+//! a gateway.
 
 use dq_api::error::ErrorBody;
 use dq_api::{Error, ErrorCode};

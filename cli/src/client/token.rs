@@ -1,5 +1,5 @@
-//! The caller's token. It is never parsed: a sandbox may hand over a placeholder, and swap it for
-//! the real one on the way out.
+//! The caller's token. It is never parsed, because a sandbox may supply a placeholder and replace
+//! it with the real token in outgoing requests.
 
 use std::fs::File;
 use std::io::Read;
@@ -11,10 +11,10 @@ use reqwest::header::HeaderValue;
 
 use super::env_var;
 
-/// Room for the longest token in UTF-16, and an end to reading a file that has none.
+/// Enough for the longest token in UTF-16. The limit also stops the read of an endless file.
 const MAX_FILE_BYTES: u64 = 4 * MAX_TOKEN_BYTES as u64;
 
-/// Its debug form is `Token(Sensitive)`.
+/// A token. Its `Debug` output is `Token(Sensitive)`, which does not reveal it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Token(HeaderValue);
 
@@ -47,13 +47,15 @@ impl Token {
         Self::new(&text::decode(&bytes).map_err(|error| unreadable(error.to_string()))?)
     }
 
-    /// From `DQ_TOKEN`, or else `DQ_TOKEN_FILE`. Behind a relay there is none.
+    /// Reads the token from `DQ_TOKEN`, or else from `DQ_TOKEN_FILE`. A client of a relay has no
+    /// token.
     pub fn from_env() -> Result<Option<Self>, Error> {
         let from_file = || env_var("DQ_TOKEN_FILE").map(|path| Self::from_file(path.as_ref()));
         env_var("DQ_TOKEN").map(|token| Self::new(&token)).or_else(from_file).transpose()
     }
 
-    /// Whether `text` holds a copy. What is too short to be a secret would be found by chance.
+    /// Whether `text` contains the token. A very short token never matches, since it could occur by
+    /// chance.
     pub fn occurs_in(&self, text: &[u8]) -> bool {
         const MIN_SECRET_BYTES: usize = 12;
         let token = self.0.as_bytes().strip_prefix(b"Bearer ").unwrap_or_default();

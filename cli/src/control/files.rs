@@ -1,5 +1,5 @@
-//! Where `dqctl` keeps things. All that it must keep from an agent is in the state folder, so that
-//! a sandbox has one path to deny.
+//! The files of `dqctl`. Everything that an agent must not read is in the state folder, so that a
+//! sandbox has only one path to deny.
 
 use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, ErrorKind, Write};
@@ -22,7 +22,8 @@ pub fn state_folder() -> Result<PathBuf, Error> {
     xdg_folder(&["XDG_STATE_HOME"], ".local/state")
 }
 
-/// For sockets. Never inside the state folder, since a sandbox must see it.
+/// The folder for sockets. It is never inside the state folder, since a sandbox must be able to
+/// reach it.
 pub fn runtime_folder() -> Result<PathBuf, Error> {
     xdg_folder(&["XDG_RUNTIME_DIR", "XDG_CACHE_HOME"], ".cache")
 }
@@ -39,7 +40,7 @@ fn xdg_folder(variables: &[&str], under_home: &str) -> Result<PathBuf, Error> {
     })
 }
 
-/// A file name that stands for one proxy, whatever characters its address holds.
+/// A file name that identifies one proxy, whatever characters its address holds.
 pub fn name_for(proxy: &Address) -> String {
     hex::encode(digest(&SHA256, proxy.expose().as_bytes())).chars().take(32).collect()
 }
@@ -61,7 +62,7 @@ pub fn remember(proxy: &Address) -> Result<(), Error> {
     save(&state_folder()?.join(REMEMBERED_URL), format!("{}\n", proxy.expose()).as_bytes())
 }
 
-/// `None` if there is no such file.
+/// Reads a file. Returns `None` if it does not exist.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {
     match fs::read(path) {
         Ok(bytes) => Ok(Some(bytes)),
@@ -82,7 +83,7 @@ pub fn cannot_read(path: &Path, error: &io::Error) -> Error {
     ErrorCode::BadRequest.because(format!("cannot read {}: {}", path.display(), root_cause(error)))
 }
 
-/// Replaces a file of the state folder, durably and all at once. Only its owner can read it.
+/// Replaces a file in the state folder, durably and atomically. Only its owner can read it.
 pub fn save(path: &Path, content: &[u8]) -> Result<(), Error> {
     let write = || -> io::Result<()> {
         let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
@@ -97,7 +98,7 @@ pub fn save(path: &Path, content: &[u8]) -> Result<(), Error> {
     write().map_err(|error| cannot_write(&path.display().to_string(), &error))
 }
 
-/// What is missing of `folder` is created for its owner alone.
+/// Creates `folder` and its missing parents, accessible only to their owner.
 pub fn create_folder(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(folder)
 }

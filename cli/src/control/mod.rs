@@ -89,8 +89,8 @@ impl Command {
     }
 }
 
-/// A client for the manage routes, with `DQ_MANAGE_TOKEN` or else the saved manage login. Its token
-/// does not renew itself, so a command that runs for long asks again.
+/// A client for the manage routes, with `DQ_MANAGE_TOKEN` or else the saved manage login. The
+/// client does not renew its token, so a long-running command must call this again.
 pub async fn manage_client() -> Result<Client, Error> {
     let proxy = files::proxy_address()?;
     let token = match env_var("DQ_MANAGE_TOKEN") {

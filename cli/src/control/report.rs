@@ -42,17 +42,17 @@ impl Report {
     }
 }
 
-/// It must be flushed, or a failed write goes unnoticed.
+/// Buffered standard output. The caller must flush it, or a failed write goes unnoticed.
 pub fn out() -> Out {
     BufWriter::with_capacity(64 << 10, io::stdout().lock())
 }
 
-/// One line, whatever `text` holds.
+/// Prints `text` as one line, with control characters escaped.
 pub fn write_line(out: &mut impl Write, text: impl AsRef<str>) -> io::Result<()> {
     writeln!(out, "{}", escape_controls(text.as_ref()))
 }
 
-/// Leaves out the columns that are empty in every row.
+/// Prints a table, without the columns that are empty in every row.
 pub fn table<const N: usize>(
     out: &mut impl Write,
     header: [&str; N],
@@ -70,13 +70,13 @@ pub fn table<const N: usize>(
     write_table(out, &used.iter().map(|at| header[*at]).collect::<Vec<_>>(), &rows)
 }
 
-/// Such as `1 query` or `2 queries`.
+/// Formats a count with its noun, such as `1 query` or `2 queries`.
 pub fn count(number: impl ToString, one: &str, many: &str) -> String {
     let number = number.to_string();
     format!("{number} {}", if number == "1" { one } else { many })
 }
 
-/// To the second, in a form that `--since` takes.
+/// Formats a time to the second, in a form that `--since` accepts.
 pub fn time(time: Timestamp) -> String {
     format!("{time:.0}")
 }

@@ -22,11 +22,11 @@ use super::relay::{self, KeyLifetime, Relay, new_key};
 use crate::client::{Token, env_var};
 use crate::output::{cannot_write, finish};
 
-/// Variables whose names start so hold a token, or the means to get one. `DQ_CONFIG` leads to the
-/// key of a `local` issuer.
+/// Variables whose names start with one of these hold a token, or the means to get one. `DQ_CONFIG`
+/// leads to the key of a `local` issuer.
 const SECRET_VARIABLE_PREFIXES: [&str; 4] =
     ["DQ_TOKEN", "DQ_MANAGE_TOKEN", "DQ_CONFIG", "ACTIONS_ID_TOKEN_REQUEST_"];
-// A shell's statuses.
+// The exit statuses that a shell uses for these cases.
 const CANNOT_RUN: u8 = 126;
 const NO_SUCH_COMMAND: u8 = 127;
 const KILLED_BY_SIGNAL: i32 = 128;
@@ -60,7 +60,7 @@ impl Run {
         let relay = Relay::bind(self.relay, socket, KeyLifetime::ThisRun, Some(session)).await?;
         relay.try_token().await?;
         withhold_secrets(&mut command, relay.token().await);
-        // `DQ_PROXY` was the way to the proxy, which is now the relay's business.
+        // `DQ_PROXY` is for reaching the proxy, which only the relay does now.
         command.env("DQ_URL", relay.url()).env_remove("DQ_PROXY");
 
         let status = relay.serve_until(supervise(command));
@@ -77,7 +77,7 @@ impl Run {
     }
 }
 
-/// Such as `claude-3f9a1c07`.
+/// Creates a session label from the program's name, such as `claude-3f9a1c07`.
 fn new_session(program: &OsStr) -> Result<String, Error> {
     let name = Path::new(program).file_name().unwrap_or(program).to_string_lossy();
     Ok(format!("{}-{}", prefix(&name, 32), prefix(&new_key()?, 8)))
@@ -100,14 +100,16 @@ fn withhold_secrets(command: &mut Command, relayed: Option<Token>) {
 async fn supervise(mut command: Command) -> io::Result<ExitStatus> {
     let signals = SignalsInfo::<WithOrigin>::new([SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])?;
     let mut child = command.spawn()?;
-    // Only now, so that under `nohup` the command goes on ignoring it.
+    // SIGHUP is handled only after the spawn, so that under `nohup` the command inherits the
+    // ignored signal.
     signals.add_signal(SIGHUP)?;
     let mut signals = signals_to_forward(signals)?;
     loop {
         tokio::select! {
             status = child.wait() => return status,
             Some(signal) = signals.recv() => {
-                // A child that has not been waited for keeps its id, so this reaches no stranger.
+                // A child keeps its process id until it is waited for, so this cannot signal
+                // another process.
                 if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
                     let _ = kill_process(pid, signal);
                 }
@@ -116,11 +118,13 @@ async fn supervise(mut command: Command) -> io::Result<ExitStatus> {
     }
 }
 
-/// A terminal sends Ctrl-C to the command too, and to many agents a second one means "quit".
+/// The signals to pass on to the command. Those from the terminal are left out: the terminal sends
+/// Ctrl-C to the command too, and many agents quit on a second one.
 fn signals_to_forward(
     mut caught: SignalsInfo<WithOrigin>,
 ) -> io::Result<UnboundedReceiver<Signal>> {
-    // Only Linux is known to name no sender for a key press. Elsewhere, any may be the terminal.
+    // On Linux, a signal from a key press has no sending process. Elsewhere that is not known, so
+    // any such signal may come from the terminal.
     let sender_is_unknown = !cfg!(target_os = "linux") && std::fs::File::open("/dev/tty").is_ok();
     let from_terminal = move |it: &Origin| {
         matches!(it.signal, SIGINT | SIGQUIT) && (sender_is_unknown || it.process.is_none())

@@ -1,4 +1,4 @@
-//! An error as its reader sees it: the code, the cause, a caret, and one hint.
+//! Prints an error: its code and message, a caret under the position in the SQL, and one hint.
 
 use std::io::{self, Write};
 
@@ -11,10 +11,10 @@ const MAX_MESSAGE_BYTES: usize = 2000;
 /// The characters of SQL shown on each side of the caret.
 const CARET_CONTEXT_CHARS: usize = 30;
 
-/// `sql` is the statement that the error's position counts in, if there is one.
+/// Prints `error`. `sql` is the statement that the error's position refers to, if there is one.
 pub fn write_error(out: &mut impl Write, error: &Error, sql: Option<&str>) -> io::Result<()> {
     write!(out, "error[{}]: {}", error.code, indented(&error.message))?;
-    // Only the operator can tell more about this one, and finds it by its id.
+    // Only the operator can see the cause of this error, and needs the query's id to find it.
     if let (ErrorCode::Unavailable, Some(id)) = (error.code, error.query_id) {
         write!(out, " (query {id})")?;
     }
@@ -30,7 +30,8 @@ pub fn write_error(out: &mut impl Write, error: &Error, sql: Option<&str>) -> io
     }
 }
 
-/// Later lines are indented, so that text quoted from a row cannot pass for a line of dq's own.
+/// Indents every line after the first, so that text quoted from a row cannot imitate dq's own
+/// output.
 fn indented(text: &str) -> String {
     shorten(text, MAX_MESSAGE_BYTES).lines().map(escape_controls).collect::<Vec<_>>().join("\n  ")
 }

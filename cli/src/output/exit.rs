@@ -1,4 +1,4 @@
-//! How a command ends.
+//! How a command ends: its error, its notices and its exit status.
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -7,14 +7,14 @@ use dq_api::text::escape_controls;
 use dq_api::{Error, ErrorCode};
 use dq_common::root_cause;
 
-/// Why a command stopped early. `?` makes one of a [`dq_api::Error`], or of an [`io::Error`] from
-/// writing to standard output.
+/// Why a command stopped early. `?` converts a [`dq_api::Error`] to it, and also an [`io::Error`]
+/// from writing to standard output.
 #[derive(Debug)]
 pub enum CommandError {
     Error(Error),
-    /// An error whose position counts in this SQL.
+    /// An error, and the SQL that its position refers to.
     InSql(Box<Error>, String),
-    /// The reader has all that it wants, as with `| head`.
+    /// The reader closed the pipe, as `| head` does.
     ClosedPipe,
 }
 
@@ -43,19 +43,19 @@ impl From<io::Error> for CommandError {
     }
 }
 
-/// Prints the failure, if there is one, and gives the exit status. A closed pipe is a quiet success.
+/// Prints the error, if there is one, and returns the exit status. A closed pipe counts as success.
 pub fn finish(result: Result<(), CommandError>) -> ExitCode {
     let (error, sql) = match &result {
         Ok(()) | Err(CommandError::ClosedPipe) => return ExitCode::SUCCESS,
         Err(CommandError::Error(error)) => (error, None),
         Err(CommandError::InSql(error, sql)) => (&**error, Some(sql.as_str())),
     };
-    // With standard error gone too, the status is all that is left to tell.
+    // If standard error is closed too, only the exit status can report the error.
     let _ = super::write_error(&mut io::stderr().lock(), error, sql);
     error.code.exit_status().into()
 }
 
-/// A line on standard error. Unlike `eprintln!`, it does not panic if that is closed.
+/// Prints a note on standard error. Unlike `eprintln!`, it does not panic if that is closed.
 pub fn notice(text: &str) {
     let _ = writeln!(io::stderr().lock(), "note: {}", escape_controls(text));
 }

@@ -8,7 +8,7 @@ use dq_api::text::escape_controls;
 use dq_common::output::is_number;
 use unicode_width::UnicodeWidthStr;
 
-/// A wider cell sticks out, rather than have every other row padded to match it.
+/// A wider cell overflows its column, so that the other rows are not padded to match it.
 const MAX_COLUMN_WIDTH: usize = 200;
 const GAP: usize = 2;
 
@@ -18,7 +18,8 @@ struct Layout {
     align_right: bool,
 }
 
-/// `None` shows as `NULL`, control codes are spelled out, and numbers line up on the right.
+/// Prints a table. `None` is shown as `NULL`, control characters are escaped, and numbers are
+/// aligned to the right.
 pub fn write_table(
     out: &mut impl Write,
     header: &[impl AsRef<str>],
@@ -47,7 +48,7 @@ fn write_line<'a>(
     layouts: &[Layout],
     cells: impl Iterator<Item = Cow<'a, str>>,
 ) -> io::Result<()> {
-    // Spaces are pending_spaces until text follows them, so that no line ends in padding.
+    // Spaces are written only when text follows them, so that no line ends in padding.
     let mut pending_spaces = 0;
     for (layout, text) in layouts.iter().zip(cells) {
         let padding = layout.width.saturating_sub(text.width());

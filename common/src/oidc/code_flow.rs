@@ -10,7 +10,7 @@ use url::Url;
 
 use super::{IssuedTokens, ProviderClient, Registration, http};
 
-/// What must be kept, secret, while the person is at the provider.
+/// The state of a sign-in while the person is at the provider. It must be kept secret.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PendingSignIn {
     state: CsrfToken,
@@ -29,7 +29,8 @@ pub struct Callback {
 }
 
 impl PendingSignIn {
-    /// Any page can send a browser to the callback. Only the provider knows the state.
+    /// Whether `callback` belongs to this sign-in. Any page can send a browser to the callback URL,
+    /// but only the provider knows the state.
     pub fn matches_state(&self, callback: &Callback) -> bool {
         let expected = self.state.secret().as_bytes();
         let state = callback.state.as_ref().map(|state| state.secret().as_bytes());
@@ -38,7 +39,8 @@ impl PendingSignIn {
 }
 
 impl Registration {
-    /// Where to send the person's browser, which comes back to `redirect` with a [`Callback`].
+    /// Returns the URL to send the person's browser to. The provider then sends the browser to
+    /// `redirect`, with a [`Callback`].
     pub fn start_sign_in(&self, redirect: Url) -> Result<(Url, PendingSignIn), Error> {
         let endpoint = self.provider.authorization_endpoint.clone().ok_or_else(|| {
             ErrorCode::BadRequest.because("the provider offers no sign-in with a browser")
@@ -54,7 +56,8 @@ impl Registration {
         for (name, value) in &self.client.params {
             request = request.add_extra_param(name, value);
         }
-        // OpenID Connect has a provider ignore `offline_access` unless consent is asked for.
+        // OpenID Connect requires a provider to ignore `offline_access` unless consent is
+        // requested.
         let offline = self.client.scopes.iter().any(|scope| scope == "offline_access");
         if offline && !self.client.params.contains_key("prompt") {
             request = request.add_extra_param("prompt", "consent");

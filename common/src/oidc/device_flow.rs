@@ -7,7 +7,7 @@ use oauth2::{DeviceAuthorizationUrl, StandardDeviceAuthorizationResponse};
 
 use super::{IssuedTokens, ProviderClient, Registration, http};
 
-/// Holds even if the provider asks for an interval of zero.
+/// The shortest time between polls, even if the provider asks for an interval of zero.
 const MIN_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]

@@ -1,4 +1,5 @@
-//! Requests to a provider: bounded in time and size, and never redirected.
+//! The HTTP client for a provider. Its requests are limited in time and size, and follow no
+//! redirect.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -28,7 +29,8 @@ impl ProviderClient {
         Self::from_builder(issuer, reqwest::Client::builder())
     }
 
-    /// For a provider that needs more, such as a private certificate authority.
+    /// Creates a client from a builder with extra settings, such as a private certificate
+    /// authority.
     pub fn from_builder(issuer: &str, builder: ClientBuilder) -> Result<Self, Error> {
         // Plain HTTP is for loopback, and must not leave the machine through an HTTP proxy.
         let builder = if issuer.starts_with("http:") { builder.no_proxy() } else { builder };
@@ -77,7 +79,8 @@ fn connection_error(error: &(dyn std::error::Error + 'static)) -> Error {
     ErrorCode::Unavailable.because(format!("cannot reach the provider{place}: {cause}"))
 }
 
-/// Leaves out the reply that could not be parsed: it may hold tokens.
+/// Converts an error of the token endpoint. A reply that could not be parsed is left out of the
+/// message, because it may hold tokens.
 pub(super) fn token_error<Code: ErrorResponseType + Display + 'static>(
     error: RequestTokenError<Error, StandardErrorResponse<Code>>,
 ) -> Error {
@@ -111,7 +114,8 @@ pub(super) fn refusal(code: &str, description: Option<&str>) -> Error {
     }
 }
 
-/// Keys and tokens that travel in the clear could be read or swapped on the way.
+/// Whether `url` uses HTTPS or stays on loopback. Keys and tokens that are sent unencrypted could
+/// be read or replaced in transit.
 pub fn is_safe_to_fetch(url: &Url) -> bool {
     let loopback = match url.host() {
         Some(Host::Domain(name)) => name == "localhost",

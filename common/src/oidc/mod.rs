@@ -59,7 +59,7 @@ pub struct Registration {
 
 #[derive(Debug)]
 pub enum RefreshError {
-    /// The provider will never take this refresh token again.
+    /// The provider will never accept this refresh token again.
     Ended(Error),
     Failed(Error),
 }
@@ -79,7 +79,8 @@ impl Registration {
         Ok(Self { provider: Provider::discover(http, issuer).await?, client })
     }
 
-    /// Not cancel-safe: the provider may have replaced `token` by the time the reply is dropped.
+    /// Exchanges a refresh token for new tokens. This is not cancel-safe: if the future is dropped,
+    /// the provider may already have replaced `token`, and the new one is lost.
     pub async fn refresh(
         &self,
         http: &ProviderClient,
@@ -101,12 +102,14 @@ impl Registration {
         }
     }
 
-    /// Asks the provider to forget `token`. False if the provider offers no way to.
+    /// Asks the provider to revoke `token`. Returns false if the provider has no revocation
+    /// endpoint.
     pub async fn revoke(&self, http: &ProviderClient, token: &str) -> Result<bool, Error> {
         let Some(endpoint) = &self.provider.revocation_endpoint else {
             return Ok(false);
         };
-        // By hand, because oauth2 refuses to revoke over plain HTTP even on loopback.
+        // The request is built here, because the oauth2 crate refuses to revoke over plain HTTP
+        // even on loopback.
         let LoginClient { client_id, client_secret, .. } = &self.client;
         let mut form = vec![("token", token), ("client_id", client_id)];
         let mut request = http.post(endpoint);
@@ -139,7 +142,7 @@ impl Registration {
         self.client.scopes.iter().cloned().map(Scope::new)
     }
 
-    /// RFC 8707 wants the resource named again in each request for a token.
+    /// The `resource` parameter, which RFC 8707 requires again in each request for a token.
     fn resource(&self) -> Option<&str> {
         self.client.params.get("resource").map(String::as_str)
     }

@@ -1,4 +1,4 @@
-//! What a provider hands over after a sign-in or a refresh.
+//! The tokens that a provider issues after a sign-in or a refresh.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use oauth2::basic::BasicTokenType;
 use oauth2::{AccessToken, ExtraTokenFields, RefreshToken, StandardTokenResponse, TokenResponse};
 use serde::{Deserialize, Serialize};
 
-/// For a token whose provider does not say how long it lasts.
+/// The lifetime of a token whose provider does not state one.
 const ASSUMED_LIFETIME: Duration = Duration::from_secs(5 * 60);
 /// A token is replaced this long before it expires, or at half its life if that is later.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(2 * 60);
@@ -28,7 +28,8 @@ impl ExtraTokenFields for IdToken {}
 
 #[derive(Debug)]
 pub struct IssuedTokens {
-    /// An error here leaves `refresh_token` good, and it may be the only good one.
+    /// The token for dq. Even if this is an error, `refresh_token` must be saved, because the
+    /// provider may have revoked the previous one.
     pub bearer: Result<Bearer, Error>,
     pub refresh_token: Option<RefreshToken>,
 }
@@ -59,7 +60,8 @@ impl IssuedTokens {
 }
 
 impl Bearer {
-    /// A token that was issued just now. Of its own `exp` and `lifetime`, the earlier counts.
+    /// Wraps a token that was issued just now. It expires at its own `exp` or after `lifetime`,
+    /// whichever comes first.
     pub fn new(token: &str, lifetime: Option<Duration>) -> Self {
         let now = Timestamp::now();
         let after = |lifetime| now.checked_add(lifetime).unwrap_or(Timestamp::MAX);
@@ -78,7 +80,8 @@ impl Bearer {
         self.renew_at <= Timestamp::now()
     }
 
-    /// After a failed renewal, so that not every request waits for a provider that is down.
+    /// Delays the next renewal after one has failed, so that not every request waits for a provider
+    /// that is down.
     pub fn postpone_renewal(&mut self) {
         let later = Timestamp::now().checked_add(RENEWAL_RETRY_DELAY).unwrap_or(Timestamp::MAX);
         self.renew_at = later.min(self.expires_at);
@@ -89,7 +92,7 @@ impl Bearer {
     }
 }
 
-/// The `exp` of a JWT, unverified: good for planning a refresh and nothing else.
+/// Reads the `exp` of a JWT without verifying the token. Use it only to plan a refresh.
 fn expiry_of(token: &str) -> Option<Timestamp> {
     #[derive(Deserialize)]
     struct Claims {

@@ -1,13 +1,13 @@
 //! CSV as PostgreSQL's COPY writes it, and CSV that is safe to open in a spreadsheet.
 //!
-//! No CSV crate tells NULL from the empty string, which is the point of the first.
+//! It is written here because no CSV crate distinguishes NULL from the empty string, as COPY does.
 
 use std::io::{self, Write};
 
 /// Without a byte order mark, Excel reads UTF-8 as the local code page.
 pub const SPREADSHEET_START: &str = "\u{FEFF}";
 
-/// NULL is an empty field, and the empty string is `""`.
+/// Writes one row. NULL is an empty field, and the empty string is `""`.
 pub fn write_csv_row<'a>(
     out: &mut impl Write,
     cells: impl IntoIterator<Item = Option<&'a str>, IntoIter: ExactSizeIterator>,
@@ -24,8 +24,8 @@ pub fn write_csv_row<'a>(
     })
 }
 
-/// Puts an apostrophe before text that could be read as a formula. A file of these rows opens with
-/// [`SPREADSHEET_START`].
+/// Writes one row, with an apostrophe before any text that could be read as a formula. A file of
+/// these rows must start with [`SPREADSHEET_START`].
 pub fn write_spreadsheet_row<'a>(
     out: &mut impl Write,
     cells: impl IntoIterator<Item = Option<&'a str>>,

@@ -1,11 +1,12 @@
-//! JSON that any terminal can show, and that still reads back exactly.
+//! JSON that is safe to print to a terminal, and that still parses to exactly the same value.
 
 use std::io::{self, Write};
 
 use dq_api::text::is_control;
 use serde::Serialize;
 
-/// `value` on one line. JSON itself leaves DEL, the C1 codes and the marks of direction unescaped.
+/// Serializes `value` on one line. It also escapes DEL, the C1 control codes and the text direction
+/// marks, which JSON itself leaves unescaped.
 pub fn json_text(value: &impl Serialize) -> io::Result<String> {
     let text = serde_json::to_string(value)?;
     if !text.contains(is_control) {

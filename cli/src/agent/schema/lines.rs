@@ -8,7 +8,8 @@ use super::types;
 /// How much of a comment a search shows, to say why the table was found.
 const FOUND_COMMENT_BYTES: usize = 200;
 
-/// `album ~347 rows: album_id int PK, title text, artist_id int ->artist`
+/// Describes a table on one line: `album ~347 rows: album_id int PK, title text, artist_id int
+/// ->artist`.
 pub fn summary(table: &Table, search: Option<&str>) -> String {
     let column = |column: &TableColumn| {
         spaced([column.name.clone(), types::brief(&column.type_name), keys(table, column)])
@@ -113,7 +114,7 @@ fn spaced(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
-/// An estimate, so that nobody reports it as a count.
+/// Rounds the number of rows, so that nobody mistakes the estimate for an exact count.
 fn roughly(rows: u64) -> String {
     let units = [(999_500_000, 1e9, "B"), (999_500, 1e6, "M"), (1000, 1e3, "k")];
     let Some((_, size, unit)) = units.into_iter().find(|(from, ..)| rows >= *from) else {

@@ -40,7 +40,7 @@ pub async fn run(args: SchemaArgs) -> Result<(), CommandError> {
     Ok(())
 }
 
-/// The text, and what to say about anything that it lacks.
+/// Returns the schema as text, and a notice about anything that was left out.
 fn describe(
     reply: &SchemaReply,
     request: &SchemaRequest,
@@ -81,7 +81,8 @@ fn describe(
     (counts, Some(format!("{count}, so only counts fit {budget}; {NARROWING_HINT}")))
 }
 
-/// Whoever names or searches tables has seen the source's description already.
+/// The first line. The source's description is left out when tables are named or searched, since
+/// the caller has already seen it.
 fn heading(reply: &SchemaReply, request: &SchemaRequest) -> String {
     let is_whole = request.tables.is_empty() && request.search.is_none();
     match &reply.description {

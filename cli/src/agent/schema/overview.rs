@@ -1,4 +1,5 @@
-//! More tables than can be listed: their names, or counts that suggest what to search for.
+//! Describes a schema that has too many tables to list in full: by names only, or by counts that
+//! suggest what to search for.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -8,14 +9,14 @@ use dq_api::schema::Table;
 use crate::agent::counted;
 
 const MAX_SCHEMAS: usize = 40;
-/// The name prefixes shown, among all the schemas.
+/// The number of name prefixes that are shown, for all schemas together.
 const MAX_PREFIXES: usize = 60;
 
 pub fn names(tables: &[Table]) -> String {
     tables.iter().map(|table| table.name.as_str()).collect::<Vec<_>>().join(" ")
 }
 
-/// `public: 5000 tables (sales* 3000, hr* 1500, …)`
+/// One line for each schema, such as `public: 5000 tables (sales* 3000, hr* 1500, …)`.
 pub fn counts(tables: &[Table]) -> Vec<String> {
     let schemas = largest_first(tables, |table| table.full_name.schema.as_deref().unwrap_or("all"));
     let share = MAX_PREFIXES / schemas.len().clamp(1, MAX_SCHEMAS);

@@ -11,7 +11,7 @@ pub fn exact(declared: &str) -> String {
     }
 }
 
-/// As much as it takes to write a query: `text`.
+/// The type with only the detail needed to write a query, such as `text` for `varchar(40)`.
 pub fn brief(declared: &str) -> String {
     let Parts { name, array, .. } = Parts::of(declared);
     match name.as_str() {
@@ -29,7 +29,7 @@ struct Parts<'a> {
 impl<'a> Parts<'a> {
     fn of(declared: &'a str) -> Self {
         let (element, array) = declared.split_at(declared.trim_end_matches("[]").len());
-        // A quoted name is a user's own, where letter case and brackets count.
+        // A quoted name is a user-defined type, whose letter case and brackets are significant.
         if element.ends_with('"') {
             return Self { name: element.into(), modifier: "", array };
         }

@@ -49,7 +49,8 @@ enum Format {
 struct Progress {
     out: report::Out,
     written: u64,
-    /// Where the next export goes on from. An export by time has none until it is complete.
+    /// The record after which the next export continues. An export by time has none until it is
+    /// complete.
     after: Option<u64>,
 }
 
@@ -84,8 +85,8 @@ impl Export {
     }
 }
 
-/// If the output fails, nobody knows how much of it arrived, so no position may be kept. That is the
-/// outer error. After the inner one, of the service, what was written stands.
+/// The outer error means that writing failed. It is unknown how much output arrived, so no position
+/// may be saved. The inner error comes from the service, and what was written before it is valid.
 type ExportResult = Result<Result<(), Error>, CommandError>;
 
 impl Progress {
@@ -112,7 +113,8 @@ impl Progress {
             (self.written, self.after) = (self.written + 1, Some(record.seq));
             signed_head = record.signature.is_some().then(|| record.head());
         }
-        // It only spares `verify` an --older, so a feed with no home folder runs all the same.
+        // Saving the head only lets `verify` accept this export without --older, so a failure is
+        // ignored. An export then works without a home folder.
         let _ = signed_head.map(|head| LocalState::of(Some(client.address()))?.save_export(head));
         Ok(Ok(()))
     }

@@ -15,20 +15,20 @@ use crate::output::{CommandError, notice};
 
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(500);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(30);
-/// Lines are printed as they come, so their columns cannot be fitted. A longer cell sticks out.
+/// Lines are printed as they arrive, so the columns have fixed widths. A longer cell overflows.
 const WIDTHS: [usize; line::HEADER.len()] = [20, 36, 16, 16, 23, 5, 0, 0];
 
 struct Follower<'a> {
     filter: &'a QueryFilter,
-    /// `None` for a person.
+    /// The output format, or `None` for a table.
     format: Option<QueryFormat>,
     /// Everything up to this record has been printed.
     after: Option<u64>,
     retry_delay: Duration,
 }
 
-/// Prints `first`, and then what came after the record `after`. It outlasts a token and a restart of
-/// the proxy, and misses nothing meanwhile.
+/// Prints `first`, and then each query logged after the record `after`. When the token expires or
+/// the proxy restarts, it reconnects without missing a query.
 pub async fn run(
     filter: &QueryFilter,
     first: Vec<LoggedQuery>,
@@ -59,7 +59,8 @@ impl Follower<'_> {
         let client = manage_client().await?;
         let request = client.request(Method::GET, "/v1/audit/follow").query(self.filter);
         let mut lines = client.lines(request.query(&[("after", self.after)])).await?;
-        // A batch is printed only once it is whole, or a broken connection would repeat its start.
+        // A batch is printed only once it is complete. Otherwise a lost connection would repeat its
+        // start.
         let mut batch = Vec::new();
         while let Some(line) = lines.next_json().await? {
             match line {

@@ -1,4 +1,5 @@
-//! What this machine has seen of a proxy's log. It is what makes a cut or replaced log show.
+//! What this machine remembers about a proxy's log. Comparing with it reveals a log that was cut
+//! short or replaced.
 
 use std::path::PathBuf;
 
@@ -16,7 +17,7 @@ pub struct LocalState {
 }
 
 impl LocalState {
-    /// Files that are verified where no proxy is known share one local_state.
+    /// The state for `proxy`. Files that are verified when no proxy is known share one state.
     pub fn of(proxy: Option<&Address>) -> Result<Self, Error> {
         let (folder, name) =
             (files::state_folder()?, proxy.map_or("files".into(), files::name_for));
@@ -24,7 +25,8 @@ impl LocalState {
         Ok(Self { verified: path("verified"), exported: path("exported") })
     }
 
-    /// The key and the head of the last verification. A damaged local_state is never taken for none.
+    /// The key and the head of the last verification. A damaged file is an error, and is never
+    /// treated as missing.
     pub fn anchor(&self) -> Result<Anchor, Error> {
         let Some(bytes) = files::read(&self.verified)? else { return Ok(Anchor::default()) };
         serde_json::from_slice(&bytes).map_err(|_| {
@@ -38,7 +40,7 @@ impl LocalState {
         save(&self.verified, &anchor)
     }
 
-    /// Where the last export of events that this machine made ended.
+    /// The head at the end of the last export of events that this machine made.
     pub fn last_export(&self) -> Option<Head> {
         serde_json::from_slice(&files::read(&self.exported).ok()??).ok()
     }

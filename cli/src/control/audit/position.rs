@@ -1,4 +1,4 @@
-//! A file that holds where an export goes on from.
+//! A file that holds the record after which the next export continues.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -11,13 +11,14 @@ use crate::output::cannot_write;
 
 pub struct PositionFile {
     path: PathBuf,
-    /// Made first, so that nothing is exported whose position could not be kept.
+    /// The file that will replace `path`. It is created first, so that nothing is exported if the
+    /// position cannot be saved.
     draft: NamedTempFile,
     pub after: u64,
 }
 
 impl PositionFile {
-    /// One that does not exist stands for the start of the log.
+    /// Opens the file. If it does not exist, the export begins at the start of the log.
     pub fn open(path: PathBuf) -> Result<Self, Error> {
         let number = |bytes: Vec<u8>| {
             text::decode(&bytes).ok().and_then(|text| text.trim().parse().ok()).ok_or_else(|| {

@@ -13,7 +13,7 @@ pub async fn from_service(client: &Client, after: u64) -> Result<Lines, Error> {
     client.lines(client.request(Method::GET, "/v1/audit/events").query(&[("after", after)])).await
 }
 
-/// The outer error is a stream that broke off.
+/// Verifies the records of a stream. The outer error means that the stream failed.
 pub async fn verify_stream(
     mut lines: Lines,
     anchor: Anchor,
@@ -27,7 +27,8 @@ pub async fn verify_stream(
     Ok(verifier.finish())
 }
 
-/// Hands each record of the file to `verifier`. The outer error is a file that is no export.
+/// Passes each record of the file to `verifier`. The outer error means that the file is unreadable
+/// or is not an export.
 pub fn push_file(path: &Path, verifier: &mut Verifier) -> Result<Result<(), Broken>, Error> {
     let mut found_one = false;
     for (line, number) in open(path)?.split(b'\n').zip(1..) {
@@ -62,7 +63,7 @@ pub fn push_file(path: &Path, verifier: &mut Verifier) -> Result<Result<(), Brok
     Ok(Ok(()))
 }
 
-/// PowerShell's `>` writes UTF-16. Such a file is read whole.
+/// Opens an export. PowerShell's `>` writes UTF-16, and such a file is decoded in memory.
 fn open(path: &Path) -> Result<Box<dyn BufRead>, Error> {
     let unreadable = |cause| files::cannot_read(path, &cause);
     let mut input = BufReader::new(files::open_input(path)?);

@@ -29,7 +29,7 @@ impl Show {
     }
 }
 
-/// The SQL comes last and is indented, so that none of its lines can pass for a field.
+/// The SQL comes last and is indented, so that none of its lines can be mistaken for a field.
 fn describe(out: &mut impl Write, logged: &LoggedQuery) -> io::Result<()> {
     let query = &logged.query;
     for (name, value) in query_fields(logged)? {

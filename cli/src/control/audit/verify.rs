@@ -14,7 +14,7 @@ use crate::control::report::{Report, write_line};
 use crate::control::{files, manage_client, mappings};
 use crate::output::{CommandError, notice};
 
-/// The proxy breaks off a read that a prune overtakes.
+/// The proxy aborts a read of the log if pruning overtakes it, so the read is retried.
 const MAX_ATTEMPTS: usize = 4;
 
 const HINT_TELL_OPERATOR: &str = "keep this error, and tell the operator";
@@ -73,7 +73,7 @@ impl Verify {
                 return Err(error.with_hint(hint).into());
             }
         };
-        // What is remembered gives way only to a log that was checked against it.
+        // The saved anchor is replaced only by a log that was checked against it.
         let extends_known_head =
             anchor.head == known.head && known.head.is_none_or(|it| it.seq <= verified.head.seq);
         if self.reset || extends_known_head || known == Anchor::default() {
@@ -89,7 +89,7 @@ impl Verify {
         printed
     }
 
-    /// With the hint that suits a failure.
+    /// Verifies an exported file. Also returns the hint to show if the file is broken.
     fn verify_file(
         &self,
         path: &Path,
@@ -129,13 +129,13 @@ async fn verify_service(anchor: Anchor) -> Result<Verdict, Error> {
             verified => break (before, verified?),
         }
     };
-    // The read may have outlasted the token.
+    // The token may have expired while the log was read.
     let after = mappings::current(&manage_client().await?).await?;
     Ok(verified.and_then(|verified| verified.with_mappings(before.digest, after.digest)).into())
 }
 
-/// A proxy hands out no records while it refuses to extend its log, but it still says where that is
-/// broken. Its word is taken for nothing else.
+/// Asks for the proxy's own verdict. A proxy that refuses to extend its log serves no records, but
+/// it still reports where the log is broken. Only a verdict of "broken" is trusted.
 async fn ask_the_proxy(client: &Client, anchor: Anchor) -> Option<Verdict> {
     let verdict = client.json(client.request(Method::POST, "/v1/audit/verify").json(&anchor)).await;
     verdict.ok().filter(|verdict| matches!(verdict, Verdict::Broken(_)))

@@ -20,11 +20,11 @@ use super::sign_in::prompt;
 use crate::client::env_var;
 
 const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(10 * 60);
-/// How long the last page has to reach the browser.
+/// How long the local server may take to deliver its final page to the browser.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(1);
 const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
 
-/// Fixed plain text, so nothing in the request comes back in it.
+/// A reply to the browser. It is fixed plain text, so it never echoes the request.
 type Page = (StatusCode, &'static str);
 type CallbackRequest = (Callback, oneshot::Sender<Page>);
 
@@ -94,7 +94,7 @@ async fn callback(
     page.await.unwrap_or(WRONG_STATE)
 }
 
-/// A failure is no error: the page's address has been printed.
+/// Opens `page` in a browser. A failure is ignored, since the page's address has been printed.
 fn open_in_browser(page: &Url) {
     let program = env_var("BROWSER").unwrap_or_else(|| OPENER.to_owned());
     let mut opener = Command::new(program);

@@ -16,7 +16,7 @@ pub use self::sign_in::SignIn;
 use super::files;
 use crate::output::{CommandError, notice};
 
-/// The two logins of a person. Neither token can do the other's work.
+/// What a login is for. A query token cannot manage dq, and a manage token cannot query.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Query,
@@ -92,7 +92,8 @@ impl Logout {
     }
 }
 
-/// Only a refresh token is worth revoking: dq accepts a signed token until it expires, regardless.
+/// Revokes the refresh token. Revoking the other token would achieve nothing, because dq accepts a
+/// signed token until it expires.
 async fn revoke(
     SavedTokens { registration, refresh_token, .. }: &SavedTokens,
 ) -> Result<bool, Error> {

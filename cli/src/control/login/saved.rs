@@ -16,19 +16,20 @@ use crate::client::Address;
 use crate::control::files;
 use crate::output::cannot_write;
 
-/// Longer than a refresh may take.
+/// How long to wait for the lock. It is longer than another process's refresh can take.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 #[derive(Serialize, Deserialize)]
 pub struct SavedTokens {
-    /// As it was at the sign-in, so that no later reply can send the refresh token elsewhere.
+    /// The provider's endpoints as they were at the sign-in, so that no later reply can redirect
+    /// the refresh token.
     pub registration: Registration,
     pub bearer: Bearer,
     pub refresh_token: Option<RefreshToken>,
 }
 
-/// The place of the login for one proxy and one purpose, whether or not there is one.
+/// The file of the login for one proxy and one purpose. The file may not exist.
 pub struct SavedLogin {
     proxy: Address,
     purpose: Purpose,
@@ -42,14 +43,16 @@ impl SavedLogin {
         Ok(Self { proxy: proxy.clone(), purpose, path })
     }
 
-    /// A token that is good now. Not cancel-safe: see [`Registration::refresh`].
+    /// Returns a valid token, refreshing it if needed. It is not cancel-safe: see
+    /// [`Registration::refresh`].
     pub async fn bearer(&self) -> Result<Bearer, Error> {
         let seen = self.read()?.bearer;
         if seen.is_due() { self.refresh_if(Bearer::is_due).await } else { Ok(seen) }
     }
 
-    /// Refreshes if the token is `stale` once the lock is held, since another process may have been
-    /// first. A provider that sees one refresh token twice ends the whole login.
+    /// Takes the lock, and refreshes the token if it is still `stale`, since another process may
+    /// have refreshed it first. A provider that receives the same refresh token twice ends the
+    /// whole login.
     pub async fn refresh_if(&self, stale: impl Fn(&Bearer) -> bool) -> Result<Bearer, Error> {
         let _lock = self.lock().await?;
         let mut tokens = self.read()?;
@@ -102,7 +105,7 @@ impl SavedLogin {
         self.path.exists()
     }
 
-    /// Deletes the login, and gives what it held unless that was damaged.
+    /// Deletes the login. Returns its tokens, unless the file was damaged.
     pub async fn remove(&self) -> Result<Option<SavedTokens>, Error> {
         let _lock = self.lock().await?;
         let tokens = self.read().ok();
@@ -126,7 +129,7 @@ impl SavedLogin {
         files::save(&self.path, &json)
     }
 
-    /// On a file of its own, because saving replaces the login's file.
+    /// Locks the login. The lock is on a separate file, because saving replaces the login's file.
     async fn lock(&self) -> Result<File, Error> {
         let open = || {
             files::create_folder(self.path.parent().ok_or(ErrorKind::InvalidInput)?)?;

@@ -44,7 +44,8 @@ impl SignIn {
         let client = Client::new(proxy.clone())?;
         let offer: LoginReply = client.json(client.request(Method::GET, "/v1/login")).await?;
         let (issuer, login) = choose(&offer.issuers, purpose, self.issuer.as_deref())?;
-        // The proxy chose these, and it will see the token. The person should know what it is for.
+        // The proxy chose the provider, client and scopes, and will receive the token, so the
+        // person is shown them.
         prompt(&format!(
             "Signing in to {proxy} at {} (client {}; scopes {}).",
             issuer.issuer,
@@ -125,8 +126,9 @@ fn choose<'a>(
     }
 }
 
-/// What to tell the person. A token that the proxy rejects, or that is of the other purpose, is an
-/// error: it must not replace a login that works, and a relay must never find a manage token.
+/// Tries the new token at the proxy, and returns the lines to show the person. A token that is
+/// rejected or has the wrong purpose is an error: it must not replace a working login, and a relay
+/// must never find a manage token.
 async fn try_token(client: &Client, purpose: Purpose) -> Result<Vec<String>, Error> {
     let greeting = match purpose {
         Purpose::Query => client.whoami().await.map(|me| {
@@ -153,7 +155,8 @@ async fn try_token(client: &Client, purpose: Purpose) -> Result<Vec<String>, Err
     }
 }
 
-/// A line for the person. Much of it comes from the proxy or the provider.
+/// Prints a line for the person. It is escaped, because much of it comes from the proxy or the
+/// provider.
 pub(super) fn prompt(line: &str) {
     let _ = writeln!(io::stderr().lock(), "{}", escape_controls(line));
 }

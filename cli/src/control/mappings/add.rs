@@ -115,7 +115,7 @@ fn has_terms_of(old: &Mapping, new: &Mapping) -> bool {
     (&old.effect, old.expires_at, &old.note) == (&new.effect, new.expires_at, &new.note)
 }
 
-/// Without a note of its own, `new` takes that of the mapping in force that it repeats.
+/// If `new` has no note, copies the note of the mapping in force that it replaces.
 fn keeping_note(new: &Mapping, before: &[Mapping]) -> Mapping {
     let variant =
         || before.iter().find(|old| old.is_variant_of(new) && !old.has_expired(Timestamp::now()));
@@ -131,7 +131,7 @@ fn replacing_variants(new: Mapping, before: &[Mapping]) -> Vec<Mapping> {
     after
 }
 
-/// How `other` keeps the grant `new` from doing what the admin may expect.
+/// A warning if `other` keeps the grant `new` from having the effect that the admin may expect.
 fn caveat(new: &Mapping, other: &Mapping) -> Option<String> {
     if !other.who.covers(&new.who)
         || other.is_variant_of(new)

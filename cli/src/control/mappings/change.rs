@@ -1,4 +1,5 @@
-//! The one way in which a command changes the mappings: read, decide, check, write, and report.
+//! The steps that every command takes to change the mappings: read, decide, check, write and
+//! report.
 
 use std::io::{self, Write};
 
@@ -16,9 +17,11 @@ use crate::control::manage_client;
 use crate::control::report::{Report, write_line};
 use crate::output::{CommandError, notice};
 
-/// Each lost race is another admin's change made, so this many at once all succeed.
+/// An attempt fails only when another admin's change succeeded, so this many concurrent changes all
+/// succeed.
 const MAX_ATTEMPTS: usize = 50;
-/// Of a longer list, only the mappings of those whom a change concerns are printed after it.
+/// The most mappings printed after a change. If there are more, only those of the affected callers
+/// are printed.
 const MAX_MAPPINGS_SHOWN: usize = 30;
 
 #[derive(Args)]
@@ -33,11 +36,12 @@ pub struct Options {
     report: Report,
 }
 
-/// What a change may undo.
+/// The limits on what a change may undo.
 #[derive(Default)]
 pub struct Safeguards {
+    /// Whether the change may lift, narrow or shorten a block.
     pub unblock: bool,
-    /// Nothing that was changed since this revision.
+    /// If set, the change is refused when it would undo an edit made after this revision.
     pub base_revision: Option<Revision>,
 }
 
@@ -47,15 +51,16 @@ struct ChangeReport<'a> {
     #[serde(flatten)]
     difference: &'a Difference,
     saved: bool,
-    /// The state found afterwards.
+    /// The mappings as they were read after the change.
     #[serde(flatten)]
     found: Option<&'a MarkedMappings>,
 }
 
 impl Options {
-    /// Replaces the mappings by what `decide` makes of them, and gives what it proposed.
+    /// Replaces the mappings with the result of `decide`, and returns that result.
     ///
-    /// If another admin was quicker it decides again, but only ever to make the very same change.
+    /// If another admin changed them first, it calls `decide` again, and goes on only if that leads
+    /// to exactly the same change.
     pub async fn change(
         &self,
         safeguards: Safeguards,
@@ -129,7 +134,7 @@ impl Options {
             .with_hint("if you mean to, add --unblock"))
     }
 
-    /// The state found afterwards, or `None` for a dry run.
+    /// Sends the change. Returns the mappings as they are afterwards, or `None` for a dry run.
     async fn send(
         &self,
         client: &Client,

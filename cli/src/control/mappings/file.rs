@@ -16,7 +16,7 @@ use toml::de::{DeTable, DeValue, Deserializer};
 
 use crate::control::files;
 
-/// Room for comments and for UTF-16.
+/// Larger than the limit on the mappings, to allow for comments and for UTF-16.
 const MAX_FILE_BYTES: u64 = 4 * MAX_MAPPINGS_BYTES as u64;
 
 #[derive(Deserialize)]
@@ -26,7 +26,7 @@ struct File {
     mappings: Option<Vec<Spanned<MappingFields>>>,
 }
 
-/// Where in the text, and what.
+/// The position of an error in the text, and its message.
 struct ParseError(Option<Range<usize>>, String);
 
 impl From<toml::de::Error> for ParseError {
@@ -44,7 +44,8 @@ pub fn read(path: &Path) -> Result<(Option<Revision>, Vec<Mapping>), Error> {
     if read.map_err(|cause| files::cannot_read(path, &cause))? as u64 > MAX_FILE_BYTES {
         return Err(wrong("it is too large to be mappings".into()));
     }
-    // Line ends are made one kind, so that a note of several lines survives an editor on Windows.
+    // Line endings are normalized, so that an editor on Windows does not change a note of several
+    // lines.
     let text = text::decode(&bytes).map_err(|cause| wrong(cause.to_string()))?;
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let line_at = |offset: usize| 1 + text::prefix(&text, offset).matches('\n').count();
@@ -73,7 +74,7 @@ pub fn read(path: &Path) -> Result<(Option<Revision>, Vec<Mapping>), Error> {
     Ok((revision, mappings))
 }
 
-/// An expiry may be a string or one of TOML's own dates. One without an offset is in UTC.
+/// Parses the file. An expiry may be a string or a TOML date, and is in UTC if it has no offset.
 fn parse(text: &str) -> Result<File, ParseError> {
     let mut root = DeTable::parse(text)?;
     if let Some(DeValue::Array(mappings)) = root.get_mut().get_mut("mappings").map(Spanned::get_mut)
@@ -94,8 +95,9 @@ fn parse(text: &str) -> Result<File, ParseError> {
     Ok(File::deserialize(Deserializer::from(root))?)
 }
 
-/// Written by hand, so that the claims stay on one line: under a `[mappings.claims]` header, a key
-/// that someone appends would become a claim. A JSON string is also a TOML string.
+/// Writes the mappings as TOML. It does not use a serializer, so that the claims stay on one line:
+/// under a `[mappings.claims]` header, a key that someone appends would become a claim. Values are
+/// written as JSON, since a JSON string is also a TOML string.
 pub fn write(out: &mut impl Write, state: Mappings, decided_on: Revision) -> io::Result<()> {
     writeln!(out, "# dq's mappings, as they were at revision {}.", state.revision)?;
     writeln!(out, "# `dqctl mappings apply` will not undo an edit made after the revision below.")?;

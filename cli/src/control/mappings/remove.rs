@@ -60,7 +60,8 @@ impl Which {
     ) -> Result<Vec<&'a Mapping>, Error> {
         let found: Vec<&Mapping> =
             mappings.iter().filter(|it| who.covers(&it.who) && self.fits(it)).collect();
-        // There is no option for "without claims", so a mapping that is spelled out in full wins.
+        // No option means "without claims", so an exact match is preferred when the mapping is
+        // fully specified.
         let in_full = self.unblock || (self.source.is_some() && self.role.is_some());
         let exact: Vec<&Mapping> =
             found.iter().copied().filter(|it| in_full && it.who.is_equivalent_to(who)).collect();

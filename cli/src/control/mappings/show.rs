@@ -1,4 +1,4 @@
-//! Mappings, for a person.
+//! Prints mappings for a person to read.
 
 use std::io::{self, Write};
 
@@ -8,7 +8,7 @@ use dq_api::mapping::{
 
 use crate::control::report::{count, table, time, write_line};
 
-/// Of a list in an error.
+/// The most lines of a list that an error message shows.
 const MAX_LINES_IN_ERROR: usize = 10;
 
 pub fn heading(state: &MarkedMappings) -> String {
@@ -61,7 +61,7 @@ pub fn diff_lines(Difference { added, removed }: &Difference) -> impl Iterator<I
     removed.chain(added.iter().map(|mapping| format!("+ {mapping}")))
 }
 
-/// `lead`, and under it the first few of `lines`.
+/// Formats `lead`, followed by the first few of `lines`.
 pub fn with_list(lead: &str, lines: impl IntoIterator<Item = impl ToString>) -> String {
     let mut lines =
         lines.into_iter().map(|line| dq_api::text::escape_controls(&line.to_string()).into_owned());

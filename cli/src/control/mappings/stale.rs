@@ -8,10 +8,11 @@ use dq_api::{Error, ErrorCode, Revision};
 use super::{read, show};
 use crate::client::Client;
 
-/// Refuses `intended` if it touches anyone whose mappings were changed since `base`. A file that
-/// already holds those changes, as it does after it was itself applied, passes.
+/// Refuses `intended` if it affects anyone whose mappings were changed since `base`. A file that
+/// already holds those changes passes, as it does after it was itself applied.
 ///
-/// Each change counts, not their sum: a grant that was made and then revoked must not come back.
+/// Each change is checked separately, because their net effect could hide a grant that was made and
+/// then revoked.
 pub async fn refuse_to_undo(
     client: &Client,
     base: Revision,

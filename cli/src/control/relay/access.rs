@@ -1,5 +1,5 @@
-//! Who may speak to a relay. File permissions guard a socket, but every local user, and every page
-//! in a browser, can reach a loopback port.
+//! Decides who may use a relay. File permissions protect a socket, but every local user and every
+//! web page can reach a loopback port.
 
 use std::net::SocketAddr;
 
@@ -15,7 +15,7 @@ pub enum AccessGuard {
 }
 
 impl AccessGuard {
-    /// The route that an admitted request names.
+    /// Checks that the request is allowed, and returns its route.
     pub fn admit<'a>(&self, head: &'a Parts) -> Result<&'a str, Error> {
         let refuse = |why: &str| {
             ErrorCode::Forbidden

@@ -1,5 +1,5 @@
-//! A client's request, understood. What goes to the proxy is written anew from this, so no header,
-//! path or spelling of the client's reaches it.
+//! A client's request, parsed. The request to the proxy is built from this alone, so none of the
+//! client's headers, paths or encodings reach the proxy.
 
 use axum::body::Body;
 use axum::http::request::Parts;
@@ -25,7 +25,8 @@ pub enum Call {
 }
 
 impl Call {
-    /// `route` is matched as it was sent, without decoding or tidying it.
+    /// Parses a request. `route` is matched exactly as it was sent, without decoding or normalizing
+    /// it.
     pub async fn read(head: &Parts, route: &str, body: Body) -> Result<Self, Error> {
         let query = head.uri.query().unwrap_or_default();
         let call = match (head.method.as_str(), route) {
@@ -46,7 +47,7 @@ impl Call {
         if query.is_empty() { Ok(call) } else { Err(malformed("this route takes no query string")) }
     }
 
-    /// Holds the call to `scope`, and labels it with `session` unless it has a label.
+    /// Restricts the call to `scope`, and sets its session to `session` unless it has one.
     pub fn restrict(&mut self, scope: &Scope, session: Option<&str>) -> Result<(), Error> {
         if let Self::Export(_) = self {
             scope.allow_export()?;

@@ -1,4 +1,4 @@
-//! One request's way through a relay.
+//! Forwards one request from a relay's client to the proxy.
 
 use axum::Json;
 use axum::body::Body;
@@ -17,7 +17,8 @@ use super::call::Call;
 use super::tokens::TokenSource;
 use crate::client::{Client, Token};
 
-/// Others stay outside: a gateway's `Set-Cookie`, for one, is a credential.
+/// The only response headers that are passed to the client. Others may hold credentials, as a
+/// gateway's `Set-Cookie` does.
 const PASSED_HEADERS: [HeaderName; 2] = [CONTENT_TYPE, CACHE_CONTROL];
 
 pub struct Forwarder {
@@ -29,7 +30,8 @@ pub struct Forwarder {
 }
 
 impl Forwarder {
-    /// Dropping this, or the response, closes the connection to the proxy, which cancels the query.
+    /// Answers one request. Dropping the future or the response closes the connection to the proxy,
+    /// which cancels the query.
     pub async fn answer(&self, request: Request) -> Response {
         self.forward(request).await.unwrap_or_else(refusal)
     }
@@ -56,8 +58,8 @@ impl Forwarder {
         self.scope.narrow(caller.await?)
     }
 
-    /// Calls with the token, and once more if it is refused and there is a newer one. That is safe,
-    /// because nothing runs for a refused token.
+    /// Makes the call with the token. If the token is refused and a newer one is available, it
+    /// makes the call once more. That is safe, because nothing runs for a refused token.
     async fn with_token_retry<T, Reply>(&self, call: impl Fn(Client) -> Reply) -> Result<T, Error>
     where
         Reply: Future<Output = Result<T, Error>>,

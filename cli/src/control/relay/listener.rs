@@ -45,7 +45,8 @@ impl Listener {
             let socket = UnixSocket::new_stream()?;
             socket.bind(&path)?;
             let file = SocketFile(path);
-            // Nobody can connect before `listen`, so the umask opens no gap.
+            // Nobody can connect before `listen`, so the socket is never usable with the umask's
+            // permissions.
             fs::set_permissions(&file.0, Permissions::from_mode(0o600))?;
             Ok(Self::Socket(socket.listen(BACKLOG)?, file))
         };
@@ -66,7 +67,7 @@ impl Listener {
         Ok(Self::Port(listener, address, key))
     }
 
-    /// What `DQ_URL` is set to.
+    /// The value of `DQ_URL` for the relay's clients.
     pub fn url(&self) -> String {
         match self {
             Self::Socket(_, SocketFile(path)) => format!("unix:{}", path.display()),
@@ -84,7 +85,7 @@ impl Listener {
     }
 }
 
-/// Clears away the socket of a relay that was killed, and nothing else.
+/// Removes the socket of a relay that was killed. Any other file at `path` is an error.
 fn remove_if_abandoned(path: &Path) -> io::Result<()> {
     let Ok(found) = fs::symlink_metadata(path) else {
         return Ok(());
@@ -99,7 +100,8 @@ fn remove_if_abandoned(path: &Path) -> io::Result<()> {
     }
 }
 
-/// One key for each port, so that the URL of a narrow relay does not open a wider one.
+/// Reads or creates the saved key. Each port has its own, so that the URL of a restricted relay
+/// does not work for a less restricted one.
 fn persistent_key(address: SocketAddr) -> Result<String, Error> {
     let path = files::state_folder()?.join("relays").join(format!("{address}.key"));
     let kept = files::read(&path)?.and_then(|text| hex::decode(text.trim_ascii()).ok());

@@ -33,7 +33,8 @@ use super::files;
 use crate::client::{Address, Client, Token, env_var};
 use crate::output::{CommandError, notice};
 
-/// Further connections wait their turn, which bounds the memory that a sandbox can take up.
+/// Further connections wait to be accepted, which limits the memory that a sandbox can make the
+/// relay use.
 const MAX_CONNECTIONS: usize = 128;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const FIRST_CALL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -50,7 +51,7 @@ pub struct Options {
     pub scope: Scope,
 }
 
-/// A port alone, or one of `localhost`, is on 127.0.0.1.
+/// Parses `--listen`. A bare port, or `localhost:PORT`, means 127.0.0.1.
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
     match text.strip_prefix("localhost:").unwrap_or(text).parse() {
         Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
@@ -108,8 +109,9 @@ impl Relay {
         Ok(Self { listener, forwarder })
     }
 
-    /// Whom the proxy takes the token for. A token that may not query, such as a manage token, is
-    /// an error. Other trouble is only reported, since it can be mended while the relay runs.
+    /// Tries the token, and returns the name that the proxy knows its holder by. A token that may
+    /// not query, such as a manage token, is an error. Other problems are only reported, since they
+    /// can be fixed while the relay runs.
     pub async fn try_token(&self) -> Result<Option<String>, Error> {
         match tokio::time::timeout(FIRST_CALL_TIMEOUT, self.forwarder.whoami()).await {
             Ok(Ok(caller)) => return Ok(Some(caller.email.unwrap_or(caller.subject))),
@@ -127,13 +129,14 @@ impl Relay {
         self.listener.url()
     }
 
-    /// The token, if there is one to be had.
+    /// The current token, if one can be obtained in time.
     pub async fn token(&self) -> Option<Token> {
         let token = tokio::time::timeout(FIRST_CALL_TIMEOUT, self.forwarder.tokens.get(None));
         token.await.ok()?.ok()
     }
 
-    /// When `stop` ends, every connection is cut, which cancels the queries that are running.
+    /// Serves until `stop` completes. Every connection is then closed, which cancels the running
+    /// queries.
     pub async fn serve_until<T>(self, stop: impl Future<Output = T>) -> T {
         let accepting = async {
             match self.listener {
@@ -170,7 +173,7 @@ async fn accept(
             });
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
-            // A broken connection is the client's to report.
+            // The client reports a failed connection, so the relay ignores it.
             let _ = http.serve_connection(TokioIo::new(stream), service).await;
         });
     }

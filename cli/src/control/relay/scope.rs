@@ -1,4 +1,4 @@
-//! What a relay lets through, of all that its token could do.
+//! Restricts a relay to a part of what its token allows.
 
 use std::fmt::Display;
 
@@ -28,7 +28,8 @@ where
 }
 
 impl Scope {
-    /// Fills in what a request leaves out, and refuses one that asks for anything else.
+    /// Fills in the source and role if a request leaves them out, and refuses a request for any
+    /// others.
     pub fn enforce(
         &self,
         source: &mut Option<SourceName>,
@@ -47,7 +48,8 @@ impl Scope {
         Ok(())
     }
 
-    /// The caller as this relay lets them be, so that an agent is not shown roles it cannot use.
+    /// Removes the roles that this relay does not allow, so that an agent is not shown roles that
+    /// it cannot use.
     pub fn narrow(&self, mut caller: Whoami) -> Result<Whoami, Error> {
         caller.roles.retain(|usable| {
             self.enforce(&mut Some(usable.source.clone()), &mut Some(usable.role.clone())).is_ok()

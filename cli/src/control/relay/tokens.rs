@@ -1,4 +1,4 @@
-//! Where a relay's token comes from. No source here is a manage login.
+//! The sources of a relay's token. A relay never uses the manage login.
 
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -17,12 +17,12 @@ use crate::client::{Address, Token, env_var};
 use crate::control::login::{Purpose, SavedLogin};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
-/// Enough to tell that a token is too long.
+/// How much of the command's output is read. It is enough to detect a token that is too long.
 const MAX_OUTPUT_BYTES: u64 = 2 * MAX_TOKEN_BYTES as u64;
 
 pub struct TokenSource {
     source: Arc<Mutex<Source>>,
-    /// What a person must do when there is no good token.
+    /// What a person must do when there is no valid token.
     pub hint: &'static str,
 }
 
@@ -50,10 +50,11 @@ impl TokenSource {
         Ok(Self { source: Arc::new(Mutex::new(source)), hint })
     }
 
-    /// The token to send. Given one that the proxy `refused`, it tries to get another.
+    /// Returns the token to send. If the proxy has `refused` one, it tries to get another.
     pub async fn get(&self, refused: Option<Token>) -> Result<Token, Error> {
         let mut source = Arc::clone(&self.source).lock_owned().await;
-        // In a task, because a client that hangs up must not cut a refresh short.
+        // The work runs in its own task, because a client that disconnects must not cancel a
+        // refresh.
         let token = tokio::spawn(async move { source.get(refused).await }).await;
         let mut token =
             token.map_err(|_| ErrorCode::Unavailable.because("the relay is stopping"))?;
@@ -63,7 +64,7 @@ impl TokenSource {
         token
     }
 
-    /// Waits for a refresh that is under way to be saved.
+    /// Waits until a refresh that is in progress has been saved.
     pub async fn wait_for_refresh(&self) {
         drop(self.source.lock().await);
     }
@@ -95,7 +96,8 @@ impl Source {
     }
 }
 
-/// Errors reach the sandbox, so they quote neither the command nor what it printed.
+/// Runs `DQ_TOKEN_COMMAND`. Its errors reach the sandbox, so they quote neither the command nor its
+/// output.
 async fn run(script: &str) -> Result<Bearer, Error> {
     let failed = |why: &str| ErrorCode::Unauthenticated.because(format!("DQ_TOKEN_COMMAND {why}"));
     let work = async {

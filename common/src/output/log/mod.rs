@@ -1,4 +1,4 @@
-//! Logged queries for other programs. `dqctl audit` and the console write the same bytes.
+//! The export formats of logged queries. `dqctl audit` and the console both use them.
 
 mod ocsf;
 
@@ -46,16 +46,16 @@ const COLUMNS: [&str; 29] = [
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum QueryFormat {
-    /// For a spreadsheet: no cell is a formula, and control codes are spelled out.
+    /// CSV for a spreadsheet: no cell is a formula, and control characters are escaped.
     Csv,
-    /// An object on each line, as the API has it.
+    /// One JSON object on each line, as the API returns it.
     Jsonl,
     /// An OCSF Datastore Activity event on each line.
     Ocsf,
 }
 
 impl QueryFormat {
-    /// What comes before the first query.
+    /// Writes the header, if the format has one.
     pub fn write_start(self, out: &mut impl Write) -> io::Result<()> {
         if self == Self::Csv {
             out.write_all(SPREADSHEET_START.as_bytes())?;
@@ -73,7 +73,7 @@ impl QueryFormat {
     }
 }
 
-/// Each field by name, in the order of the CSV. Lists and objects are JSON.
+/// The name and value of each field, in the order of the CSV's columns. Lists and objects are JSON.
 pub fn query_fields(logged: &LoggedQuery) -> io::Result<[(&'static str, Option<String>); 29]> {
     let mut fields = serde_json::to_value(logged)?;
     Ok(COLUMNS.map(|name| {
@@ -92,7 +92,7 @@ fn write_csv(out: &mut impl Write, logged: &LoggedQuery) -> io::Result<()> {
     write_spreadsheet_row(out, cells.iter().map(Option::as_deref))
 }
 
-/// `text` with its line breaks and tabs, and every other control code spelled out.
+/// Escapes every control character in `text` except line breaks and tabs.
 pub fn escape_controls_multiline(text: &str) -> Cow<'_, str> {
     if !text.contains(|character| is_control(character) && !matches!(character, '\n' | '\t')) {
         return text.into();

@@ -17,7 +17,7 @@ pub fn datastore_activity(logged: &LoggedQuery) -> Value {
     };
     let (severity_id, severity) =
         if logged.outcome == Outcome::Refused { (2, "Low") } else { (1, "Informational") };
-    // The schema takes only what has the shape of an address.
+    // OCSF accepts only a well-formed address in `email_addr`.
     let email = actor.email.as_deref().filter(|it| actor.email_verified && is_plain_email(it));
     let mut event = json!({
         "category_uid": 6,
