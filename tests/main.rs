@@ -11,6 +11,7 @@ mod mysql;
 mod postgres;
 mod providers;
 mod relay;
+mod release;
 mod service;
 mod sqlite;
 mod store;

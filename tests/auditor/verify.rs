@@ -91,9 +91,12 @@ async fn a_log_that_was_replaced_as_a_whole_fails_on_the_remembered_key() {
     let shell = shell.with("DQ_MANAGE_TOKEN", other.auditor().token);
     shell.run("dqctl audit verify").await.ends_with(1, "not the one that was seen before");
     shell.run("dqctl audit verify --reset").await.ends_with(1, "not signed by the known key");
-    let stranger = other.auditor().manage_shell();
-    stranger.run(&format!("dqctl audit verify --key {first_key}")).await.ends_with(1, "known key");
-    let new_key = key_of(&stranger).await;
+    let other_auditor = other.auditor().manage_shell();
+    other_auditor
+        .run(&format!("dqctl audit verify --key {first_key}"))
+        .await
+        .ends_with(1, "known key");
+    let new_key = key_of(&other_auditor).await;
     shell.stdout(&format!("dqctl audit verify --key {new_key}")).await;
     assert_eq!(shell.run("dqctl audit verify").await.status, 1);
     shell.stdout(&format!("dqctl audit verify --reset --key {new_key}")).await;
