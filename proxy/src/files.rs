@@ -1,4 +1,5 @@
-//! Writes the operator's files so that a crash or a full disk never leaves half of one.
+//! Writes the operator's files atomically, so that a crash or a full disk never leaves a partial
+//! file.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -7,9 +8,10 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-/// Makes a file that only its owner can read. False if there is one already, which is left alone.
+/// Creates a file that only its owner can read. Returns false, and changes nothing, if the file
+/// exists.
 pub fn create_private(file: &Path, text: &str) -> io::Result<bool> {
-    let new = draft(file, text)?;
+    let new = write_temporary(file, text)?;
     new.as_file().sync_all()?;
     match new.persist_noclobber(file) {
         Ok(_) => File::open(folder_of(file))?.sync_all().map(|()| true),
@@ -18,11 +20,12 @@ pub fn create_private(file: &Path, text: &str) -> io::Result<bool> {
     }
 }
 
-/// Keeps the file's owner and permissions, and any link to it.
+/// Replaces a file's contents. Its owner, its permissions and symbolic links to it are kept.
 pub fn replace(file: &Path, text: &str) -> io::Result<()> {
     let file = &file.canonicalize()?;
-    let (old, new) = (file.metadata()?, draft(file, text)?);
-    // Only root can keep another's ownership, and anyone else keeps their own.
+    let (old, new) = (file.metadata()?, write_temporary(file, text)?);
+    // Only root can give a file to another user. For anyone else this may fail, and the new file is
+    // then their own.
     let _ = fchown(&new, Some(old.uid()), Some(old.gid()));
     new.as_file().set_permissions(old.permissions())?;
     new.as_file().sync_all()?;
@@ -34,7 +37,7 @@ pub fn folder_of(file: &Path) -> &Path {
     file.parent().unwrap_or(file)
 }
 
-fn draft(file: &Path, text: &str) -> io::Result<NamedTempFile> {
+fn write_temporary(file: &Path, text: &str) -> io::Result<NamedTempFile> {
     let mut new = NamedTempFile::new_in(folder_of(file))?;
     new.write_all(text.as_bytes())?;
     Ok(new)

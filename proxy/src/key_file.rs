@@ -20,23 +20,25 @@ pub struct PrivateKey {
 }
 
 impl PrivateKey {
-    /// Writes a new key that only its owner can read. False if the file exists, which is left alone.
+    /// Writes a new key that only its owner can read. Returns false, and changes nothing, if the
+    /// file exists.
     pub fn create(path: &Path) -> anyhow::Result<bool> {
         files::create_private(path, &Self::generate(path)?.to_pem()?)
             .with_context(|| format!("cannot create the key {}", path.display()))
     }
 
-    /// A new key for `file`, which is not written yet.
+    /// Generates a key that belongs in `file`, without writing it.
     pub fn generate(file: &Path) -> anyhow::Result<Self> {
         Self::new(Ed25519KeyPair::generate()?, file).context("cannot generate a key")
     }
 
-    /// The first key of the file.
+    /// Loads the first key in the file.
     pub fn load(path: &Path) -> anyhow::Result<Self> {
         Ok(Self::load_all(path)?.swap_remove(0))
     }
 
-    /// At least one. The log's key file holds two while its key is being changed.
+    /// Loads every key in the file, and fails if there is none. The log's key file holds two keys
+    /// during a key change.
     pub fn load_all(path: &Path) -> anyhow::Result<Vec<Self>> {
         let text = config::read_text(path)?;
         let keys = PrivatePkcs8KeyDer::pem_slice_iter(text.as_bytes()).map(|der| {
@@ -64,7 +66,7 @@ impl PrivateKey {
         self.public_key
     }
 
-    /// A secret of 32 bytes for another `purpose`, from which this key cannot be found.
+    /// Derives a 32-byte secret for another `purpose`. The secret does not reveal this key.
     pub fn derive_secret(&self, purpose: &str) -> anyhow::Result<hmac::Tag> {
         let seed: Curve25519SeedBin<'_> = self.pair.seed()?.as_be_bytes()?;
         Ok(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, seed.as_ref()), purpose.as_bytes()))

@@ -6,7 +6,7 @@ use crate::support::authority::{authority, issue};
 use crate::support::link::Link;
 use crate::support::postgres::{Cluster, Database, PgBouncer};
 
-/// Every kind of statement that a store is given.
+/// Makes the proxy send every kind of statement that it uses on its store.
 async fn assert_works(setup: Setup) {
     let app = setup.sqlite_shop().start().await;
     for _ in 0..3 {
@@ -50,7 +50,7 @@ async fn a_plain_role_reaches_it_by_certificate_or_socket_and_checks_the_server(
         ("localhost", "sslrootcert=tls/ca.pem", "requires a valid client certificate"),
         ("localhost", "sslmode=disable", "no pg_hba.conf entry"),
     ] {
-        // From elsewhere, since the files' paths start from the configuration.
+        // Run from another folder, to check that the paths are relative to the configuration.
         let setup = by_tcp(host, options);
         let config = setup.write_config();
         assert_refuses(&Setup::new(), &["init", "--config", config.to_str().unwrap()], cause).await;

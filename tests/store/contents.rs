@@ -38,7 +38,7 @@ async fn a_query_and_a_refusal_are_found_by_each_search_column(store: Store) {
 
 async fn no_text_fails_the_commit_that_it_shares(store: Store) {
     let app = Setup::new().store(store).sqlite_shop().start().await;
-    // Random, since PostgreSQL would compress a repetitive index entry until it fits.
+    // The text is random, because PostgreSQL would compress a repetitive index entry until it fits.
     let mut random = fastrand::Rng::with_seed(1);
     let long: String = (0..6000).map(|_| random.alphanumeric()).collect();
     let texts = ["a\0b", "\\u0000", "\"'\\", "\u{1}\u{7f}\u{ffff}\u{10ffff}", "1e999", "", &long];

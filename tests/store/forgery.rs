@@ -1,4 +1,4 @@
-//! Someone who can write to the store, and does not hold the key.
+//! Forgeries by someone who can write to the store but does not hold the signing key.
 
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use dq_api::audit::{Head, PublicKey};
@@ -9,7 +9,7 @@ use crate::support::store::{Store, on_both_stores};
 
 on_both_stores!(a_forged_head_or_a_cut_tail_is_never_extended);
 
-/// The row that adds `event` after `head`, and the head that it makes.
+/// Returns the row that appends `event` after `head`, and the new head.
 pub fn row(
     head: Head,
     event: &str,

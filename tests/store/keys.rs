@@ -34,7 +34,7 @@ async fn running_proxies_and_earlier_anchors_follow_a_change_of_the_key(store: S
 }
 
 #[tokio::test]
-async fn a_change_that_breaks_off_at_any_step_is_finished_by_running_it_again() {
+async fn a_change_that_fails_at_any_step_is_finished_by_running_it_again() {
     let app = Setup::new().sqlite_shop().start().await;
     let before = anchor(&app).await;
     app.on_store("CREATE TRIGGER fails BEFORE INSERT ON dq_audit_events BEGIN SELECT RAISE(ABORT, 'no'); END").await;
@@ -46,7 +46,8 @@ async fn a_change_that_breaks_off_at_any_step_is_finished_by_running_it_again() 
     let new_key = key_file(&app);
     assert!(both.ends_with(&new_key) && both != new_key);
 
-    // As after a crash before the old key was taken out. The order of the keys does not matter.
+    // Simulate a crash before the old key was removed from the file. The order of the keys does not
+    // matter.
     app.write("audit.key", format!("{new_key}{}", both.replace(&new_key, "")));
     app.serve().await.analyst().query("SELECT 1").await.ok();
     assert!(app.proxy(&["rotate-key"]).await.ok().contains("already changed"));

@@ -17,7 +17,7 @@ use crate::support::store::{Store, on_both_stores};
 
 on_both_stores!(kill_9_loses_no_query_and_leaves_its_outcome_unknown);
 
-/// Callers who send marked queries for as long as it is polled, and count those answered.
+/// Sends uniquely marked queries until the future is dropped, and counts those that are answered.
 async fn load(app: &TestApp, answered: &Cell<u32>) {
     let callers = (0..4).map(async |caller| {
         let agent = app.actor(json!({ "sub": format!("{caller}"), "groups": ["shop/analyst"] }));

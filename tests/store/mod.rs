@@ -32,7 +32,7 @@ async fn until_served(app: &TestApp) {
     eventually("queries are served", served).await;
 }
 
-/// Stops it as an operator would, so that it has nothing left to write.
+/// Stops the proxy gracefully, so that it has nothing left to write.
 async fn stop(app: TestApp) -> Setup {
     app.daemon.signal(rustix::process::Signal::TERM);
     assert_eq!(app.daemon.wait().await, 0);

@@ -41,7 +41,7 @@ async fn a_move_keeps_every_row_and_closes_the_old_store_even_to_a_running_proxy
 }
 
 #[tokio::test]
-async fn a_move_that_is_refused_or_breaks_off_loses_nothing() {
+async fn a_move_that_is_refused_or_fails_loses_nothing() {
     let old = stop(Setup::new().sqlite_shop().start().await).await;
     let before = dump(&old).await;
     assert_refuses(&old, MOVE, "first set store.url").await;

@@ -1,4 +1,4 @@
-//! While the store fails, nothing runs. Once it is back, so is the service.
+//! No query runs while the store fails, and service resumes when the store recovers.
 
 use std::fs;
 
@@ -14,13 +14,13 @@ use crate::support::store::{Store, on_both_stores};
 on_both_stores!(a_store_that_is_full_or_unreadable_stops_every_query);
 
 /// A proxy, and a view of what it sends to its source.
-struct Watched {
+struct WatchedProxy {
     app: TestApp,
     source: Link,
     _database: Database,
 }
 
-impl Watched {
+impl WatchedProxy {
     async fn start(setup: Setup) -> Self {
         let database = Database::shop().await;
         let source = Link::to(&database).await;
@@ -57,7 +57,7 @@ async fn a_store_that_is_full_or_unreadable_stops_every_query(store: Store) {
     );
     let room =
         store.pick("DROP TRIGGER no_room", "ALTER TABLE dq_audit_tables DROP CONSTRAINT no_room");
-    let watched = Watched::start(Setup::new().store(store)).await;
+    let watched = WatchedProxy::start(Setup::new().store(store)).await;
     let app = &watched.app;
 
     app.on_store(full).await;
@@ -77,11 +77,11 @@ async fn a_store_that_is_full_or_unreadable_stops_every_query(store: Store) {
     assert_eq!(counts.iter().map(|it| it["count"].as_u64().unwrap()).sum::<u64>(), 3);
 }
 
-/// In one test, since each of them is mostly a wait.
+/// These cases share one test and run concurrently, because each spends most of its time waiting.
 #[tokio::test]
 async fn a_store_that_is_locked_or_silent_stops_every_query() {
     let locked_file = async {
-        let watched = Watched::start(Setup::new()).await;
+        let watched = WatchedProxy::start(Setup::new()).await;
         let lock = rusqlite::Connection::open(watched.app.path("dq.db")).unwrap();
         lock.execute_batch("BEGIN IMMEDIATE").unwrap();
         watched.assert_unavailable().await;
@@ -90,7 +90,7 @@ async fn a_store_that_is_locked_or_silent_stops_every_query() {
     };
     let locked_table = async {
         let store = Database::empty().await;
-        let watched = Watched::start(Setup::new().store_in(&store, &store.url())).await;
+        let watched = WatchedProxy::start(Setup::new().store_in(&store, &store.url())).await;
         let mut lock = store.connect().await;
         execute(&mut lock, "BEGIN; LOCK TABLE dq_audit_events").await;
         watched.assert_unavailable().await;
@@ -100,7 +100,7 @@ async fn a_store_that_is_locked_or_silent_stops_every_query() {
     let unreachable = async {
         let store = Database::empty().await;
         let link = Link::to(&store).await;
-        let watched = Watched::start(Setup::new().store_in(&store, &link.url)).await;
+        let watched = WatchedProxy::start(Setup::new().store_in(&store, &link.url)).await;
         link.cut().await;
         watched.assert_unavailable().await;
         link.mend();
@@ -114,8 +114,8 @@ async fn a_store_that_is_locked_or_silent_stops_every_query() {
 }
 
 #[tokio::test]
-async fn a_file_that_is_gone_is_neither_written_to_nor_made_anew() {
-    let watched = Watched::start(Setup::new()).await;
+async fn a_file_that_is_gone_is_neither_written_to_nor_created_again() {
+    let watched = WatchedProxy::start(Setup::new()).await;
     let (file, away) = (watched.app.path("dq.db"), watched.app.path("away"));
     fs::rename(&file, &away).unwrap();
     watched.assert_unavailable().await;
@@ -134,7 +134,8 @@ async fn a_commit_whose_acknowledgement_is_lost_is_not_written_twice() {
     let app = setup.sqlite_shop().start().await;
     let (analyst, auditor) = (app.analyst(), app.auditor());
 
-    // A proxy that is alone commits in one round trip, and finds out by itself how that ended.
+    // A proxy that is the only writer commits in one round trip, and resolves a lost reply within
+    // the same request.
     link.lose_reply_to("SELECT 'alone'");
     analyst.query("SELECT 'alone'").await.ok();
     auditor.finished(1).await;
@@ -145,7 +146,7 @@ async fn a_commit_whose_acknowledgement_is_lost_is_not_written_twice() {
     let is_ready = async || (auditor.get("/readyz").await.status == 200).then_some(());
     eventually("the proxy has found that out", is_ready).await;
 
-    // After another's commit it takes the lock first.
+    // After another writer's commit, the proxy takes the lock before it writes.
     let _other = app.serve().await;
     link.lose_reply_to("COMMIT\0");
     analyst.query("SELECT 'never ran'").await.error("unavailable");

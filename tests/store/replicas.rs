@@ -35,7 +35,8 @@ async fn a_revocation_holds_from_the_next_query_on_every_replica(store: Store) {
     let second = first.serve().await;
     let granted = first.admin().get("/v1/mappings").await.ok()["mappings"].take();
     for (changer, other) in [(&first, &second), (&second, &first)] {
-        // Enough for `other` to believe that it is alone.
+        // Enough queries for `other` to assume that it is the only writer, and use the lock-free
+        // commit.
         for _ in 0..3 {
             other.analyst().query("SELECT 1").await.ok();
         }
@@ -86,7 +87,7 @@ async fn a_replica_that_stalls_with_the_lock_loses_it() {
     eventually("a replica is stopped with the lock", async || {
         let mut lock = store.connect().await;
         execute(&mut lock, "BEGIN; SELECT FROM dq_store FOR UPDATE").await;
-        // A check of readiness always takes the lock before it commits.
+        // A readiness check always takes the lock before it commits.
         let probe = tokio::spawn(stalled.admin().request(reqwest::Method::GET, "/readyz").send());
         while !probe.is_finished() && !a_proxy_is("wait_event_type = 'Lock'").await {}
         stalled.daemon.signal(Signal::STOP);

@@ -7,7 +7,7 @@ use super::draft::{self, Draft};
 use super::entry::{Change, Entry, Placed};
 use super::keys;
 use crate::key_file::PrivateKey;
-use crate::store::{self, Commit, NewRevision, Store, StoreConnection, Tip};
+use crate::store::{self, NewRevision, Store, StoreConnection, Tip, Transaction};
 
 /// One for each entry. A stale entry was left out, and is `None`.
 type Places = Vec<Option<Placed>>;
@@ -24,7 +24,7 @@ struct Doubt {
 pub struct Chain {
     store: Store,
     key: PrivateKey,
-    link: Option<StoreConnection>,
+    connection: Option<StoreConnection>,
     /// The last head that this process wrote or checked.
     seen: Option<Head>,
     /// The tip that the next commit will find, as long as no other replica is writing.
@@ -36,7 +36,7 @@ pub struct Chain {
 impl Chain {
     pub fn new(store: Store, key: PrivateKey) -> Self {
         let (deferred, doubts) = Default::default();
-        Self { store, key, link: None, seen: None, expected: None, deferred, doubts }
+        Self { store, key, connection: None, seen: None, expected: None, deferred, doubts }
     }
 
     /// Adds events to the next commit that succeeds.
@@ -58,8 +58,8 @@ impl Chain {
 
     pub async fn close(&mut self) {
         self.log_head();
-        if let Some(link) = self.link.take() {
-            link.close().await;
+        if let Some(connection) = self.connection.take() {
+            connection.close().await;
         }
     }
 
@@ -97,11 +97,12 @@ impl Chain {
         let is_plain = |entry: &Entry| entry.change.is_none() && entry.holds_at(tip.revision);
         let has_events = self.has_deferred() || !entries.is_empty();
         let suits = has_events && self.doubts.is_empty() && entries.iter().all(is_plain);
-        let Some(mut link) = self.link.take_if(|_| suits) else { return Ok(None) };
+        let Some(mut connection) = self.connection.take_if(|_| suits) else { return Ok(None) };
         let (draft, placed) = self.draft(tip.head, entries.iter().map(Some), Some(tip.head))?;
-        let sent = store::try_existing_connection(link.append_after(&tip, &draft.records)).await;
+        let sent =
+            store::try_existing_connection(connection.append_after(&tip, &draft.records)).await;
         let Some(written) = sent else { return Ok(None) };
-        self.link = Some(link);
+        self.connection = Some(connection);
         self.doubts.clear();
         if written {
             self.deferred.clear();
@@ -112,16 +113,20 @@ impl Chain {
     }
 
     /// Also says whether it took a new connection.
-    async fn lock(&mut self) -> anyhow::Result<(Commit, bool)> {
-        if let Some(link) = self.link.take()
-            && let Some(commit) = store::try_existing_connection(link.begin()).await
+    async fn lock(&mut self) -> anyhow::Result<(Transaction, bool)> {
+        if let Some(connection) = self.connection.take()
+            && let Some(commit) = store::try_existing_connection(connection.begin()).await
         {
             return Ok((commit, false));
         }
         Ok((self.store.connect().await?.begin().await?, true))
     }
 
-    async fn check_tip(&mut self, commit: &mut Commit, reconnected: bool) -> anyhow::Result<()> {
+    async fn check_tip(
+        &mut self,
+        commit: &mut Transaction,
+        reconnected: bool,
+    ) -> anyhow::Result<()> {
         let head = commit.tip().head;
         if let Some(seen) = self.seen {
             if head == seen {
@@ -143,7 +148,7 @@ impl Chain {
     }
 
     /// Gives the commit in doubt that did land. There is at most one, as they extend the same head.
-    async fn settle_doubts(&mut self, commit: &mut Commit) -> anyhow::Result<Option<Doubt>> {
+    async fn settle_doubts(&mut self, commit: &mut Transaction) -> anyhow::Result<Option<Doubt>> {
         let mut landed = None;
         for (at, Doubt { head, .. }) in self.doubts.iter().enumerate() {
             if commit.hash_at(head.seq).await? == Some(head.hash) {
@@ -158,7 +163,7 @@ impl Chain {
 
     async fn write(
         &mut self,
-        mut commit: Commit,
+        mut commit: Transaction,
         entries: &[Entry],
     ) -> anyhow::Result<(Tip, Places)> {
         let (mut tip, mut accepted) = (commit.tip().clone(), Vec::new());
@@ -167,7 +172,7 @@ impl Chain {
             accepted.push(holds.then_some(entry));
         }
         let (draft, placed) = self.draft(tip.head, accepted, None)?;
-        self.link = Some(commit.finish(&draft.records).await?);
+        self.connection = Some(commit.commit(&draft.records).await?);
         tip.head = draft.head;
         self.seen = Some(draft.head);
         self.doubts.retain(|doubt| doubt.awaits == Some(draft.head));
@@ -196,7 +201,7 @@ impl Chain {
 }
 
 /// Makes the change that `entry` announces. False if it no longer applies.
-async fn apply(entry: &Entry, commit: &mut Commit, tip: &mut Tip) -> anyhow::Result<bool> {
+async fn apply(entry: &Entry, commit: &mut Transaction, tip: &mut Tip) -> anyhow::Result<bool> {
     match (&entry.fact, &entry.change) {
         (
             Fact::MappingsChanged { actor, difference, revision, .. },

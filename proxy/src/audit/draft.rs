@@ -1,4 +1,4 @@
-//! The records of one commit, chained to a head and signed.
+//! Builds the records of one commit: each is chained to the one before it, and the last is signed.
 
 use std::sync::LazyLock;
 
@@ -7,8 +7,9 @@ use jiff::Timestamp;
 
 use super::entry::Placed;
 use crate::key_file::PrivateKey;
-use crate::store::{Landmark, NewRecord};
+use crate::store::{MaintenanceEvent, NewRecord};
 
+/// Identifies this process in the events that it writes.
 static INSTANCE: LazyLock<String> = LazyLock::new(|| uuid::Uuid::now_v7().to_string());
 
 pub struct Draft {
@@ -33,10 +34,11 @@ impl Draft {
         Ok(placed)
     }
 
-    /// Signs the last record so far, and each landmark, since those are later read by themselves.
+    /// Signs the last record added so far. Maintenance events are signed too, because they are
+    /// later read and verified without the records around them.
     pub fn sign(&mut self, key: &PrivateKey) {
         for record in &mut self.records {
-            if record.head == self.head || Landmark::of(&record.event.fact).is_some() {
+            if record.head == self.head || MaintenanceEvent::of(&record.event.fact).is_some() {
                 record.signature.get_or_insert_with(|| signature(key, &record.head));
             }
         }

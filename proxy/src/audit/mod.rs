@@ -5,13 +5,13 @@ mod draft;
 mod entry;
 mod history;
 mod keys;
-mod moving;
 mod queries;
 mod reader;
 mod refusal_limiter;
 mod retention;
 mod submission;
 mod ticket;
+mod transfer;
 mod writer;
 
 use std::sync::Arc;
@@ -25,12 +25,12 @@ use tokio::sync::{mpsc, oneshot};
 use self::chain::Chain;
 use self::entry::{Change, Entry};
 pub use self::keys::{begin_log, change_key, keys_used};
-pub use self::moving::move_log;
 pub use self::reader::{LogReader, LogReaders};
 use self::refusal_limiter::RefusalLimiter;
 use self::retention::Pruner;
 pub use self::submission::QueryInput;
 pub use self::ticket::{Delivered, Listing, Subject, Ticket};
+pub use self::transfer::move_log;
 use self::writer::WriteRequest;
 use crate::auth::Caller;
 use crate::config;
@@ -38,6 +38,7 @@ use crate::key_file::PrivateKey;
 use crate::policy::{Admin, Manager};
 use crate::store::{self, Store};
 
+/// A handle to this process's log writer.
 #[derive(Clone)]
 pub struct Audit {
     writer: mpsc::UnboundedSender<WriteRequest>,
@@ -47,8 +48,9 @@ pub struct Audit {
 /// Why an event was not written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum AppendError {
-    /// It was decided on a state of the store that has since moved.
+    /// The store changed after the caller had made its decision. The caller may decide again.
     Stale,
+    /// The store failed, or did not answer in time. The event may have been written even so.
     StoreFailed,
 }
 
@@ -80,32 +82,34 @@ pub async fn open_chain(settings: &config::Store) -> anyhow::Result<(Store, Priv
 }
 
 impl Audit {
-    /// Starts this process's one writer, and the pruning if a retention is set.
+    /// Starts this process's writer task, and the pruning task if a retention is set.
     pub fn start(store: Store, key: PrivateKey) -> Self {
-        let (writer, inbox) = mpsc::unbounded_channel();
+        let (writer, receiver) = mpsc::unbounded_channel();
         let refusals = Arc::new(RefusalLimiter::new());
         let audit = Self { writer, refusals: Arc::clone(&refusals) };
         if let Some(retention) = store.retention() {
             let (audit, store, key_file) = (audit.clone(), store.clone(), key.file().to_owned());
             tokio::spawn(Pruner { audit, store, key_file, retention }.run());
         }
-        tokio::spawn(writer::run(Chain::new(store, key), inbox, refusals));
+        tokio::spawn(writer::run(Chain::new(store, key), receiver, refusals));
         audit
     }
 
     pub async fn reject_token(&self, client_ip: Option<std::net::IpAddr>, error: &Error) {
         let (error_code, reason) = (error.code, error.message.clone());
-        self.note_refusal(error_code, Fact::TokenRejected { client_ip, error_code, reason }).await;
+        self.record_refusal(error_code, Fact::TokenRejected { client_ip, error_code, reason })
+            .await;
     }
 
     /// Logs that a valid token was refused something other than a query.
     pub async fn refuse_access(&self, caller: &Caller, action: &str, error_code: ErrorCode) {
         let (actor, action) = (caller.actor().clone(), action.to_owned());
-        self.note_refusal(error_code, Fact::AccessRefused { actor, action, error_code }).await;
+        self.record_refusal(error_code, Fact::AccessRefused { actor, action, error_code }).await;
     }
 
-    /// The refusal stands whether or not the store takes it. If not, it is counted.
-    async fn note_refusal(&self, error_code: ErrorCode, fact: Fact) {
+    /// Logs a refusal. The caller is refused even if the store fails, so a refusal that cannot be
+    /// written is counted instead.
+    async fn record_refusal(&self, error_code: ErrorCode, fact: Fact) {
         if self.refusals.allows_record(error_code) && self.record(fact).await.is_err() {
             self.refusals.count(error_code);
         }
@@ -128,35 +132,38 @@ impl Audit {
             .map(drop)
     }
 
-    /// Makes `fact` durable, and gives the number of its record.
+    /// Makes `fact` durable, and returns the number of its record.
     pub async fn record(&self, fact: Fact) -> Result<u64, AppendError> {
         self.append(Entry::new(fact)).await
     }
 
-    /// Whether the log can be extended now. It writes every outcome that waits, and nothing else.
+    /// Whether the log can be extended now. The check writes any deferred events, and adds none of
+    /// its own.
     pub async fn is_writable(&self) -> bool {
-        self.ask(WriteRequest::Flush).await.is_ok()
+        self.send(WriteRequest::Flush).await.is_ok()
     }
 
-    /// Writes what waits, counts included, and logs the head for the last time.
+    /// Writes the deferred events and the refusal counts, and puts the final head in the proxy's
+    /// own log. Returns whether that succeeded.
     pub async fn close(&self) -> bool {
-        self.ask(WriteRequest::Close).await.is_ok()
+        self.send(WriteRequest::Close).await.is_ok()
     }
 
     async fn append(&self, entry: Entry) -> Result<u64, AppendError> {
-        self.ask(|reply| WriteRequest::Append(Box::new(entry), reply)).await
+        self.send(|reply| WriteRequest::Append(Box::new(entry), reply)).await
     }
 
-    async fn ask(
+    async fn send(
         &self,
-        order: impl FnOnce(writer::Reply) -> WriteRequest,
+        request: impl FnOnce(writer::Reply) -> WriteRequest,
     ) -> Result<u64, AppendError> {
         let (reply, mut answer) = oneshot::channel();
-        self.writer.send(order(reply)).map_err(|_| AppendError::StoreFailed)?;
+        self.writer.send(request(reply)).map_err(|_| AppendError::StoreFailed)?;
         if let Ok(answered) = tokio::time::timeout(store::TIMEOUT, &mut answer).await {
             return answered.unwrap_or(Err(AppendError::StoreFailed));
         }
-        // Closed first, so that either the answer is here or the writer learns that nobody took it.
+        // Close the channel before the last look. Then either the answer is already here, or the
+        // writer's send fails and it knows that this caller gave up.
         answer.close();
         answer.try_recv().unwrap_or(Err(AppendError::StoreFailed))
     }

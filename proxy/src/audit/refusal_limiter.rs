@@ -1,5 +1,5 @@
-//! Refusals that cost their sender nothing are logged one by one up to a rate, and counted beyond
-//! it, so that nobody can fill the disk with them.
+//! Limits how many records cheap refusals, such as invalid tokens, can add to the log. Up to a rate
+//! each refusal gets a record. Beyond it they are only counted, so that nobody can fill the disk.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -10,26 +10,28 @@ use dq_api::audit::Fact;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use jiff::Timestamp;
 
-/// For each error code, so that a flood of one kind hides no other.
-const SINGLE_RECORDS: Quota = Quota::per_minute(NonZeroU32::new(60).unwrap());
+/// The rate applies to each error code separately, so that a flood of one kind of refusal does not
+/// hide the other kinds.
+const RECORD_RATE: Quota = Quota::per_minute(NonZeroU32::new(60).unwrap());
 
 pub struct RefusalLimiter {
-    singles: DefaultKeyedRateLimiter<&'static str>,
+    records: DefaultKeyedRateLimiter<&'static str>,
+    /// For each code: how many refusals got no record, and the time of the first.
     counts: Mutex<BTreeMap<ErrorCode, (u64, Timestamp)>>,
 }
 
 impl RefusalLimiter {
     pub fn new() -> Self {
-        Self { singles: RateLimiter::keyed(SINGLE_RECORDS), counts: Mutex::default() }
+        Self { records: RateLimiter::keyed(RECORD_RATE), counts: Mutex::default() }
     }
 
-    /// Whether this refusal gets a record of its own. If not, it has been counted.
+    /// Whether this refusal may have a record of its own. If not, this call counts it.
     pub fn allows_record(&self, code: ErrorCode) -> bool {
-        let admitted = self.singles.check_key(&code.as_str()).is_ok();
-        if !admitted {
+        let allowed = self.records.check_key(&code.as_str()).is_ok();
+        if !allowed {
             self.count(code);
         }
-        admitted
+        allowed
     }
 
     pub fn count(&self, code: ErrorCode) {
@@ -37,6 +39,7 @@ impl RefusalLimiter {
         counts.entry(code).or_insert_with(|| (0, Timestamp::now())).0 += 1;
     }
 
+    /// Returns the counts as events, and resets them.
     pub fn take_counts(&self) -> impl Iterator<Item = Fact> + use<> {
         let counts =
             std::mem::take(&mut *self.counts.lock().unwrap_or_else(PoisonError::into_inner));

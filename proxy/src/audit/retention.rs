@@ -14,12 +14,13 @@ use super::history::History;
 use super::{AppendError, Audit};
 use crate::store::{self, Store, StoreConnection};
 
-/// Queries wait while a batch is deleted, so it ends at the last signature within these bounds.
-const BATCH_RECORDS: u64 = 1000;
-const BATCH_BYTES: usize = 4 << 20;
-const BETWEEN_BATCHES: Duration = Duration::from_millis(20);
-const SHORTEST_INTERVAL: Duration = Duration::from_millis(200);
-const LONGEST_INTERVAL: Duration = Duration::from_mins(10);
+/// Queries wait while a batch is deleted, so batches are kept small. A batch must end at a signed
+/// record, and goes past these limits only to reach the first one.
+const MAX_BATCH_RECORDS: u64 = 1000;
+const MAX_BATCH_BYTES: usize = 4 << 20;
+const BATCH_PAUSE: Duration = Duration::from_millis(20);
+const MIN_INTERVAL: Duration = Duration::from_millis(200);
+const MAX_INTERVAL: Duration = Duration::from_mins(10);
 
 pub struct Pruner {
     pub audit: Audit,
@@ -34,102 +35,110 @@ impl Pruner {
             if let Err(cause) = self.prune_all().await {
                 tracing::error!(cause = store::describe(&cause), "cannot prune the audit log");
             }
-            sleep((self.retention / 10).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL)).await;
+            sleep((self.retention / 10).clamp(MIN_INTERVAL, MAX_INTERVAL)).await;
         }
     }
 
     async fn prune_all(&self) -> anyhow::Result<()> {
-        // Fixed for the round, which would otherwise chase the log a commit at a time.
+        // The cutoff is fixed for the whole pass. A moving cutoff would keep the pass going,
+        // deleting one commit at a time.
         let Ok(cutoff) = Timestamp::now().checked_sub(self.retention) else { return Ok(()) };
-        let mut link = store::with_timeout(self.store.connect()).await?;
-        while let Some(batch) = store::with_timeout(self.next_batch(&mut link, cutoff)).await? {
+        let mut connection = store::with_timeout(self.store.connect()).await?;
+        while let Some(batch) =
+            store::with_timeout(self.next_batch(&mut connection, cutoff)).await?
+        {
             match self.audit.append(batch).await {
-                Ok(_) => sleep(BETWEEN_BATCHES).await,
-                // Another replica is at it.
+                Ok(_) => sleep(BATCH_PAUSE).await,
+                // Another replica is pruning the same records.
                 Err(AppendError::Stale) => break,
                 Err(AppendError::StoreFailed) => bail!("the store did not take it"),
             }
         }
-        link.close().await;
+        connection.close().await;
         Ok(())
     }
 
-    /// In a snapshot, since another replica's pruning would look like tampering.
+    /// Builds the entry that prunes the next batch, if any records are due. It reads in a snapshot,
+    /// because a concurrent pruning by another replica would look like tampering.
     async fn next_batch(
         &self,
-        link: &mut StoreConnection,
+        connection: &mut StoreConnection,
         cutoff: Timestamp,
     ) -> anyhow::Result<Option<Entry>> {
-        link.begin_snapshot().await?;
-        let mut prefix = Prefix::new(History::read(link, &self.key_file).await?, cutoff);
+        connection.begin_snapshot().await?;
+        let mut batch = PruneBatch::new(History::read(connection, &self.key_file).await?, cutoff);
         let mut after = 0;
         'pages: loop {
-            let page = link.records(after, prefix.history.head.seq).await?;
+            let page = connection.records(after, batch.history.head.seq).await?;
             let Some(last) = page.last() else { break };
             after = last.seq;
             for record in page {
-                if !prefix.takes(record)? {
+                if !batch.try_add(record)? {
                     break 'pages;
                 }
             }
         }
-        link.end_snapshot().await?;
-        Ok(prefix.into_entry())
+        connection.end_snapshot().await?;
+        Ok(batch.into_entry())
     }
 }
 
-/// The oldest records, as far as they may go.
-struct Prefix {
+/// Collects the oldest records for as long as they verify and may be deleted.
+struct PruneBatch {
     history: History,
     cutoff: Timestamp,
     verifier: Verifier,
-    taken: u64,
+    records: u64,
     bytes: usize,
-    /// An idle log would otherwise replace its last `log_pruned` for ever.
-    holds_more_than_prunings: bool,
-    /// Among the records taken, whose signature may be yet to come.
+    /// Whether the batch holds any event other than `log_pruned`. If not, it is not deleted, or an
+    /// idle log would replace its last `log_pruned` event again and again.
+    has_other_events: bool,
+    /// The last `mappings_changed` event seen. It is copied to `history` once a signature covers
+    /// it.
     last_change: Option<LoggedChange>,
+    /// The last signed record in the batch, where the deletion ends.
     through: Option<Head>,
 }
 
-impl Prefix {
+impl PruneBatch {
     fn new(history: History, cutoff: Timestamp) -> Self {
         Self {
             last_change: history.pruned_change,
             history,
             cutoff,
             verifier: Verifier::new(Anchor::default()),
-            taken: 0,
+            records: 0,
             bytes: 0,
-            holds_more_than_prunings: false,
+            has_other_events: false,
             through: None,
         }
     }
 
-    /// The first record that stays is checked too, which shows that the prefix leads on to it.
-    fn takes(&mut self, record: Record) -> anyhow::Result<bool> {
+    /// Adds `record` to the batch, or returns false if it must stay. A record that stays is
+    /// verified too, which proves that the batch joins on to the rest of the chain.
+    fn try_add(&mut self, record: Record) -> anyhow::Result<bool> {
         ensure!(
-            self.taken > 0 || record.parent() == self.history.pruned_through,
+            self.records > 0 || record.parent() == self.history.pruned_through,
             "record {}: it is missing or changed, and no signed event says that it was pruned",
             self.history.pruned_through.seq + 1
         );
         let event = self.verifier.push(&record)?;
-        let is_full = self.taken >= BATCH_RECORDS || self.bytes >= BATCH_BYTES;
+        let is_full = self.records >= MAX_BATCH_RECORDS || self.bytes >= MAX_BATCH_BYTES;
         if event.time > self.cutoff
             || is_running(&event, &record)
             || is_full && self.through.is_some()
         {
             return Ok(false);
         }
-        (self.taken, self.bytes) = (self.taken + 1, self.bytes + record.event.len());
-        self.holds_more_than_prunings |= !matches!(event.fact, Fact::LogPruned { .. });
+        (self.records, self.bytes) = (self.records + 1, self.bytes + record.event.len());
+        self.has_other_events |= !matches!(event.fact, Fact::LogPruned { .. });
         if let Fact::MappingsChanged { revision, sha256, .. } = event.fact {
             self.last_change = Some(LoggedChange { seq: record.seq, revision, sha256 });
         }
         if let Some(signature) = &record.signature {
             let by_own_key = self.history.keys.contains(&signature.public_key);
             ensure!(by_own_key, "record {}: it is not signed by a key of this log", record.seq);
-            self.through = self.holds_more_than_prunings.then(|| record.head());
+            self.through = self.has_other_events.then(|| record.head());
             self.history.pruned_change = self.last_change;
             if matches!(event.fact, Fact::KeyChanged { .. }) {
                 self.history.pruned_key_changes.push(record);

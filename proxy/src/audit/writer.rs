@@ -1,5 +1,5 @@
-//! The one task that writes. It commits whatever is waiting in one transaction, so that the cost
-//! of reaching the disk is shared.
+//! The one task in each process that writes the log. It commits all waiting events in one
+//! transaction (a group commit), so that they share the cost of syncing to disk.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,30 +14,34 @@ use super::refusal_limiter::RefusalLimiter;
 use crate::store;
 use crate::telemetry::time_commit;
 
-/// How long an outcome waits for another commit to ride on.
-const LINGER: Duration = Duration::from_millis(50);
+/// How long a deferred event waits to share a commit with other events, before it gets its own.
+const DEFER_TIMEOUT: Duration = Duration::from_millis(50);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 const COUNT_INTERVAL: Duration = Duration::from_secs(10);
 const HEAD_INTERVAL: Duration = Duration::from_mins(1);
-const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
-const MOST_ORDERS: usize = 512;
-/// Of callers' text. A few large queries must not make a commit too slow for everyone in it.
-const MOST_BYTES: usize = 2 << 20;
+const ERROR_LOG_INTERVAL: Duration = Duration::from_secs(10);
+const MAX_BATCH_REQUESTS: usize = 512;
+/// Limits the callers' text in one batch, so that a few large queries cannot make a commit too slow
+/// for everyone in it.
+const MAX_BATCH_BYTES: usize = 2 << 20;
 
-/// Gets the number of the record, or of the head for an order that adds none.
+/// Receives the number of the new record or, for a flush, of the log's last record.
 pub type Reply = oneshot::Sender<Result<u64, AppendError>>;
 
 pub enum WriteRequest {
+    /// Writes an entry, and replies once it is durable.
     Append(Box<Entry>, Reply),
-    /// Nobody waits for it, and it is kept until it is written.
+    /// Writes an entry with a later commit. Nobody waits for it, and it is retried after a failure.
     Defer(Box<Entry>),
+    /// Commits now, even if there is nothing to write.
     Flush(Reply),
+    /// Commits now, with the refusal counts, and closes the connection.
     Close(Reply),
 }
 
 pub async fn run(
     mut chain: Chain,
-    mut inbox: mpsc::UnboundedReceiver<WriteRequest>,
+    mut receiver: mpsc::UnboundedReceiver<WriteRequest>,
     refusals: Arc<RefusalLimiter>,
 ) {
     let every = |period| {
@@ -46,62 +50,63 @@ pub async fn run(
         ticks
     };
     let (mut counts, mut heads) = (every(COUNT_INTERVAL), every(HEAD_INTERVAL));
-    let (mut due, mut outage) = (None::<Instant>, Outage::default());
+    let (mut due, mut outage) = (None::<Instant>, OutageLog::default());
     loop {
-        let mut orders = Vec::new();
+        let mut requests = Vec::new();
         tokio::select! {
-            first = inbox.recv() => match first {
-                Some(first) => orders = with_those_waiting(first, &mut inbox),
+            first = receiver.recv() => match first {
+                Some(first) => requests = receive_batch(first, &mut receiver),
                 None => return,
             },
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
             _ = counts.tick() => chain.defer(refusals.take_counts()),
             _ = heads.tick() => chain.log_head(),
         }
-        let batch = Batch::sort(orders, &mut chain, &refusals);
-        if batch.is_awaited() || due.is_some_and(|due| due <= Instant::now()) {
+        let batch = Batch::new(requests, &mut chain, &refusals);
+        if batch.has_waiters() || due.is_some_and(|due| due <= Instant::now()) {
             let result = batch.commit(&mut chain).await;
-            outage.note(&result);
+            outage.report(&result);
             due =
                 (result.is_err() && chain.has_deferred()).then(|| Instant::now() + RETRY_INTERVAL);
         }
         if chain.has_deferred() {
-            due.get_or_insert_with(|| Instant::now() + LINGER);
+            due.get_or_insert_with(|| Instant::now() + DEFER_TIMEOUT);
         }
     }
 }
 
-fn with_those_waiting(
+/// Returns `first` and the requests already queued behind it, up to the limits of a batch.
+fn receive_batch(
     first: WriteRequest,
-    inbox: &mut mpsc::UnboundedReceiver<WriteRequest>,
+    receiver: &mut mpsc::UnboundedReceiver<WriteRequest>,
 ) -> Vec<WriteRequest> {
-    let (mut orders, mut bytes, mut next) = (Vec::new(), 0, Some(first));
-    while let Some(order) = next {
-        if let WriteRequest::Append(entry, _) = &order {
+    let (mut requests, mut bytes, mut next) = (Vec::new(), 0, Some(first));
+    while let Some(request) = next {
+        if let WriteRequest::Append(entry, _) = &request {
             bytes += entry.size();
         }
-        orders.push(order);
-        let has_room = orders.len() < MOST_ORDERS && bytes < MOST_BYTES;
-        next = has_room.then(|| inbox.try_recv().ok()).flatten();
+        requests.push(request);
+        let has_room = requests.len() < MAX_BATCH_REQUESTS && bytes < MAX_BATCH_BYTES;
+        next = has_room.then(|| receiver.try_recv().ok()).flatten();
     }
-    orders
+    requests
 }
 
 #[derive(Default)]
 struct Batch {
     entries: Vec<Entry>,
-    /// One for each of `entries`.
+    /// One reply for each of `entries`, in the same order.
     replies: Vec<Reply>,
     flushes: Vec<Reply>,
     closing: bool,
 }
 
 impl Batch {
-    fn sort(orders: Vec<WriteRequest>, chain: &mut Chain, refusals: &RefusalLimiter) -> Self {
+    fn new(requests: Vec<WriteRequest>, chain: &mut Chain, refusals: &RefusalLimiter) -> Self {
         let mut batch = Self::default();
-        for order in orders {
-            match order {
-                // Its caller was already told that nothing was done.
+        for request in requests {
+            match request {
+                // The caller has timed out, and was told that nothing was done.
                 WriteRequest::Append(_, reply) if reply.is_closed() => {}
                 WriteRequest::Append(entry, reply) => {
                     batch.entries.push(*entry);
@@ -119,11 +124,12 @@ impl Batch {
         batch
     }
 
-    fn is_awaited(&self) -> bool {
+    fn has_waiters(&self) -> bool {
         !self.replies.is_empty() || !self.flushes.is_empty()
     }
 
-    /// On failure every reply is dropped, which its caller reads as a failed store.
+    /// Commits the batch and answers its callers. On failure the replies are dropped, which each
+    /// caller reads as [`AppendError::StoreFailed`].
     async fn commit(self, chain: &mut Chain) -> anyhow::Result<()> {
         let (head, placed) = time_commit(chain.extend(&self.entries)).await?;
         for (reply, placed) in self.replies.into_iter().zip(placed) {
@@ -141,25 +147,26 @@ impl Batch {
     }
 }
 
-/// Every query fails during an outage, and a line for each would bury the operator's log.
+/// Reports a failing store in the proxy's own log. Every query fails during an outage, so the same
+/// error is repeated only once in each [`ERROR_LOG_INTERVAL`].
 #[derive(Default)]
-struct Outage {
-    last_complaint: Option<(String, Instant)>,
+struct OutageLog {
+    last_error: Option<(String, Instant)>,
 }
 
-impl Outage {
-    fn note(&mut self, result: &anyhow::Result<()>) {
+impl OutageLog {
+    fn report(&mut self, result: &anyhow::Result<()>) {
         let Err(cause) = result.as_ref().map_err(store::describe) else {
-            if self.last_complaint.take().is_some() {
+            if self.last_error.take().is_some() {
                 tracing::info!("the store answers again");
             }
             return;
         };
         let is_repeat =
-            |(last, at): &(String, Instant)| *last == cause && at.elapsed() < COMPLAINT_INTERVAL;
-        if !self.last_complaint.as_ref().is_some_and(is_repeat) {
+            |(last, at): &(String, Instant)| *last == cause && at.elapsed() < ERROR_LOG_INTERVAL;
+        if !self.last_error.as_ref().is_some_and(is_repeat) {
             tracing::error!(cause, "cannot write the audit log");
-            self.last_complaint = Some((cause, Instant::now()));
+            self.last_error = Some((cause, Instant::now()));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a change to the mappings must meet.
+//! Validates a proposed change to the mappings.
 
 use std::collections::HashSet;
 
@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::{Manager, Policy, matching};
 use crate::config::Config;
 
-const LONGEST_NAME_SHOWN: usize = 100;
+const MAX_NAME_SHOWN: usize = 100;
 
 impl Policy {
     pub fn conflict(&self, decided_on: Revision) -> Error {
@@ -19,22 +19,23 @@ impl Policy {
 }
 
 impl<D> Manager<D> {
-    /// What `proposed` would change. A mapping that stays as it is needs to meet nothing, so that
-    /// one whose role has left the configuration does not stand in the way of other edits.
+    /// Validates `proposed`, and returns what it would change. Only added mappings are checked
+    /// against the configuration, so that an old mapping whose role was removed does not prevent
+    /// other edits.
     pub fn review(&self, proposed: &Mappings) -> Result<Difference, Error> {
         let policy = self.policy();
         if proposed.revision != policy.revision() {
             return Err(policy.conflict(proposed.revision));
         }
         let mut seen = HashSet::new();
-        if let Some(twin) = proposed.mappings.iter().find(|mapping| !seen.insert(*mapping)) {
-            return Err(invalid(twin, "is listed twice"));
+        if let Some(duplicate) = proposed.mappings.iter().find(|mapping| !seen.insert(*mapping)) {
+            return Err(invalid(duplicate, "is listed twice"));
         }
         let difference = Difference::between(&policy.mappings.mappings, &proposed.mappings);
         for mapping in &difference.added {
             check_names(&policy.config, mapping)?;
             if mapping.is_block_at(Timestamp::now())
-                && matching::may_be(&mapping.who, self.caller())
+                && matching::may_match(&mapping.who, self.caller())
             {
                 return Err(invalid(
                     mapping,
@@ -73,7 +74,7 @@ fn check_name<'a>(
     if known.contains(&name) {
         return Ok(());
     }
-    let problem = format!("names an unknown {kind}, `{}`", shorten(name, LONGEST_NAME_SHOWN));
+    let problem = format!("names an unknown {kind}, `{}`", shorten(name, MAX_NAME_SHOWN));
     Err(invalid(mapping, &problem).with_hint(suggest(kind, name, &known)))
 }
 

@@ -1,4 +1,4 @@
-//! Explains the policy to those who manage it, with the code that decides for real callers.
+//! Explains the policy to admins and auditors, using the same code that decides for real callers.
 
 use dq_api::mapping::{
     AccessCheck, Effect, ExpectedClaims, GrantedRole, Identity, Mapping, Mark, MarkedMapping,
@@ -7,17 +7,18 @@ use dq_api::mapping::{
 use dq_api::{Error, ErrorCode, IssuerName};
 use jiff::Timestamp;
 
-use super::matching::{Login, Names};
+use super::matching::{Identifiers, Principal};
 use super::{Admin, Auditor, Grant, Policy, change, grant};
 use crate::auth::first_unmet;
 use crate::config::Issuer;
 
-struct Supposed<'a>(&'a SimulatedLogin, &'a Issuer);
+/// A caller that an admin describes in order to test the mappings. It has no token.
+struct SimulatedCaller<'a>(&'a SimulatedLogin, &'a Issuer);
 
-impl Login for Supposed<'_> {
-    fn names(&self) -> Names<'_> {
+impl Principal for SimulatedCaller<'_> {
+    fn identifiers(&self) -> Identifiers<'_> {
         let Self(login, issuer) = self;
-        Names {
+        Identifiers {
             issuer: &login.issuer,
             subject: login.subject.as_deref(),
             email: login.email.as_deref(),
@@ -33,19 +34,20 @@ impl Login for Supposed<'_> {
 }
 
 impl Policy {
-    /// Every mapping, with whatever keeps it from having an effect.
+    /// Every mapping, each with the reasons why it has no effect, if there are any.
     pub fn marked(&self) -> MarkedMappings {
         let marked = |it: &Mapping| MarkedMapping { mapping: it.clone(), marks: self.marks(it) };
         let mappings = self.mappings.mappings.iter().map(marked).collect();
         MarkedMappings { revision: self.revision(), mappings }
     }
 
-    /// What `supposed` would get, and through which mappings.
-    pub fn check_access(&self, supposed: &SimulatedLogin) -> Result<AccessCheck, Error> {
-        let issuer = self.issuer(&supposed.issuer).ok_or_else(|| self.no_such(&supposed.issuer))?;
-        let login = Supposed(supposed, issuer);
-        let block = self.block_of(&login);
-        let grants = if block.is_some() { Vec::new() } else { self.matched(&login) };
+    /// Reports what access the described login would get, and through which mappings.
+    pub fn check_access(&self, login: &SimulatedLogin) -> Result<AccessCheck, Error> {
+        let issuer =
+            self.config.issuer(&login.issuer).ok_or_else(|| self.unknown_issuer(&login.issuer))?;
+        let principal = SimulatedCaller(login, issuer);
+        let block = self.block_of(&principal);
+        let grants = if block.is_some() { Vec::new() } else { self.mapped_roles(&principal) };
         let granted = |it: &Grant| GrantedRole {
             source: it.source().clone(),
             role: it.role().clone(),
@@ -53,15 +55,18 @@ impl Policy {
                 .is_ok_and(|chosen| chosen.role() == it.role()),
             mapping: it.mapping().clone(),
         };
-        let passed_over = self.naming(&login).filter_map(|mapping| {
+        let passed_over = self.lookup(&principal).filter_map(|mapping| {
             let is_grant = mapping.effect != Effect::Block;
             let by_email = matches!(mapping.who.identity, Identity::Email(_));
             let obstacles = [
-                (Mark::EmailUnverified, is_grant && by_email && !login.names().email_verified),
-                (Mark::ClaimsUnmet, !login.has_claims(&mapping.who.claims)),
+                (
+                    Mark::EmailUnverified,
+                    is_grant && by_email && !principal.identifiers().email_verified,
+                ),
+                (Mark::ClaimsUnmet, !principal.has_claims(&mapping.who.claims)),
                 (Mark::Blocked, is_grant && block.is_some()),
             ];
-            let marks = [self.marks(mapping), those_that_hold(obstacles)].concat();
+            let marks = [self.marks(mapping), applicable_marks(obstacles)].concat();
             (!marks.is_empty()).then(|| MarkedMapping { mapping: mapping.clone(), marks })
         });
         Ok(AccessCheck {
@@ -69,31 +74,28 @@ impl Policy {
             roles: grants.iter().map(granted).collect(),
             blocked_by: block.cloned(),
             passed_over: passed_over.collect(),
-            admin: block.is_none() && self.lists::<Admin>(&login),
-            auditor: block.is_none() && self.lists::<Auditor>(&login),
-            missing_claim: first_unmet(&supposed.claims, &issuer.required_claims).map(String::from),
+            admin: block.is_none() && self.is_listed::<Admin>(&principal),
+            auditor: block.is_none() && self.is_listed::<Auditor>(&principal),
+            missing_claim: first_unmet(&login.claims, &issuer.required_claims).map(String::from),
         })
     }
 
+    /// The reasons why `mapping` has no effect for anyone.
     pub fn marks(&self, mapping: &Mapping) -> Vec<Mark> {
         let role = mapping.effect.role();
         let source_is_gone =
             role.is_some_and(|(source, _)| !self.config.sources.contains_key(source));
         let role_is_gone =
             role.is_some_and(|(source, role)| self.config.role(source, role).is_none());
-        those_that_hold([
+        applicable_marks([
             (Mark::Expired, mapping.has_expired(Timestamp::now())),
-            (Mark::UnknownIssuer, self.issuer(&mapping.who.issuer).is_none()),
+            (Mark::UnknownIssuer, self.config.issuer(&mapping.who.issuer).is_none()),
             (Mark::UnknownSource, source_is_gone),
             (Mark::UnknownRole, role_is_gone && !source_is_gone),
         ])
     }
 
-    fn issuer(&self, name: &IssuerName) -> Option<&Issuer> {
-        self.config.issuers.iter().find(|issuer| issuer.name == *name)
-    }
-
-    fn no_such(&self, issuer: &IssuerName) -> Error {
+    fn unknown_issuer(&self, issuer: &IssuerName) -> Error {
         let known: Vec<&str> = self.config.issuers.iter().map(|it| it.name.as_str()).collect();
         ErrorCode::BadRequest
             .because(format!("there is no issuer `{issuer}`"))
@@ -101,6 +103,6 @@ impl Policy {
     }
 }
 
-fn those_that_hold(marks: impl IntoIterator<Item = (Mark, bool)>) -> Vec<Mark> {
+fn applicable_marks(marks: impl IntoIterator<Item = (Mark, bool)>) -> Vec<Mark> {
     marks.into_iter().filter_map(|(mark, holds)| holds.then_some(mark)).collect()
 }

@@ -6,11 +6,11 @@ use std::collections::HashSet;
 use dq_api::mapping::{Effect, Mapping};
 use dq_api::{Error, ErrorCode, Revision, RoleName, SourceName};
 
-use super::{Login, Policy, matching, refusal};
+use super::{Policy, Principal, matching, refusal};
 use crate::auth::{Caller, Purpose};
 use crate::config::Limits;
 
-/// Leave for one caller to use one role.
+/// Proof that one caller may use one role of one source.
 #[derive(Debug, Clone)]
 pub struct Grant {
     source: SourceName,
@@ -49,7 +49,8 @@ impl Grant {
 }
 
 impl Policy {
-    /// Each role that `caller` may use, once, with the highest priority first. Never empty.
+    /// Every role that `caller` may use, each once, with the highest priority first. A caller with
+    /// no role gets an error.
     pub fn grants(&self, caller: &Caller) -> Result<Vec<Grant>, Error> {
         if caller.purpose() != Purpose::Query {
             return Err(ErrorCode::Forbidden
@@ -57,11 +58,11 @@ impl Policy {
                 .with_hint("use a token with the query audience"));
         }
         self.refuse_if_blocked(caller)?;
-        let grants = self.matched(caller);
+        let grants = self.mapped_roles(caller);
         if grants.is_empty() { Err(refusal::unmapped(caller)) } else { Ok(grants) }
     }
 
-    /// The role for a request.
+    /// Chooses the role for a request, which may name a source, a role, both or neither.
     pub fn grant(
         &self,
         caller: &Caller,
@@ -71,9 +72,10 @@ impl Policy {
         choose(&self.grants(caller)?, source, role).cloned()
     }
 
-    /// The roles that are mapped to `login`, whether or not it is blocked.
-    pub(super) fn matched(&self, login: &impl Login) -> Vec<Grant> {
-        let matched = self.candidates(login).filter(|mapping| matching::is(&mapping.who, login));
+    /// The roles that are mapped to `principal`. Blocks are not considered here.
+    pub(super) fn mapped_roles(&self, principal: &impl Principal) -> Vec<Grant> {
+        let matched =
+            self.unexpired(principal).filter(|mapping| matching::matches(&mapping.who, principal));
         let mut grants: Vec<Grant> = matched.filter_map(|mapping| self.grant_of(mapping)).collect();
         grants.sort_by_key(|grant| Reverse(grant.priority));
         let mut seen = HashSet::new();
@@ -81,7 +83,7 @@ impl Policy {
         grants
     }
 
-    /// `None` for a block, and for a role that has left the configuration.
+    /// Returns `None` for a block, and for a role that is no longer in the configuration.
     fn grant_of(&self, mapping: &Mapping) -> Option<Grant> {
         let Effect::Grant { source, role, priority } = &mapping.effect else { return None };
         let (_, settings) = self.config.role(source, role)?;
@@ -97,24 +99,25 @@ impl Policy {
     }
 }
 
-/// A source is never guessed: the same SQL could run on the wrong one.
+/// Chooses among `all`, which is ordered by priority. Priority decides between the roles of one
+/// source but never between sources, because the same SQL could run on the wrong database.
 pub(super) fn choose<'a>(
     all: &'a [Grant],
     source: Option<&SourceName>,
     role: Option<&RoleName>,
 ) -> Result<&'a Grant, Error> {
-    let fitting: Vec<&Grant> = all
+    let eligible: Vec<&Grant> = all
         .iter()
         .filter(|grant| source.is_none_or(|source| grant.source == *source))
         .filter(|grant| role.is_none_or(|role| grant.role == *role))
         .collect();
-    match fitting[..] {
-        [] => Err(refusal::not_theirs(source, role, all)),
-        [best, ..] if fitting.iter().any(|other| other.source != best.source) => {
-            Err(refusal::ambiguous("source", fitting.iter().map(|grant| grant.source.as_str())))
+    match eligible[..] {
+        [] => Err(refusal::role_not_mapped(source, role, all)),
+        [best, ..] if eligible.iter().any(|other| other.source != best.source) => {
+            Err(refusal::ambiguous("source", eligible.iter().map(|grant| grant.source.as_str())))
         }
         [best, next, ..] if best.priority == next.priority => {
-            Err(refusal::ambiguous("role", fitting.iter().map(|grant| grant.role.as_str())))
+            Err(refusal::ambiguous("role", eligible.iter().map(|grant| grant.role.as_str())))
         }
         [best, ..] => Ok(best),
     }

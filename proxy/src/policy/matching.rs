@@ -1,4 +1,5 @@
-//! Whether a selector is about a caller. A grant must be sure of it; for a block, doubt is enough.
+//! Matches selectors against callers. A grant applies only if it certainly matches. A block applies
+//! if it possibly matches, so that a token cannot avoid a block by proving less.
 
 use std::collections::BTreeSet;
 
@@ -7,15 +8,15 @@ use dq_api::mapping::{Effect, ExpectedClaims, Identity, Mapping, Selector, fold_
 
 use crate::auth::Caller;
 
-/// What is matched: a [`Caller`], or a login that an admin supposes. Only the first is ever handed
-/// a grant.
-pub trait Login {
-    fn names(&self) -> Names<'_>;
+/// Someone whom selectors are matched against: a real [`Caller`], or one that an admin simulates.
+/// Only a real caller's grants leave this module.
+pub trait Principal {
+    fn identifiers(&self) -> Identifiers<'_>;
 
     fn has_claims(&self, expected: &ExpectedClaims) -> bool;
 }
 
-pub struct Names<'a> {
+pub struct Identifiers<'a> {
     pub issuer: &'a IssuerName,
     pub subject: Option<&'a str>,
     pub email: Option<&'a str>,
@@ -24,9 +25,9 @@ pub struct Names<'a> {
     pub groups_left_out: bool,
 }
 
-impl Login for Caller {
-    fn names(&self) -> Names<'_> {
-        Names {
+impl Principal for Caller {
+    fn identifiers(&self) -> Identifiers<'_> {
+        Identifiers {
             issuer: self.issuer(),
             subject: Some(self.subject()),
             email: self.actor().email.as_deref(),
@@ -41,35 +42,44 @@ impl Login for Caller {
     }
 }
 
-pub fn is(who: &Selector, login: &impl Login) -> bool {
-    let names = login.names();
+/// Whether `who` certainly selects `principal`. Grants and `[access]` use this.
+pub fn matches(who: &Selector, principal: &impl Principal) -> bool {
+    let identifiers = principal.identifiers();
     let identified = match &who.identity {
-        Identity::Subject(subject) => names.subject == Some(subject),
+        Identity::Subject(subject) => identifiers.subject == Some(subject),
         Identity::Email(email) => {
-            names.email_verified && names.email.map(fold) == Some(fold(email))
+            identifiers.email_verified && identifiers.email.map(fold) == Some(fold(email))
         }
-        Identity::Group(group) => names.groups.contains(group),
+        Identity::Group(group) => identifiers.groups.contains(group),
     };
-    identified && who.issuer == *names.issuer && login.has_claims(&who.claims)
+    identified && who.issuer == *identifiers.issuer && principal.has_claims(&who.claims)
 }
 
-pub fn may_be(who: &Selector, login: &impl Login) -> bool {
-    let names = login.names();
-    let in_doubt = match &who.identity {
-        // No mapping can name a subject with white space around it, yet it must be possible to block one.
-        Identity::Subject(subject) => names.subject.map(str::trim) == Some(subject),
-        Identity::Email(email) => names.email.map(fold) == Some(fold(email)),
-        Identity::Group(_) => names.groups_left_out,
+/// Whether `who` possibly selects `principal`. Blocks use this: an unverified email counts, and a
+/// token that leaves its groups out may be in any group.
+pub fn may_match(who: &Selector, principal: &impl Principal) -> bool {
+    let identifiers = principal.identifiers();
+    let possibly_identified = match &who.identity {
+        // A mapping cannot name a subject with white space around it, but an admin must be able to
+        // block such a subject.
+        Identity::Subject(subject) => identifiers.subject.map(str::trim) == Some(subject),
+        Identity::Email(email) => identifiers.email.map(fold) == Some(fold(email)),
+        Identity::Group(_) => identifiers.groups_left_out,
     };
-    is(who, login) || (in_doubt && who.issuer == *names.issuer && login.has_claims(&who.claims))
+    matches(who, principal)
+        || (possibly_identified
+            && who.issuer == *identifiers.issuer
+            && principal.has_claims(&who.claims))
 }
 
-/// What mappings are looked up by. A caller has every key of each mapping that may be about them.
+/// A key of the policy's index. A principal shares at least one key with every mapping that may
+/// match them.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub enum Key {
     Subject(String),
     Email(String),
     Group(String),
+    /// Finds every block of a group, for a token that leaves its groups out.
     AnyBlockedGroup,
 }
 
@@ -85,10 +95,10 @@ impl Key {
         }
     }
 
-    pub fn of_login(names: &Names<'_>) -> impl Iterator<Item = Self> {
-        (names.subject.map(|it| Self::Subject(it.trim().into())).into_iter())
-            .chain(names.email.map(fold).map(Self::Email))
-            .chain(names.groups.iter().cloned().map(Self::Group))
-            .chain(names.groups_left_out.then_some(Self::AnyBlockedGroup))
+    pub fn of_principal(identifiers: &Identifiers<'_>) -> impl Iterator<Item = Self> {
+        (identifiers.subject.map(|it| Self::Subject(it.trim().into())).into_iter())
+            .chain(identifiers.email.map(fold).map(Self::Email))
+            .chain(identifiers.groups.iter().cloned().map(Self::Group))
+            .chain(identifiers.groups_left_out.then_some(Self::AnyBlockedGroup))
     }
 }

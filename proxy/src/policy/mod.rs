@@ -1,4 +1,5 @@
-//! Turns a [`Caller`] into a [`Grant`], or into the right to manage, by one revision of the mappings.
+//! Decides what a [`Caller`] may do: a [`Grant`] allows queries, and a [`Manager`] allows
+//! administering or auditing.
 
 mod change;
 mod check;
@@ -15,15 +16,16 @@ use dq_api::{Error, IssuerName, Revision};
 use jiff::Timestamp;
 
 pub use self::grant::Grant;
-use self::matching::{Key, Login};
+use self::matching::{Key, Principal};
 pub use self::permission::{Admin, Auditor, Manager, Permission, Reader};
 use crate::auth::Caller;
 use crate::config::Config;
 
+/// One configuration and one revision of the mappings. It never changes, and does no I/O.
 pub struct Policy {
     config: Arc<Config>,
     mappings: Mappings,
-    /// Positions in `mappings`, so that the time to decide does not grow with their number.
+    /// An index into `mappings`, so that a decision takes no longer as mappings are added.
     positions: HashMap<IssuerName, HashMap<Key, Vec<usize>>>,
 }
 
@@ -47,26 +49,28 @@ impl Policy {
         &self.mappings
     }
 
-    /// The mappings that may be about `login`, in their stored order.
-    fn naming(&self, login: &impl Login) -> impl Iterator<Item = &Mapping> {
-        let names = login.names();
-        let of_issuer = self.positions.get(names.issuer);
-        let found = Key::of_login(&names).filter_map(|key| of_issuer?.get(&key));
+    /// The mappings that the index finds for `principal`, in their stored order. They include every
+    /// mapping that matches, and may include some that do not.
+    fn lookup(&self, principal: &impl Principal) -> impl Iterator<Item = &Mapping> {
+        let identifiers = principal.identifiers();
+        let of_issuer = self.positions.get(identifiers.issuer);
+        let found = Key::of_principal(&identifiers).filter_map(|key| of_issuer?.get(&key));
         let mut positions: Vec<usize> = found.flatten().copied().collect();
         positions.sort_unstable();
         positions.dedup();
         positions.into_iter().filter_map(|at| self.mappings.mappings.get(at))
     }
 
-    /// Those of them that have not expired.
-    fn candidates(&self, login: &impl Login) -> impl Iterator<Item = &Mapping> {
+    /// The mappings from [`Self::lookup`] that have not expired.
+    fn unexpired(&self, principal: &impl Principal) -> impl Iterator<Item = &Mapping> {
         let now = Timestamp::now();
-        self.naming(login).filter(move |mapping| !mapping.has_expired(now))
+        self.lookup(principal).filter(move |mapping| !mapping.has_expired(now))
     }
 
-    fn block_of(&self, login: &impl Login) -> Option<&Mapping> {
-        let mut blocks = self.candidates(login).filter(|mapping| mapping.effect == Effect::Block);
-        blocks.find(|block| matching::may_be(&block.who, login))
+    fn block_of(&self, principal: &impl Principal) -> Option<&Mapping> {
+        let mut blocks =
+            self.unexpired(principal).filter(|mapping| mapping.effect == Effect::Block);
+        blocks.find(|block| matching::may_match(&block.who, principal))
     }
 
     fn refuse_if_blocked(&self, caller: &Caller) -> Result<(), Error> {

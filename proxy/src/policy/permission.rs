@@ -1,4 +1,5 @@
-//! Who may administer and audit. Whatever needs one of those rights takes a [`Manager`] as proof.
+//! Who may administer and audit. A function that needs such a permission takes a [`Manager`] as
+//! proof.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -6,11 +7,13 @@ use std::sync::Arc;
 use dq_api::mapping::Selector;
 use dq_api::{Error, ErrorCode};
 
-use super::{Login, Policy, matching, refusal};
+use super::{Policy, Principal, matching, refusal};
 use crate::auth::{Caller, Purpose};
 use crate::config::Access;
 
+/// A permission that the configuration's `[access]` section gives.
 pub trait Permission: Send + Sync + 'static {
+    /// What a refusal calls a holder of the permission.
     const NAME: &'static str;
 
     fn holders(access: &Access) -> impl Iterator<Item = &Selector>;
@@ -47,7 +50,7 @@ impl Permission for Reader {
     }
 }
 
-/// A caller who holds the permission `P`, with the policy that said so.
+/// A caller with a manage token who holds the permission `P`, and the policy that decided so.
 pub struct Manager<P> {
     caller: Caller,
     policy: Arc<Policy>,
@@ -63,7 +66,8 @@ impl<P> Manager<P> {
         &self.policy
     }
 
-    /// For deciding what to offer. It proves nothing.
+    /// Whether the caller also holds the permission `Other`. Use it to decide what to display:
+    /// acting on that permission needs a `Manager<Other>`.
     pub fn is_also<Other: Permission>(&self) -> bool {
         Arc::clone(&self.policy).manager::<Other>(&self.caller).is_ok()
     }
@@ -77,14 +81,14 @@ impl Policy {
                 .with_hint("a person can sign in with `dqctl login --manage`"));
         }
         self.refuse_if_blocked(caller)?;
-        if !self.lists::<P>(caller) {
+        if !self.is_listed::<P>(caller) {
             return Err(refusal::not_listed(caller, P::NAME));
         }
         Ok(Manager { caller: caller.clone(), policy: self, permission: PhantomData })
     }
 
-    /// Whether `[access]` gives `login` the permission, blocks aside.
-    pub(super) fn lists<P: Permission>(&self, login: &impl Login) -> bool {
-        P::holders(&self.config.access).any(|holder| matching::is(holder, login))
+    /// Whether `[access]` gives `principal` the permission. Blocks are not considered here.
+    pub(super) fn is_listed<P: Permission>(&self, principal: &impl Principal) -> bool {
+        P::holders(&self.config.access).any(|holder| matching::matches(holder, principal))
     }
 }

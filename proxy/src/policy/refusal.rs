@@ -9,13 +9,13 @@ use dq_api::{Error, ErrorCode, RoleName, SourceName};
 use super::Grant;
 use crate::auth::Caller;
 
-const MOST_GROUPS_SHOWN: usize = 20;
-const LONGEST_NAME_SHOWN: usize = 100;
+const MAX_GROUPS_SHOWN: usize = 20;
+const MAX_NAME_SHOWN: usize = 100;
 
 pub fn unmapped(caller: &Caller) -> Error {
     ErrorCode::NoMapping
         .because(format!("no mapping gives this login a role: {}", describe(caller)))
-        .with_hint(remedy(caller, "ask an admin to map this login to a role"))
+        .with_hint(provider_hint_or(caller, "ask an admin to map this login to a role"))
 }
 
 pub fn blocked(caller: &Caller, block: &Mapping) -> Error {
@@ -33,15 +33,22 @@ pub fn blocked(caller: &Caller, block: &Mapping) -> Error {
 pub fn not_listed(caller: &Caller, permission: &str) -> Error {
     ErrorCode::Forbidden
         .because(format!("this login is not {permission}: {}", describe(caller)))
-        .with_hint(remedy(caller, "the operator lists admins and auditors under `[access]`"))
+        .with_hint(provider_hint_or(
+            caller,
+            "the operator lists admins and auditors under `[access]`",
+        ))
 }
 
-pub fn not_theirs(source: Option<&SourceName>, role: Option<&RoleName>, theirs: &[Grant]) -> Error {
+pub fn role_not_mapped(
+    source: Option<&SourceName>,
+    role: Option<&RoleName>,
+    granted: &[Grant],
+) -> Error {
     let asked = [("role", role.map(RoleName::as_str)), ("source", source.map(SourceName::as_str))];
     let asked = asked.into_iter().filter_map(|(kind, name)| {
-        Some(format!("the {kind} `{}`", shorten(name?, LONGEST_NAME_SHOWN)))
+        Some(format!("the {kind} `{}`", shorten(name?, MAX_NAME_SHOWN)))
     });
-    let choices = theirs.iter().map(|it| format!("--source {} --role {}", it.source(), it.role()));
+    let choices = granted.iter().map(|it| format!("--source {} --role {}", it.source(), it.role()));
     ErrorCode::NoMapping
         .because(format!("no mapping gives this login {}", join(asked, " of ")))
         .with_hint(format!("it may use {}", join(choices, ", or ")))
@@ -56,10 +63,10 @@ pub fn ambiguous<'a>(kind: &str, choices: impl Iterator<Item = &'a str>) -> Erro
 
 fn describe(caller: &Caller) -> String {
     let email = caller.actor().email.as_ref().map(|email| {
-        let doubt = if caller.actor().email_verified { "" } else { " (not verified)" };
-        format!(", email {email:?}{doubt}")
+        let unverified = if caller.actor().email_verified { "" } else { " (not verified)" };
+        format!(", email {email:?}{unverified}")
     });
-    let groups: Vec<_> = caller.groups().iter().take(MOST_GROUPS_SHOWN).collect();
+    let groups: Vec<_> = caller.groups().iter().take(MAX_GROUPS_SHOWN).collect();
     let more = match caller.groups().len() - groups.len() {
         0 => String::new(),
         count => format!(" and {count} more"),
@@ -68,8 +75,9 @@ fn describe(caller: &Caller) -> String {
     format!("issuer {issuer}, subject {subject:?}{email}, groups {groups:?}{more}")
 }
 
-/// Names the provider's quirk if the token shows one.
-fn remedy<'a>(caller: &Caller, otherwise: &'a str) -> &'a str {
+/// A hint about the identity provider if the token shows a known problem with its groups, or else
+/// `otherwise`.
+fn provider_hint_or<'a>(caller: &Caller, otherwise: &'a str) -> &'a str {
     if caller.groups_were_left_out() {
         "the provider left the groups out (group overage): ask the operator to use app roles, with `groups_claims = [\"roles\"]`"
     } else if caller.groups().iter().any(|group| group.starts_with('[') && group.ends_with(']')) {

@@ -1,4 +1,5 @@
-//! Connections to the store. The writer keeps one; each read opens its own, so none waits for another.
+//! Connections to the store. The audit writer keeps one open. Each read of the log opens its own,
+//! so that reads wait neither for the writer nor for each other.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -13,11 +14,12 @@ use url::Url;
 
 use crate::config::{self, Database, Password};
 
-/// `FULL` makes a commit outlast a power cut, not only a crash.
+/// `synchronous = FULL` makes a commit survive a power cut as well as a crash.
 const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 4000; PRAGMA synchronous = FULL; \
     PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864";
 const SNAPSHOT_ON_POSTGRES: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 
+/// Where the store is and how to connect to it. It holds no connection.
 #[derive(Debug, Clone)]
 pub struct Store {
     pub(super) database: Database,
@@ -26,15 +28,16 @@ pub struct Store {
     retention: Option<Duration>,
 }
 
-/// An open connection. After an error it must be dropped, which rolls back what it began.
+/// An open connection. Drop it after an error, which rolls back any transaction that it began.
 pub struct StoreConnection {
-    pub(super) connection: AnyConnection,
-    /// `None` on PostgreSQL.
+    pub(super) driver: AnyConnection,
+    /// The SQLite file that was opened. `None` on PostgreSQL.
     pub(super) file: Option<OpenFile>,
 }
 
 pub(super) struct OpenFile {
     path: PathBuf,
+    /// The device and inode that the file had when it was opened.
     identity: (u64, u64),
 }
 
@@ -57,18 +60,18 @@ impl Store {
         self.retention
     }
 
-    /// Never creates a store.
+    /// Opens a connection. A missing store is an error, and is never created here.
     pub async fn connect(&self) -> anyhow::Result<StoreConnection> {
         let (url, file) = match &self.database {
             Database::Sqlite(path) => (sqlite_url(path)?, Some(OpenFile::at(path)?)),
             _ => (self.url_with_password().await?, None),
         };
         let options = AnyConnectOptions::from_url(&url)?.disable_statement_logging();
-        let mut link = StoreConnection { connection: options.connect().await?, file };
-        if link.file.is_some() {
-            link.run(SQLITE_SETTINGS).await?;
+        let mut connection = StoreConnection { driver: options.connect().await?, file };
+        if connection.file.is_some() {
+            connection.run(SQLITE_SETTINGS).await?;
         }
-        Ok(link)
+        Ok(connection)
     }
 
     async fn url_with_password(&self) -> anyhow::Result<Url> {
@@ -93,7 +96,7 @@ fn sqlite_url(path: &Path) -> anyhow::Result<Url> {
 }
 
 impl StoreConnection {
-    /// Until it ends, every statement sees the store as the first one did.
+    /// Begins a read transaction, in which every statement sees the same state of the store.
     pub async fn begin_snapshot(&mut self) -> anyhow::Result<()> {
         self.run(if self.file.is_some() { "BEGIN" } else { SNAPSHOT_ON_POSTGRES }).await
     }
@@ -102,17 +105,18 @@ impl StoreConnection {
         self.run("ROLLBACK").await
     }
 
-    /// Leaves a SQLite store whole in its one file, which is all that people tend to copy.
+    /// Closes the connection. On SQLite it first checkpoints the write-ahead log, because people
+    /// tend to copy only the main file.
     pub async fn close(mut self) {
         if self.file.is_some() {
-            // What stays in the write-ahead log is durable all the same.
+            // A failure loses nothing: records that stay in the write-ahead log are durable too.
             let _ = self.run("PRAGMA wal_checkpoint(PASSIVE)").await;
         }
-        let _ = self.connection.close().await;
+        let _ = self.driver.close().await;
     }
 
     pub(super) async fn run(&mut self, fixed_sql: &'static str) -> anyhow::Result<()> {
-        sqlx::raw_sql(fixed_sql).execute(&mut self.connection).await?;
+        sqlx::raw_sql(fixed_sql).execute(&mut self.driver).await?;
         Ok(())
     }
 }
@@ -123,8 +127,9 @@ impl OpenFile {
         Ok(Self { path: path.to_owned(), identity: (file.dev(), file.ino()) })
     }
 
-    /// Writes to a file that was deleted or replaced would succeed, and be lost.
-    pub(super) fn ensure_in_place(&self) -> anyhow::Result<()> {
+    /// Fails if the file was deleted or replaced. SQLite would go on writing to the old file
+    /// without an error, and those writes would be lost.
+    pub(super) fn ensure_not_replaced(&self) -> anyhow::Result<()> {
         let unmoved = Self::at(&self.path)?.identity == self.identity;
         ensure!(unmoved, "{} was replaced", self.path.display());
         Ok(())

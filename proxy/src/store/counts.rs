@@ -1,29 +1,31 @@
-//! Counts queries by the search columns alone, a day at a time, so that no statement is long.
+//! Counts queries from the search columns, without reading their events. Each statement covers one
+//! day, so that none runs for long.
 
 use dq_api::audit::{QueryFilter, Step};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::StoreConnection;
-use super::narrow::Span;
+use super::filter::TimeRange;
 use super::statement::Statement;
 
 pub struct CountedDay {
-    /// The start of a step, a stored outcome, and how many queries have both.
+    /// For each time bucket and outcome: the bucket's start, the outcome and the number of queries.
     pub counts: Vec<(i64, String, u64)>,
-    /// Where the next day's count begins.
+    /// The end of the counted 24 hours, which is the `from_us` of the next call.
     pub end_us: i64,
 }
 
 impl StoreConnection {
-    /// The 24 hours from the first query at or after `from_us`. `None` if the filter's span has none.
+    /// Counts the 24 hours that begin with the first query at or after `from_us`. Returns `None` if
+    /// the filter's time range holds no such query.
     pub async fn count_day(
         &mut self,
         filter: &QueryFilter,
         step: Step,
         from_us: i64,
     ) -> anyhow::Result<Option<CountedDay>> {
-        let rest = Span::of(filter).left_at(from_us, false);
+        let rest = TimeRange::of(filter).remaining_from(from_us, false);
         let mut first = Statement::new("SELECT time_us FROM dq_audit_queries WHERE true");
         rest.push_to(&mut first, "time_us");
         first.push(" ORDER BY time_us LIMIT 1");
@@ -32,7 +34,7 @@ impl StoreConnection {
 
         let mut count = Statement::new("SELECT q.time_us - q.time_us % ");
         count.bind(step.microseconds()).push(", q.outcome, count(*)");
-        self.narrowing(filter, rest.left_at(end_us - 1, true)).await?.push_to(&mut count);
+        self.plan_filter(filter, rest.remaining_from(end_us - 1, true)).await?.push_to(&mut count);
         count.push(" GROUP BY 1, 2");
         let counted = |row: &AnyRow| {
             anyhow::Ok((

@@ -9,30 +9,30 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::statement::{Statement, Value};
-use super::{Commit, StoreConnection};
+use super::{StoreConnection, Transaction};
 
-const NONE_YET: Mappings = Mappings { revision: Revision(0), mappings: Vec::new() };
+const EMPTY_MAPPINGS: Mappings = Mappings { revision: Revision(0), mappings: Vec::new() };
 
 pub struct NewRevision<'a> {
     pub revision: Revision,
     pub time: Timestamp,
     pub actor: &'a Actor,
     pub difference: &'a Difference,
-    /// The whole set, as a JSON array.
+    /// All the mappings of the revision, as a JSON array.
     pub mappings: &'a str,
 }
 
 impl StoreConnection {
-    /// The newest revision. One that cannot be read is an error, never an empty set.
+    /// Reads the newest revision. A revision that cannot be read is an error, never an empty set.
     pub async fn mappings(&mut self) -> anyhow::Result<Mappings> {
         let newest = "SELECT revision, mappings FROM dq_mappings ORDER BY revision DESC LIMIT 1";
-        let row = sqlx::query(newest).fetch_optional(&mut self.connection).await?;
-        row.as_ref().map_or(Ok(NONE_YET), mappings_of)
+        let row = sqlx::query(newest).fetch_optional(&mut self.driver).await?;
+        row.as_ref().map_or(Ok(EMPTY_MAPPINGS), mappings_of)
     }
 
     pub async fn mappings_at(&mut self, revision: Revision) -> anyhow::Result<Option<Mappings>> {
-        if revision == NONE_YET.revision {
-            return Ok(Some(NONE_YET));
+        if revision == EMPTY_MAPPINGS.revision {
+            return Ok(Some(EMPTY_MAPPINGS));
         }
         let mut read =
             Statement::new("SELECT revision, mappings FROM dq_mappings WHERE revision = ");
@@ -69,7 +69,7 @@ fn mappings_of(row: &AnyRow) -> anyhow::Result<Mappings> {
     Ok(Mappings { revision, mappings })
 }
 
-impl Commit {
+impl Transaction {
     pub async fn add_revision(&mut self, new: NewRevision<'_>) -> anyhow::Result<()> {
         let row = [
             Value::from(i64::from(new.revision.0)),
@@ -79,6 +79,6 @@ impl Commit {
             Value::text(new.mappings),
         ];
         let insert = "INSERT INTO dq_mappings (revision, time, actor, difference, mappings)";
-        self.link.insert(insert, row).await
+        self.connection.insert(insert, row).await
     }
 }

@@ -1,5 +1,7 @@
-//! Brings a store's tables up to date, in one transaction under a lock. The driver's own migrator
-//! takes no lock on SQLite, and on PostgreSQL one that a stalled replica would keep.
+//! Brings a store's tables up to date, in one transaction under a lock.
+//!
+//! sqlx's own migrator is not used: it takes no lock on SQLite, and on PostgreSQL it takes a lock
+//! that a stalled replica would hold indefinitely.
 
 use anyhow::{Context, ensure};
 use dq_api::audit::Hash;
@@ -9,39 +11,41 @@ use super::APPLICATION_ID;
 use super::statement::Value;
 use super::{Store, StoreConnection};
 
-/// In order. A released migration is never edited: stores remember its checksum.
+/// The migrations, oldest first. Never edit a released one: stores record its checksum.
 const ON_SQLITE: &[&str] = &[include_str!("../../../migrations/sqlite/0001_store.sql")];
 const ON_POSTGRES: &[&str] = &[include_str!("../../../migrations/postgres/0001_store.sql")];
 
 const LOCK_ON_POSTGRES: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; \
     SET LOCAL idle_in_transaction_session_timeout = '10s'; \
     DO $$ BEGIN PERFORM pg_advisory_xact_lock(hashtext('dq_migrations')); END $$";
-const CREATE_LEDGER: &str =
+const CREATE_MIGRATIONS_TABLE: &str =
     "CREATE TABLE IF NOT EXISTS dq_migrations (version BIGINT PRIMARY KEY, sha256 TEXT NOT NULL)";
 
 impl Store {
-    /// Safe for several replicas at once, and for a store that a later release has added to.
-    /// With nothing to do it takes no lock, and needs no right to create tables.
+    /// Applies the missing migrations. Several replicas may call this at once, and a store that a
+    /// later release has migrated further is accepted. If no migration is missing, this takes no
+    /// lock and needs no right to create tables.
     pub async fn migrate(&self) -> anyhow::Result<()> {
-        let mut link = self.connect().await?;
-        if link.has_store_tables().await? && link.missing_migrations().await?.is_empty() {
+        let mut connection = self.connect().await?;
+        if connection.has_store_tables().await? && connection.missing_migrations().await?.is_empty()
+        {
             return Ok(());
         }
-        if link.file.is_some() {
-            // The engines refuse a file with this mark, under any name.
+        if connection.file.is_some() {
+            // The SQLite engine refuses a file with this ID, so the store can never be a source.
             let lock = format!("BEGIN IMMEDIATE; PRAGMA application_id = {APPLICATION_ID}");
-            sqlx::raw_sql(AssertSqlSafe(lock)).execute(&mut link.connection).await?;
+            sqlx::raw_sql(AssertSqlSafe(lock)).execute(&mut connection.driver).await?;
         } else {
-            link.run(LOCK_ON_POSTGRES).await?;
+            connection.run(LOCK_ON_POSTGRES).await?;
         }
-        link.run(CREATE_LEDGER).await?;
-        for (version, script) in link.missing_migrations().await? {
-            link.run(script).await.with_context(|| format!("migration {version} failed"))?;
+        connection.run(CREATE_MIGRATIONS_TABLE).await?;
+        for (version, script) in connection.missing_migrations().await? {
+            connection.run(script).await.with_context(|| format!("migration {version} failed"))?;
             let row = [Value::from(version), Value::text(checksum(script))];
-            link.insert("INSERT INTO dq_migrations (version, sha256)", row).await?;
+            connection.insert("INSERT INTO dq_migrations (version, sha256)", row).await?;
         }
-        link.run("COMMIT").await?;
-        link.close().await;
+        connection.run("COMMIT").await?;
+        connection.close().await;
         Ok(())
     }
 }
@@ -49,7 +53,7 @@ impl Store {
 impl StoreConnection {
     async fn missing_migrations(&mut self) -> anyhow::Result<Vec<(i64, &'static str)>> {
         let read = sqlx::query_as("SELECT version, sha256 FROM dq_migrations");
-        let applied: Vec<(i64, String)> = read.fetch_all(&mut self.connection).await?;
+        let applied: Vec<(i64, String)> = read.fetch_all(&mut self.driver).await?;
         let scripts = if self.file.is_some() { ON_SQLITE } else { ON_POSTGRES };
         let mut missing = Vec::new();
         for (version, script) in (1..).zip(scripts) {

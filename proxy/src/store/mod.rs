@@ -1,68 +1,70 @@
-//! Keeps the mappings and the audit log, in SQLite or PostgreSQL. Its SQL is written once, in what
-//! the two have in common; `connect`, `setup`, `commit` and the migrations hold the rest.
+//! Stores the mappings and the audit log, in SQLite or PostgreSQL. Most SQL is written once, in the
+//! syntax that the two share. The differences are in `connect`, `setup`, `migrate`, `transaction`
+//! and the migrations.
 //!
-//! Writes go through [`Commit`], which the audit writer alone uses: nothing changes unlogged.
+//! Every write goes through a [`Transaction`]. Only `audit` commits one, so every change is logged.
 
-mod commit;
 mod connect;
 mod counts;
-mod landmarks;
+mod filter;
+mod maintenance;
 mod mappings;
 mod migrate;
-mod moving;
-mod narrow;
 mod records;
 mod rows;
 mod search;
 mod setup;
 mod statement;
+mod transaction;
+mod transfer;
 
 use std::time::Duration;
 
 use anyhow::anyhow;
 use dq_api::{Error, ErrorCode};
 
-pub use self::commit::{Commit, Tip};
 pub use self::connect::{Store, StoreConnection};
-pub use self::landmarks::Landmark;
+pub use self::maintenance::MaintenanceEvent;
 pub use self::mappings::NewRevision;
 pub use self::rows::NewRecord;
 pub use self::search::{Cursor, FoundQuery, Scan};
+pub use self::transaction::{Tip, Transaction};
 
 /// Marks a SQLite file as a store of dq (`PRAGMA application_id`), so that it is never a source.
 pub const APPLICATION_ID: i32 = 0x6471_6C67;
 
 /// How long anything waits for the store before it answers `unavailable`.
 pub const TIMEOUT: Duration = Duration::from_secs(9);
-/// Longer than the wait for the chain's lock.
-const KEPT_CONNECTION_TIMEOUT: Duration = Duration::from_secs(5);
+/// Longer than the 4 s that the store waits for the chain's lock, so that a busy store is not taken
+/// for a dead connection.
+const EXISTING_CONNECTION_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Gives `work` on the store a bounded time.
+/// Runs `work`, and fails if it takes longer than [`TIMEOUT`].
 pub async fn with_timeout<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let late = |_| anyhow!("the store did not answer within {TIMEOUT:?}");
-    tokio::time::timeout(TIMEOUT, work).await.map_err(late)?
+    let elapsed = |_| anyhow!("the store did not answer within {TIMEOUT:?}");
+    tokio::time::timeout(TIMEOUT, work).await.map_err(elapsed)?
 }
 
-/// Tries `work` on a connection that was kept, which may have died or been dropped in silence since.
-/// It gives up in time for a new one to be tried.
+/// Runs `work`, which uses an existing connection that may have died while it was idle. Returns
+/// `None` if it fails, early enough for the caller to try a new connection within [`TIMEOUT`].
 pub async fn try_existing_connection<T>(
     work: impl Future<Output = anyhow::Result<T>>,
 ) -> Option<T> {
-    let result = tokio::time::timeout(KEPT_CONNECTION_TIMEOUT, work).await;
-    let result = result.unwrap_or_else(|late| Err(late.into()));
+    let result = tokio::time::timeout(EXISTING_CONNECTION_TIMEOUT, work).await;
+    let result = result.unwrap_or_else(|elapsed| Err(elapsed.into()));
     result
         .inspect_err(|cause| tracing::warn!(cause = describe(cause), "reconnecting to the store"))
         .ok()
 }
 
-/// The error and its causes, without those that the driver has already quoted.
+/// Formats an error with its causes, leaving out a cause that the message before it already quotes.
 pub fn describe(error: &anyhow::Error) -> String {
     let mut causes: Vec<String> = error.chain().map(ToString::to_string).collect();
     causes.dedup_by(|cause, effect| effect.ends_with(cause.as_str()));
     causes.join(": ")
 }
 
-/// Tells the operator the cause, and the caller only that there is one.
+/// Logs the cause for the operator, and returns an error for the caller that does not reveal it.
 pub fn unavailable(cause: anyhow::Error) -> Error {
     tracing::error!(cause = describe(&cause), "cannot read the store");
     ErrorCode::Unavailable.because("dq cannot read its store").with_hint("try again later")

@@ -1,4 +1,5 @@
-//! Reads the chain as it is stored. Damage is passed on for the verifier to name, not hidden here.
+//! Reads the chain's records as they are stored. A damaged record is returned as it is, so that the
+//! verifier can report it.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +13,7 @@ use super::StoreConnection;
 const PAGE_RECORDS: i64 = 500;
 const PAGE_BYTES: usize = 4 << 20;
 
-/// One statement, so that a record and its search columns are seen at one moment.
+/// A single statement, so that a record and its search columns come from the same snapshot.
 const READ_RECORDS: &str = "SELECT e.seq, e.prev, e.hash, e.public_key, e.signature, e.event, \
     q.query_id, q.time_us, q.subject, q.email, q.source, q.role, q.session, q.outcome, q.finish_seq, \
     (SELECT max(seq) FROM dq_audit_events) AS newest, \
@@ -20,8 +21,9 @@ const READ_RECORDS: &str = "SELECT e.seq, e.prev, e.hash, e.public_key, e.signat
     FROM dq_audit_events e LEFT JOIN dq_audit_queries q ON q.seq = coalesce(e.start_seq, e.seq) \
     WHERE e.seq > $1 AND e.seq <= $2 ORDER BY e.seq LIMIT $3";
 
-/// The first search row, in a range of records, that [`READ_RECORDS`] would show with none of them.
-/// Each subquery is scalar, so that PostgreSQL probes an index and never joins the whole log.
+/// Finds the first stray search row in a range of record numbers: a row that belongs to no record,
+/// which [`READ_RECORDS`] would therefore never return. Each subquery is scalar, so that PostgreSQL
+/// probes an index and never joins the whole log.
 const FIND_STRAY: &str = "SELECT min(seq) FROM ( \
     SELECT q.seq FROM dq_audit_queries q WHERE q.seq >= $1 AND q.seq <= $2 AND (q.seq < 1 OR \
       (SELECT 1 FROM dq_audit_events e WHERE e.seq = q.seq AND e.start_seq IS NULL) IS NULL) \
@@ -29,23 +31,25 @@ const FIND_STRAY: &str = "SELECT min(seq) FROM ( \
       t.time_us IS DISTINCT FROM (SELECT q.time_us FROM dq_audit_queries q WHERE q.seq = t.seq) \
     ) AS strays";
 
-/// No search key holds it, since those are ASCII. One that was rewritten to hold it would be split
-/// into honest names, so there it is read as a capital, which no key holds either.
+/// Joins a query's table names in [`READ_RECORDS`]. Search keys are lower-case ASCII, so no valid
+/// name contains it. A name that was tampered with could, and would then split into valid names. To
+/// prevent that, the statement first replaces the separator with `X`, which no valid name contains.
 const TABLE_SEPARATOR: &str = "·";
 
 impl StoreConnection {
-    /// The next page of the records after `after`, as they stood when the log ended at `through`.
-    /// Empty when there are no more.
+    /// Reads the next page of the records after `after`, as they were when the log ended at record
+    /// `through`. The page is empty when there are no more.
     pub async fn records(&mut self, after: u64, through: u64) -> anyhow::Result<Vec<Record>> {
         let mut page = self.stored_records(after, through).await?;
         let Some(last) = page.last().map(|record| record.seq) else { return Ok(page) };
-        // The first and the last page also answer for whatever lies outside the log.
-        let from = if after == 0 { i64::MIN } else { bound(after).saturating_add(1) };
-        let to = if last == through { i64::MAX } else { bound(last) };
+        // The first and last pages also report stray rows whose numbers lie outside the log.
+        let from = if after == 0 { i64::MIN } else { to_sql_seq(after).saturating_add(1) };
+        let to = if last == through { i64::MAX } else { to_sql_seq(last) };
         let find = sqlx::query_scalar(FIND_STRAY).bind(from).bind(to);
-        let stray: Option<i64> = find.fetch_one(&mut self.connection).await?;
-        let nearest = stray.map(|stray| stray.min(bound(last)));
-        if let Some(record) = nearest.and_then(|at| page.iter_mut().find(|it| bound(it.seq) >= at))
+        let stray: Option<i64> = find.fetch_one(&mut self.driver).await?;
+        let nearest = stray.map(|stray| stray.min(to_sql_seq(last)));
+        if let Some(record) =
+            nearest.and_then(|at| page.iter_mut().find(|it| to_sql_seq(it.seq) >= at))
         {
             record.stray_rows = true;
         }
@@ -56,12 +60,12 @@ impl StoreConnection {
     pub async fn oldest_seq(&mut self) -> anyhow::Result<u64> {
         let read =
             sqlx::query_scalar("SELECT coalesce(min(seq), 1) FROM dq_audit_events WHERE seq > 0");
-        Ok(i64::cast_unsigned(read.fetch_one(&mut self.connection).await?))
+        Ok(i64::cast_unsigned(read.fetch_one(&mut self.driver).await?))
     }
 
     async fn stored_records(&mut self, after: u64, through: u64) -> anyhow::Result<Vec<Record>> {
-        let query = sqlx::query(READ_RECORDS).bind(bound(after)).bind(bound(through));
-        let mut rows = query.bind(PAGE_RECORDS).bind(TABLE_SEPARATOR).fetch(&mut self.connection);
+        let query = sqlx::query(READ_RECORDS).bind(to_sql_seq(after)).bind(to_sql_seq(through));
+        let mut rows = query.bind(PAGE_RECORDS).bind(TABLE_SEPARATOR).fetch(&mut self.driver);
         let (mut page, mut bytes) = (Vec::new(), 0);
         while bytes < PAGE_BYTES
             && let Some(row) = rows.try_next().await?
@@ -77,7 +81,7 @@ impl StoreConnection {
     }
 }
 
-fn bound(seq: u64) -> i64 {
+fn to_sql_seq(seq: u64) -> i64 {
     i64::try_from(seq).unwrap_or(i64::MAX)
 }
 
@@ -91,13 +95,14 @@ pub(super) fn signature_of(row: &AnyRow) -> anyhow::Result<Option<Signature>> {
     Ok(value.map(|value| Signature { key_id: public_key.id(), public_key, value }))
 }
 
-/// What is not 32 bytes in hex reads as zeros, which verify as nothing.
+/// A value that is not 32 bytes in hex is read as zeros, which then fail verification.
 fn hash_in(row: &AnyRow, column: &str) -> anyhow::Result<Hash> {
     let text: Option<String> = row.try_get(column)?;
     Ok(text.and_then(|text| text.parse().ok()).unwrap_or(Head::EMPTY.hash))
 }
 
-/// An outcome that was written after `through` is left out, since its record will be.
+/// Reads a record's search columns. An outcome that was written after record `through` is reported
+/// as still running, because the reader will not see that outcome's record.
 fn index_of(row: &AnyRow, through: u64) -> anyhow::Result<Option<QueryIndex>> {
     let Some(query_id) = row.try_get("query_id")? else { return Ok(None) };
     let tables: Option<String> = row.try_get("tables")?;

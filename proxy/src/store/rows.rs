@@ -1,10 +1,10 @@
-//! The rows that records add, as one JSON array for each table. A commit of any size is then one
-//! statement of one shape, which stays prepared.
+//! Encodes new records as one JSON array of rows for each table. A commit of any size then uses the
+//! same statement, which the connection prepares only once.
 
 use dq_api::audit::{Event, Fact, Hash, Head, QueryIndex, Signature};
 use serde::Serialize;
 
-use super::Landmark;
+use super::MaintenanceEvent;
 
 pub struct NewRecord {
     pub prev: Hash,
@@ -15,7 +15,7 @@ pub struct NewRecord {
     pub signature: Option<Signature>,
 }
 
-/// The events, the queries, their tables and their outcomes.
+/// Returns four arrays: the events, the queries, the queries' tables, and the outcomes.
 pub(super) fn encode(records: &[NewRecord]) -> anyhow::Result<[String; 4]> {
     let mut arrays: [Array; 4] = Default::default();
     let [events, queries, tables, outcomes] = &mut arrays;
@@ -26,7 +26,7 @@ pub(super) fn encode(records: &[NewRecord]) -> anyhow::Result<[String; 4]> {
             outcomes.push(&(finish.start_seq, finish.outcome, seq))?;
         }
         let (key, signature) = signature.as_ref().map(|it| (it.public_key, &it.value)).unzip();
-        let landmark = Landmark::of(&event.fact).map(Landmark::as_str);
+        let landmark = MaintenanceEvent::of(&event.fact).map(MaintenanceEvent::as_str);
         events.push(&(seq, prev, hash, key, signature, start_seq, landmark, text))?;
         let Some(index) = QueryIndex::of(event) else { continue };
         let QueryIndex { time_us, query_id, subject, email, source, role, session, .. } = &index;

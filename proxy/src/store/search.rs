@@ -1,4 +1,5 @@
-//! Narrows the log to the queries that may meet a filter. Their events then decide.
+//! Finds the queries that may match a filter, using the search columns. These are only candidates:
+//! the reader checks each query's events against the filter.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,14 +8,15 @@ use dq_api::audit::QueryFilter;
 use sqlx::Row;
 
 use super::StoreConnection;
-use super::narrow::Span;
+use super::filter::TimeRange;
 use super::statement::{Statement, Value};
 
-const PER_READ: &str = " LIMIT 128";
-/// An event may be as large as a request. Those over 16 KiB are read singly, up to this much.
-const LARGE_BYTES_PER_READ: usize = 1 << 20;
+const BATCH_LIMIT: &str = " LIMIT 128";
+/// An event may be as large as a request. Events over 16 KiB are fetched one by one, and a batch
+/// ends once they add up to this many bytes.
+const MAX_LARGE_EVENT_BYTES: usize = 1 << 20;
 
-/// A place in the order of queries: by time, and then by record.
+/// A position among the queries, which are ordered by time and then by record number.
 #[derive(Debug, Clone, Copy)]
 pub struct Cursor {
     time_us: i64,
@@ -25,18 +27,20 @@ pub struct Cursor {
 #[derive(Clone, Copy)]
 pub enum Scan<'a> {
     /// The candidates for a filter before a cursor, newest first.
-    Back(&'a QueryFilter, Option<Cursor>),
+    NewestFirst(&'a QueryFilter, Option<Cursor>),
     /// The candidates for a filter after a cursor, oldest first.
-    Forth(&'a QueryFilter, Option<Cursor>),
-    /// Every query that began after a record, in the order of the chain.
-    Begun(u64),
-    /// A query for each event of one after a record, in the order of the chain.
-    Touched(u64),
+    OldestFirst(&'a QueryFilter, Option<Cursor>),
+    /// Every query that started after the given record, in the order of their starts.
+    StartedAfter(u64),
+    /// One result for each query event (start, refusal or outcome) after the given record, in the
+    /// order of those events. A query can therefore appear twice.
+    EventsAfter(u64),
 }
 
 pub struct FoundQuery {
-    /// The record by which it was found.
-    pub at: u64,
+    /// The record that matched the scan: the query's first event or, with [`Scan::EventsAfter`],
+    /// possibly its outcome.
+    pub matched_seq: u64,
     pub cursor: Cursor,
     pub first_event: String,
     pub finish_event: Option<String>,
@@ -64,20 +68,21 @@ impl FromStr for Cursor {
 }
 
 impl Scan<'_> {
-    /// The same scan, from `found` on.
+    /// The same scan, continued after `found`.
     #[must_use]
-    pub fn past(self, found: &FoundQuery) -> Self {
+    pub fn after(self, found: &FoundQuery) -> Self {
         match self {
-            Self::Back(filter, _) => Self::Back(filter, Some(found.cursor)),
-            Self::Forth(filter, _) => Self::Forth(filter, Some(found.cursor)),
-            Self::Begun(_) => Self::Begun(found.at),
-            Self::Touched(_) => Self::Touched(found.at),
+            Self::NewestFirst(filter, _) => Self::NewestFirst(filter, Some(found.cursor)),
+            Self::OldestFirst(filter, _) => Self::OldestFirst(filter, Some(found.cursor)),
+            Self::StartedAfter(_) => Self::StartedAfter(found.matched_seq),
+            Self::EventsAfter(_) => Self::EventsAfter(found.matched_seq),
         }
     }
 }
 
 impl StoreConnection {
-    /// The next few queries, as they stood when the log ended at `through`. Empty at the end.
+    /// Reads the next batch of queries, as they were when the log ended at record `through`. The
+    /// batch is empty at the end of the scan.
     pub async fn find_queries(
         &mut self,
         scan: Scan<'_>,
@@ -89,23 +94,29 @@ impl StoreConnection {
             let cursor = Cursor { time_us: row.try_get("time_us")?, seq: row.try_get("seq")? };
             let first_event = match row.try_get("first_event")? {
                 Some(event) => event,
-                None if large_bytes >= LARGE_BYTES_PER_READ => break,
+                None if large_bytes >= MAX_LARGE_EVENT_BYTES => break,
                 None => self.event(cursor.seq).await.inspect(|it| large_bytes += it.len())?,
             };
             let (at, finish_event) = (row.try_get::<i64, _>("at")?, row.try_get("finish_event")?);
-            found.push(FoundQuery { at: at.cast_unsigned(), cursor, first_event, finish_event });
+            found.push(FoundQuery {
+                matched_seq: at.cast_unsigned(),
+                cursor,
+                first_event,
+                finish_event,
+            });
         }
         Ok(found)
     }
 
-    /// Empty if it is missing, which the reader reports as damage.
+    /// Reads one event's text. A missing event gives an empty text, which the reader reports as
+    /// damage.
     async fn event(&mut self, seq: i64) -> anyhow::Result<String> {
         let read = sqlx::query_scalar("SELECT event FROM dq_audit_events WHERE seq = $1").bind(seq);
-        Ok(read.fetch_optional(&mut self.connection).await?.unwrap_or_default())
+        Ok(read.fetch_optional(&mut self.driver).await?.unwrap_or_default())
     }
 
     async fn search(&mut self, scan: Scan<'_>, through: u64) -> anyhow::Result<Statement> {
-        let at = if matches!(scan, Scan::Touched(_)) { "e.seq" } else { "q.seq" };
+        let at = if matches!(scan, Scan::EventsAfter(_)) { "e.seq" } else { "q.seq" };
         let mut statement = Statement::new("SELECT ");
         statement.push(at).push(
             " AS at, q.seq, q.time_us, \
@@ -114,13 +125,16 @@ impl StoreConnection {
         );
         statement.bind(Value::seq(through)).push(") AS finish_event");
         match scan {
-            Scan::Back(filter, cursor) | Scan::Forth(filter, cursor) => {
-                let (going_back, whole) = (matches!(scan, Scan::Back(..)), Span::of(filter));
+            Scan::NewestFirst(filter, cursor) | Scan::OldestFirst(filter, cursor) => {
+                let (newest_first, whole) =
+                    (matches!(scan, Scan::NewestFirst(..)), TimeRange::of(filter));
                 let (beyond, direction) =
-                    if going_back { (") < (", " DESC") } else { (") > (", "") };
-                let span = cursor.map_or(whole, |at| whole.left_at(at.time_us, going_back));
-                let (time, seq) = self.narrowing(filter, span).await?.push_to(&mut statement);
-                // `+ 0` keeps the planner from the primary key.
+                    if newest_first { (") < (", " DESC") } else { (") > (", "") };
+                let range =
+                    cursor.map_or(whole, |at| whole.remaining_from(at.time_us, newest_first));
+                let (time, seq) = self.plan_filter(filter, range).await?.push_to(&mut statement);
+                // `+ 0` stops the planner from scanning the primary key instead of the chosen
+                // index.
                 statement.push(" AND q.seq + 0 <= ").bind(Value::seq(through));
                 if let Some(cursor) = cursor {
                     statement.push(" AND (").push(time).push(", ").push(seq).push(beyond);
@@ -134,9 +148,9 @@ impl StoreConnection {
                     .push(seq)
                     .push(direction);
             }
-            Scan::Begun(after) | Scan::Touched(after) => {
+            Scan::StartedAfter(after) | Scan::EventsAfter(after) => {
                 statement.push(match scan {
-                    Scan::Begun(_) => " FROM dq_audit_queries q WHERE ",
+                    Scan::StartedAfter(_) => " FROM dq_audit_queries q WHERE ",
                     _ => {
                         " FROM dq_audit_events e CROSS JOIN dq_audit_queries q \
                       WHERE q.seq = coalesce(e.start_seq, e.seq) AND "
@@ -147,7 +161,7 @@ impl StoreConnection {
                 statement.push(" ORDER BY ").push(at);
             }
         }
-        statement.push(PER_READ);
+        statement.push(BATCH_LIMIT);
         Ok(statement)
     }
 }

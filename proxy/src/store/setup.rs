@@ -1,4 +1,4 @@
-//! Creating a store, and recognising one.
+//! Creates a store, and checks whether one exists and may be opened by this release.
 
 use std::fs::{self, File};
 use std::os::unix::fs::OpenOptionsExt;
@@ -13,23 +13,23 @@ use crate::files;
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 impl Store {
-    /// Whether there is a store here that was ever written to. It changes nothing.
+    /// Whether the store exists and holds at least one record or revision. This writes nothing.
     pub async fn exists(&self) -> anyhow::Result<bool> {
         if matches!(&self.database, Database::Sqlite(path) if !path.try_exists()?) {
             return Ok(false);
         }
-        let mut link = self.connect().await?;
-        if !link.has_store_tables().await? {
+        let mut connection = self.connect().await?;
+        if !connection.has_store_tables().await? {
             return Ok(false);
         }
-        // Before anything else is read, since a later release may have changed all the rest.
+        // Check the release first, because a later release may have changed every other table.
         let read = sqlx::query_scalar("SELECT oldest_release FROM dq_store");
-        let oldest: String = read.fetch_one(&mut link.connection).await?;
+        let oldest: String = read.fetch_one(&mut connection.driver).await?;
         ensure_may_open(&oldest)?;
-        Ok(link.count("SELECT seq + revision FROM dq_tip").await? > 0)
+        Ok(connection.count("SELECT seq + revision FROM dq_tip").await? > 0)
     }
 
-    /// Makes the tables of a new store. Several replicas may do so at once.
+    /// Creates the tables of a new store. Several replicas may call this at once.
     pub async fn create(&self) -> anyhow::Result<()> {
         if let Database::Sqlite(path) = &self.database {
             fs::create_dir_all(files::folder_of(path))?;
@@ -38,8 +38,12 @@ impl Store {
             }
         }
         with_timeout(async {
-            let mut link = self.connect().await?;
-            if self.is_sqlite() { link.prepare_file().await } else { link.check_encoding().await }
+            let mut connection = self.connect().await?;
+            if self.is_sqlite() {
+                connection.prepare_file().await
+            } else {
+                connection.check_encoding().await
+            }
         })
         .await?;
         self.migrate().await
@@ -48,7 +52,7 @@ impl Store {
 
 impl StoreConnection {
     async fn count(&mut self, sql: &'static str) -> anyhow::Result<i64> {
-        Ok(sqlx::query_scalar(sql).fetch_one(&mut self.connection).await?)
+        Ok(sqlx::query_scalar(sql).fetch_one(&mut self.driver).await?)
     }
 
     pub(super) async fn has_store_tables(&mut self) -> anyhow::Result<bool> {
@@ -63,9 +67,10 @@ impl StoreConnection {
         let foreign = "SELECT count(*) FROM sqlite_schema, pragma_application_id \
             WHERE application_id <> $1";
         let foreign = sqlx::query_scalar(foreign).bind(i64::from(APPLICATION_ID));
-        let foreign: i64 = foreign.fetch_one(&mut self.connection).await?;
+        let foreign: i64 = foreign.fetch_one(&mut self.driver).await?;
         ensure!(foreign == 0, "it holds another database: give the store a file of its own");
-        // Of two processes that switch at once, SQLite fails one without letting it wait.
+        // If two processes switch to WAL at once, SQLite fails one of them and ignores its
+        // `busy_timeout`, so retry.
         while let Err(error) = self.run("PRAGMA journal_mode = WAL").await {
             ensure!(error.to_string().contains("database is locked"), error);
             tokio::time::sleep(std::time::Duration::from_millis(20)).await;
@@ -73,7 +78,8 @@ impl StoreConnection {
         Ok(())
     }
 
-    /// In another encoding, one caller's text could fail a commit that others share.
+    /// Requires UTF-8. In another encoding, one caller's text could fail a commit that also holds
+    /// other callers' events.
     async fn check_encoding(&mut self) -> anyhow::Result<()> {
         let unicode = self.count("SELECT count(*) WHERE getdatabaseencoding() = 'UTF8'").await? > 0;
         ensure!(unicode, "its database must be created with ENCODING 'UTF8'");

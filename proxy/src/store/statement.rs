@@ -1,4 +1,5 @@
-//! Builds statements whose shape varies. Text is `'static`, so a value can only be a parameter.
+//! Builds SQL statements at run time. Only `'static` text can be added to the SQL, so a run-time
+//! value can only be a bound parameter.
 
 use std::fmt::Write;
 
@@ -44,14 +45,15 @@ impl Statement {
         self
     }
 
-    /// The value of the next placeholder that the text already holds.
-    pub fn give(&mut self, value: impl Into<Value>) -> &mut Self {
+    /// Adds the value for a placeholder that is already in the SQL.
+    pub fn add_value(&mut self, value: impl Into<Value>) -> &mut Self {
         self.values.push(value.into());
         self
     }
 
+    /// Appends a placeholder to the SQL, and adds its value.
     pub fn bind(&mut self, value: impl Into<Value>) -> &mut Self {
-        self.give(value);
+        self.add_value(value);
         let _ = write!(self.sql, "${}", self.values.len());
         self
     }
@@ -68,10 +70,10 @@ impl StoreConnection {
             added.map_err(sqlx::Error::Encode)?;
         }
         let query = sqlx::query_with(AssertSqlSafe(statement.sql), arguments);
-        Ok(query.fetch_all(&mut self.connection).await?)
+        Ok(query.fetch_all(&mut self.driver).await?)
     }
 
-    /// `into` is an `INSERT` up to its `VALUES`.
+    /// Inserts one row. `into` is the text of the `INSERT` before `VALUES`.
     pub(super) async fn insert(
         &mut self,
         into: &'static str,

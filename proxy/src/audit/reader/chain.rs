@@ -1,4 +1,4 @@
-//! The log as a chain of records.
+//! Reads and verifies the log as a chain of records.
 
 use dq_api::audit::{Anchor, Event, Fact, Record, Verdict, Verifier};
 use dq_api::{Error, ErrorCode};
@@ -23,7 +23,8 @@ impl LogReader {
             if page.is_empty() {
                 return Ok(verifier.finish().into());
             }
-            // Hashes and signatures would keep a thread from the queries that wait for it.
+            // Checking hashes and signatures is slow, and must not block a thread that serves
+            // queries.
             let checked = tokio::task::spawn_blocking(move || {
                 page.iter()
                     .try_for_each(|record| verifier.push(record).map(drop))
@@ -36,21 +37,23 @@ impl LogReader {
         }
     }
 
-    /// A prune in the middle of a read must not look like tampering.
+    /// Reads the next page. If a pruning during the read has removed records, this fails with an
+    /// error that says so, because the gap would otherwise look like tampering.
     async fn records(&mut self, after: u64) -> Result<Vec<Record>, Error> {
-        let page = read(self.link.records(after, self.tip.head.seq)).await?;
+        let page = read(self.connection.records(after, self.tip.head.seq)).await?;
         let next = after.saturating_add(1);
         let has_gap = page.first().map_or(after < self.tip.head.seq, |first| first.seq != next);
-        let needed = page.iter().filter_map(start_not_found).chain(has_gap.then_some(next)).min();
+        let needed = page.iter().filter_map(missing_start_seq).chain(has_gap.then_some(next)).min();
         if let Some(needed) = needed {
-            self.ensure_kept(needed).await?;
+            self.ensure_not_pruned(needed).await?;
         }
         Ok(page)
     }
 }
 
-/// For an outcome whose query has no search columns, the record at which that query began.
-fn start_not_found(record: &Record) -> Option<u64> {
+/// If `record` is an outcome whose query has no search row, returns the record number of that
+/// query's start, which may have been pruned.
+fn missing_start_seq(record: &Record) -> Option<u64> {
     match record.index.is_none().then(|| serde_json::from_str(&record.event)) {
         Some(Ok(Event { fact: Fact::QueryFinished(finish), .. })) => Some(finish.start_seq),
         _ => None,

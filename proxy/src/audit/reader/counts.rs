@@ -1,4 +1,4 @@
-//! The log in numbers.
+//! Summaries and timelines of the logged queries.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,17 +16,18 @@ use super::{LogReader, read};
 use crate::store::Scan;
 
 impl LogReader {
-    /// Counted from the events, since the search columns cannot tell all callers apart.
+    /// Counts the matching queries. It reads their events, because the search columns cannot tell
+    /// all callers apart.
     pub async fn summary(&mut self, filter: &QueryFilter) -> Result<Summary, Error> {
-        let mut tally = Tally::default();
-        self.for_each(filter, |query| tally.add(query)).await?;
-        Ok(tally.into())
+        let mut totals = Totals::default();
+        self.for_each(filter, |query| totals.add(query)).await?;
+        Ok(totals.into())
     }
 
-    /// The hours or days that have queries, oldest first.
+    /// Counts the matching queries in each hour or day that has any, oldest first.
     ///
-    /// It is for a chart, and must be quick. Where the search columns suffice it counts by them, so
-    /// subjects or sessions that differ only in letter case are taken for one.
+    /// This feeds a chart and must be quick, so it uses only the search columns where the filter
+    /// allows. Subjects or sessions that differ only in letter case are then counted as one.
     pub async fn timeline(
         &mut self,
         filter: &QueryFilter,
@@ -50,7 +51,7 @@ impl LogReader {
             self.for_each(filter, count).await?;
         } else {
             let mut from_us = i64::MIN;
-            while let Some(day) = read(self.link.count_day(filter, step, from_us)).await? {
+            while let Some(day) = read(self.connection.count_day(filter, step, from_us)).await? {
                 day.counts.iter().for_each(|(start, outcome, count)| add(*start, outcome, *count));
                 from_us = day.end_us;
             }
@@ -58,22 +59,23 @@ impl LogReader {
         Ok(buckets.into_values().collect())
     }
 
-    /// Oldest first.
+    /// Visits each query that matches `filter`, oldest first.
     async fn for_each(
         &mut self,
         filter: &QueryFilter,
         mut visit: impl FnMut(LoggedQuery),
     ) -> Result<(), Error> {
-        let mut scan = Scan::Forth(filter, None);
+        let mut scan = Scan::OldestFirst(filter, None);
         while let Some(batch) = self.batch(&mut scan).await? {
             for found in batch {
-                self.meeting(filter, &found)?.map(&mut visit);
+                self.parse_if_matching(filter, &found)?.map(&mut visit);
             }
         }
         Ok(())
     }
 }
 
+/// Whether `filter` has a condition that the search columns alone cannot decide.
 fn needs_events(filter: &QueryFilter) -> bool {
     let table = filter.table.as_ref();
     let names = [
@@ -89,7 +91,7 @@ fn needs_events(filter: &QueryFilter) -> bool {
 }
 
 #[derive(Default)]
-struct Tally {
+struct Totals {
     total: Counts,
     callers: BTreeMap<(IssuerName, String), (Option<String>, Counts)>,
     tables: BTreeMap<(Option<SourceName>, String), Counts>,
@@ -97,7 +99,7 @@ struct Tally {
     days: BTreeMap<Date, Counts>,
 }
 
-impl Tally {
+impl Totals {
     fn add(&mut self, logged: LoggedQuery) {
         let (query, actor) = (&logged.query, &logged.query.actor);
         self.total.add(&logged);
@@ -115,8 +117,8 @@ impl Tally {
     }
 }
 
-impl From<Tally> for Summary {
-    fn from(Tally { total, callers, tables, outcomes, days }: Tally) -> Self {
+impl From<Totals> for Summary {
+    fn from(Totals { total, callers, tables, outcomes, days }: Totals) -> Self {
         let callers = callers.into_iter().map(|((issuer, subject), (email, counts))| {
             CallerCounts { issuer, subject, email, counts }
         });

@@ -1,4 +1,5 @@
-//! The log as queries, oldest first, for readers that come back for more.
+//! Reads the logged queries oldest first, for exports and followers, which resume where they
+//! stopped.
 
 use dq_api::Error;
 use dq_api::audit::{FeedLine, LoggedQuery, Outcome, QueryFilter};
@@ -8,87 +9,91 @@ use jiff::{SignedDuration, Timestamp};
 use super::{LogReader, read};
 use crate::store::{Cursor, Scan};
 
-/// Most queries end sooner, and a follower then hears of them once, with their outcome.
-const BRIEF: SignedDuration = SignedDuration::from_secs(1);
+/// A running query that is younger than this is not reported yet. Most queries end sooner, so a
+/// follower sees them only once, with their outcome.
+const SHORT_QUERY: SignedDuration = SignedDuration::from_secs(1);
 
-/// Where an export stands.
+/// How far an export has got.
 #[derive(Clone, Copy)]
-enum Place {
+enum ExportPosition {
+    /// An export without `after`, which is ordered by time.
     Searching(Option<Cursor>),
+    /// An export with `after`, which is ordered by record number.
     After(u64),
 }
 
 impl LogReader {
-    /// The queries that meet `filter`, in batches. The last line is a [`FeedLine::Next`].
+    /// Streams the queries that match `filter`, in batches. The last line is a [`FeedLine::Next`].
     ///
-    /// With `after`, these are the queries that began after that record, up to the first that still
-    /// runs. So a chain of exports has each query once, with its outcome.
+    /// With `after`, the stream holds the queries that started after that record, and stops before
+    /// the first that is still running. Successive exports therefore hold each query exactly once,
+    /// with its outcome.
     pub fn into_queries(
         self,
         filter: QueryFilter,
         after: Option<u64>,
     ) -> impl Stream<Item = Result<Vec<FeedLine>, Error>> {
-        let start = after.map_or(Place::Searching(None), Place::After);
-        stream::try_unfold((self, filter, Some(start)), |(mut log, filter, place)| async move {
-            let Some(place) = place else { return Ok(None) };
-            let (lines, next) = log.export(&filter, place).await?;
+        let start = after.map_or(ExportPosition::Searching(None), ExportPosition::After);
+        stream::try_unfold((self, filter, Some(start)), |(mut log, filter, position)| async move {
+            let Some(position) = position else { return Ok(None) };
+            let (lines, next) = log.export(&filter, position).await?;
             Ok(Some((lines, (log, filter, next))))
         })
     }
 
-    /// Catches up with the log. Gives the next few queries that were refused, ended or are still
-    /// running after the record `after`, and the record to go on from.
+    /// Moves this reader to the log's current head. Returns the next batch of queries that started,
+    /// ended or were refused after record `after`, and the `after` for the next call.
     pub async fn poll_queries(
         &mut self,
         filter: &QueryFilter,
         after: u64,
     ) -> Result<(Vec<LoggedQuery>, u64), Error> {
         self.now = Timestamp::now();
-        self.tip = read(self.link.tip()).await?;
+        self.tip = read(self.connection.tip()).await?;
         self.check_position(after)?;
-        let Some(batch) = self.batch(&mut Scan::Touched(after)).await? else {
+        let Some(batch) = self.batch(&mut Scan::EventsAfter(after)).await? else {
             return Ok((Vec::new(), self.tip.head.seq));
         };
         let (mut queries, mut next) = (Vec::new(), after);
         for found in batch {
             let query = self.parse(&found)?;
             if query.outcome == Outcome::Running
-                && query.time.duration_until(self.now).abs() < BRIEF
+                && query.time.duration_until(self.now).abs() < SHORT_QUERY
             {
                 break;
             }
-            let ends_later = found.at == query.seq && found.finish_event.is_some();
+            let ends_later = found.matched_seq == query.seq && found.finish_event.is_some();
             queries.extend((!ends_later && filter.matches(&query)).then_some(query));
-            next = found.at;
+            next = found.matched_seq;
         }
         Ok((queries, next))
     }
 
-    /// One batch, and the place after it unless it is the last.
+    /// Reads one batch. Also returns the position of the next batch, unless this was the last.
     async fn export(
         &mut self,
         filter: &QueryFilter,
-        place: Place,
-    ) -> Result<(Vec<FeedLine>, Option<Place>), Error> {
-        let mut scan = match place {
-            Place::Searching(cursor) => Scan::Forth(filter, cursor),
-            Place::After(seq) => Scan::Begun(seq),
+        position: ExportPosition,
+    ) -> Result<(Vec<FeedLine>, Option<ExportPosition>), Error> {
+        let mut scan = match position {
+            ExportPosition::Searching(cursor) => Scan::OldestFirst(filter, cursor),
+            ExportPosition::After(seq) => Scan::StartedAfter(seq),
         };
         let batch = self.batch(&mut scan).await?;
-        if let Place::After(seq) = place {
-            self.ensure_kept(seq.saturating_add(1)).await?;
+        if let ExportPosition::After(seq) = position {
+            self.ensure_not_pruned(seq.saturating_add(1)).await?;
         }
         let Some(batch) = batch else { return Ok((vec![FeedLine::Next(self.tip.head.seq)], None)) };
-        let (mut lines, mut next) = (Vec::new(), place);
+        let (mut lines, mut next) = (Vec::new(), position);
         for found in batch {
             let query = self.parse(&found)?;
-            next = match place {
-                Place::Searching(_) => Place::Searching(Some(found.cursor)),
-                Place::After(_) if query.outcome == Outcome::Running => {
+            next = match position {
+                ExportPosition::Searching(_) => ExportPosition::Searching(Some(found.cursor)),
+                ExportPosition::After(_) if query.outcome == Outcome::Running => {
                     lines.push(FeedLine::Next(query.seq - 1));
                     return Ok((lines, None));
                 }
-                Place::After(_) => Place::After(found.at),
+                ExportPosition::After(_) => ExportPosition::After(found.matched_seq),
             };
             lines.extend(filter.matches(&query).then(|| FeedLine::Query(Box::new(query))));
         }

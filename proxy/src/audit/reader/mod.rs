@@ -1,7 +1,7 @@
-//! Reads the log for an auditor. There is no way to a [`LogReader`] that is not itself logged.
+//! Reads the log for an auditor. Every way to get a [`LogReader`] first logs the read.
 //!
-//! A read is many short statements on a connection of its own, and holds no lock or snapshot between
-//! them. It ends at the head that the log had when it began.
+//! A read is a series of short statements on its own connection, and holds no lock or snapshot
+//! between them. It sees the records up to the head that the log had when the read began.
 
 mod chain;
 mod counts;
@@ -19,10 +19,11 @@ use super::Audit;
 use crate::policy::{Auditor, Manager};
 use crate::store::{self, Store, StoreConnection, Tip};
 
-/// Each holds a connection to the store, apart from those that queries need.
-const MOST_READERS: usize = 8;
-/// They stay for hours, so they are counted apart.
-const MOST_FOLLOWERS: usize = 8;
+/// Each reader holds a connection to the store, in addition to those that queries need.
+const MAX_READERS: usize = 8;
+/// Followers stay connected for hours, so they have a separate limit and cannot keep other readers
+/// out.
+const MAX_FOLLOWERS: usize = 8;
 
 pub struct LogReaders {
     store: Store,
@@ -32,53 +33,56 @@ pub struct LogReaders {
 }
 
 pub struct LogReader {
-    link: StoreConnection,
-    /// Taken before `tip` was, so that no query is `unknown` whose outcome came in time.
+    connection: StoreConnection,
+    /// The time against which deadlines are judged. It is taken before `tip` is read, so that a
+    /// query whose outcome was written in time is never shown as `unknown`.
     now: Timestamp,
     oldest_seq: u64,
     tip: Tip,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl LogReaders {
     pub fn new(store: Store, audit: Audit) -> Self {
-        let places = |count| Arc::new(Semaphore::new(count));
-        Self { store, audit, readers: places(MOST_READERS), followers: places(MOST_FOLLOWERS) }
+        let semaphore = |count| Arc::new(Semaphore::new(count));
+        Self { store, audit, readers: semaphore(MAX_READERS), followers: semaphore(MAX_FOLLOWERS) }
     }
 
-    /// Logs that `auditor` reads `what`. Outcomes that were waiting are written with it.
+    /// Logs that `auditor` reads `what`, and opens a reader. The same commit writes this process's
+    /// deferred outcomes, so the reader sees them.
     pub async fn open(
         &self,
         auditor: &Manager<Auditor>,
         what: impl Into<String>,
         filter: Option<&QueryFilter>,
     ) -> Result<LogReader, Error> {
-        let place = wait_for(&self.readers).await?;
+        let permit = acquire(&self.readers).await?;
         self.log_read(auditor, what.into(), filter).await?;
-        self.connect(place).await
+        self.connect(permit).await
     }
 
-    /// The same, for a reader that goes on with [`LogReader::poll_queries`].
+    /// Like [`Self::open`], for a reader that follows the log with [`LogReader::poll_queries`].
     pub async fn open_to_follow(
         &self,
         auditor: &Manager<Auditor>,
         filter: &QueryFilter,
     ) -> Result<LogReader, Error> {
-        let place = wait_for(&self.followers).await?;
+        let permit = acquire(&self.followers).await?;
         self.log_read(auditor, "queries as they come".into(), Some(filter)).await?;
-        self.connect(place).await
+        self.connect(permit).await
     }
 
-    /// The proxy refuses to extend a log whose end was tampered with, which is when a verification
-    /// is needed most. So where the log is broken is told even if this read could not be logged.
+    /// Verifies the whole log. A broken log is reported even if this read could not be logged: the
+    /// proxy refuses to extend a log whose end was tampered with, and that is when an auditor needs
+    /// the verdict most.
     pub async fn verify(
         &self,
         auditor: &Manager<Auditor>,
         anchor: Anchor,
     ) -> Result<Verdict, Error> {
-        let place = wait_for(&self.readers).await?;
+        let permit = acquire(&self.readers).await?;
         let logged = self.log_read(auditor, "a verification".into(), None).await;
-        match self.connect(place).await?.verify(anchor).await? {
+        match self.connect(permit).await?.verify(anchor).await? {
             broken @ Verdict::Broken(_) => Ok(broken),
             whole => logged.map(|()| whole),
         }
@@ -99,11 +103,11 @@ impl LogReaders {
         })
     }
 
-    async fn connect(&self, place: OwnedSemaphorePermit) -> Result<LogReader, Error> {
+    async fn connect(&self, permit: OwnedSemaphorePermit) -> Result<LogReader, Error> {
         read(async {
-            let (now, mut link) = (Timestamp::now(), self.store.connect().await?);
-            let (oldest_seq, tip) = (link.oldest_seq().await?, link.tip().await?);
-            Ok(LogReader { link, now, oldest_seq, tip, _place: place })
+            let (now, mut connection) = (Timestamp::now(), self.store.connect().await?);
+            let (oldest_seq, tip) = (connection.oldest_seq().await?, connection.tip().await?);
+            Ok(LogReader { connection, now, oldest_seq, tip, _permit: permit })
         })
         .await
     }
@@ -116,8 +120,8 @@ impl LogReader {
         signed.ok_or_else(|| damaged(head.seq, "it has no signature"))
     }
 
-    /// Whoever goes on from the record `after` must learn if that would skip any. 0 stands for
-    /// whatever is oldest.
+    /// Fails if continuing after record `after` would skip pruned records, or if the log ends
+    /// before it. An `after` of 0 means the oldest record that remains.
     pub fn check_position(&self, after: u64) -> Result<(), Error> {
         let (pruned, head) = (self.oldest_seq - 1, self.tip.head.seq);
         if after > head {
@@ -135,9 +139,9 @@ impl LogReader {
         }
     }
 
-    /// Fails if a prune that began during this read has taken the record `needed`.
-    async fn ensure_kept(&mut self, needed: u64) -> Result<(), Error> {
-        let oldest = read(self.link.oldest_seq()).await?;
+    /// Fails if record `needed` was pruned after this read began.
+    async fn ensure_not_pruned(&mut self, needed: u64) -> Result<(), Error> {
+        let oldest = read(self.connection.oldest_seq()).await?;
         if oldest > needed.max(self.oldest_seq) {
             let error =
                 ErrorCode::Unavailable.because("the log was pruned while it was being read");
@@ -147,10 +151,10 @@ impl LogReader {
     }
 }
 
-async fn wait_for(places: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, Error> {
-    let place = tokio::time::timeout(store::TIMEOUT, Arc::clone(places).acquire_owned()).await;
-    let place = place.ok().and_then(Result::ok);
-    place.ok_or_else(|| ErrorCode::Busy.because("too many reads of the log are running"))
+async fn acquire(semaphore: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, Error> {
+    let permit = tokio::time::timeout(store::TIMEOUT, Arc::clone(semaphore).acquire_owned()).await;
+    let permit = permit.ok().and_then(Result::ok);
+    permit.ok_or_else(|| ErrorCode::Busy.because("too many reads of the log are running"))
 }
 
 async fn read<T>(work: impl Future<Output = anyhow::Result<T>>) -> Result<T, Error> {

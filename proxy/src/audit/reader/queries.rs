@@ -1,4 +1,4 @@
-//! The log as queries, newest first.
+//! Reads the logged queries in pages, newest first.
 
 use anyhow::{Context, ensure};
 use dq_api::audit::{Event, Fact, LoggedQuery, QueryFilter, QueryPage};
@@ -11,7 +11,7 @@ use crate::store::{Cursor, FoundQuery, Scan};
 const PAGE_BYTES: usize = 16 << 20;
 
 impl LogReader {
-    /// Up to `limit` queries that meet `filter`, from before `cursor`.
+    /// Up to `limit` queries that match `filter` and are older than `cursor`.
     pub async fn queries(
         &mut self,
         filter: &QueryFilter,
@@ -22,10 +22,10 @@ impl LogReader {
             ErrorCode::BadRequest.because("`cursor` must be the `next` of an earlier page")
         })?;
         let mut page = QueryPage { queries: Vec::new(), next: None, head_seq: self.tip.head.seq };
-        let (mut scan, mut bytes, mut last) = (Scan::Back(filter, before), 0, None);
+        let (mut scan, mut bytes, mut last) = (Scan::NewestFirst(filter, before), 0, None);
         while let Some(batch) = self.batch(&mut scan).await? {
             for found in batch {
-                let Some(query) = self.meeting(filter, &found)? else { continue };
+                let Some(query) = self.parse_if_matching(filter, &found)? else { continue };
                 if page.queries.len() >= limit || bytes >= PAGE_BYTES {
                     return Ok(QueryPage { next: last.as_ref().map(Cursor::to_string), ..page });
                 }
@@ -44,29 +44,30 @@ impl LogReader {
         })
     }
 
-    /// The next few of `scan`, which moves past them. `None` at its end.
+    /// Reads the next batch of `scan`, and advances `scan` past it. Returns `None` at the end.
     pub(super) async fn batch(
         &mut self,
         scan: &mut Scan<'_>,
     ) -> Result<Option<Vec<FoundQuery>>, Error> {
-        let batch = read(self.link.find_queries(*scan, self.tip.head.seq)).await?;
+        let batch = read(self.connection.find_queries(*scan, self.tip.head.seq)).await?;
         let Some(last) = batch.last() else { return Ok(None) };
-        *scan = scan.past(last);
+        *scan = scan.after(last);
         Ok(Some(batch))
     }
 
-    pub(super) fn meeting(
+    pub(super) fn parse_if_matching(
         &self,
         filter: &QueryFilter,
         found: &FoundQuery,
     ) -> Result<Option<LoggedQuery>, Error> {
-        if filter.search.as_deref().is_some_and(|word| surely_lacks(&found.first_event, word)) {
+        if filter.search.as_deref().is_some_and(|word| cannot_contain(&found.first_event, word)) {
             return Ok(None);
         }
         Ok(Some(self.parse(found)?).filter(|query| filter.matches(query)))
     }
 
-    /// Skipping a record that cannot be read would hide a query from the auditor.
+    /// Parses a query's events. A record that cannot be parsed is an error, because skipping it
+    /// would hide a query from the auditor.
     pub(super) fn parse(&self, found: &FoundQuery) -> Result<LoggedQuery, Error> {
         let at = found.cursor;
         logged_query(found, self.now).map_err(|cause| {
@@ -76,8 +77,10 @@ impl LogReader {
     }
 }
 
-/// Spares a search the parsing of most events. JSON spells these characters as they are.
-fn surely_lacks(event: &str, word: &str) -> bool {
+/// Whether the JSON text `event` certainly does not contain `word`, which saves a search from
+/// parsing most events. This can be decided only for words made of characters that JSON does not
+/// escape.
+fn cannot_contain(event: &str, word: &str) -> bool {
     word.bytes().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\'))
         && !event.to_lowercase().contains(&word.to_ascii_lowercase())
 }

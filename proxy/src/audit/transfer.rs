@@ -1,4 +1,4 @@
-//! Moves a log and its mappings to another store, so that at no moment both can be extended.
+//! Moves a log and its mappings to another store. At no moment can both stores be written to.
 
 use std::path::Path;
 
@@ -6,52 +6,54 @@ use anyhow::Context;
 use dq_api::audit::{Anchor, Record, Verified, Verifier};
 
 use super::keys;
-use crate::store::{self, Commit, NewRecord, Store};
+use crate::store::{self, NewRecord, Store, Transaction};
 
-const BROKEN: &str = "the log does not verify, so nothing was moved";
+const VERIFICATION_FAILED: &str = "the log does not verify, so nothing was moved";
 
 pub async fn move_log(source: &Store, target: &Store, key_file: &Path) -> anyhow::Result<Verified> {
-    // The lock is held to the end, so that a proxy which still runs adds nothing meanwhile.
+    // The old store stays locked to the end, so that a proxy that is still running cannot add
+    // records during the copy.
     let old =
-        store::with_timeout(async { source.connect().await?.begin_move_to(target).await }).await;
+        store::with_timeout(async { source.connect().await?.begin_export_to(target).await }).await;
     let mut old = old.with_context(|| format!("cannot move the store {source}"))?;
     let key = keys::signer_of(old.tip(), key_file)?;
     let new = async {
         target.create().await?;
-        store::with_timeout(async { target.connect().await?.begin_filling().await }).await
+        store::with_timeout(async { target.connect().await?.begin_import().await }).await
     };
     let mut new = new.await.with_context(|| format!("cannot move into {target}"))?;
 
     let anchor = Anchor { public_key: Some(key.public_key()), head: Some(old.tip().head) };
     let verified = copy_records(&mut old, &mut new, Verifier::new(anchor)).await?;
     let mappings = old.mappings().await?;
-    let verified = verified.with_mappings(&mappings, &mappings).context(BROKEN)?;
+    let verified = verified.with_mappings(&mappings, &mappings).context(VERIFICATION_FAILED)?;
     old.copy_mappings_to(&mut new).await?;
 
-    // In this order, a crash between the two leaves no store to write to, rather than two.
-    old.seal(target).await?.close().await;
+    // Close the old store before committing the new one. A crash in between then leaves no writable
+    // store, which is safer than two.
+    old.mark_moved_to(target).await?.close().await;
     let unconfirmed = "the old store is closed, and the new one did not confirm: run this again";
-    store::with_timeout(new.finish(&[])).await.context(unconfirmed)?.close().await;
+    store::with_timeout(new.commit(&[])).await.context(unconfirmed)?.close().await;
     Ok(verified)
 }
 
 async fn copy_records(
-    old: &mut Commit,
-    new: &mut Commit,
+    old: &mut Transaction,
+    new: &mut Transaction,
     mut verifier: Verifier,
 ) -> anyhow::Result<Verified> {
     let mut after = 0;
     loop {
         let mut page = Vec::new();
         for record in old.records(after).await? {
-            let event = verifier.push(&record).context(BROKEN)?;
+            let event = verifier.push(&record).context(VERIFICATION_FAILED)?;
             let head = record.head();
             let Record { prev, event: text, signature, .. } = record;
             page.push(NewRecord { prev, head, event, text, signature });
             after = head.seq;
         }
         if page.is_empty() {
-            return verifier.finish().context(BROKEN);
+            return verifier.finish().context(VERIFICATION_FAILED);
         }
         store::with_timeout(new.append(&page)).await?;
     }

@@ -1,4 +1,4 @@
-//! A filter as SQL on the search columns.
+//! Translates an auditor's filter into SQL conditions on the search columns.
 
 use dq_api::audit::{Outcome, QueryFilter, search_key};
 use jiff::Timestamp;
@@ -9,25 +9,25 @@ use super::statement::{Statement, Value};
 
 const TABLE_NAME: &str = "t.name";
 
-/// A column and the key that it must hold.
+/// A column, and the search key that it must equal.
 type Condition = (&'static str, String);
 
-pub(super) struct Narrowing {
-    /// The first is the one whose index leads.
+pub(super) struct SqlFilter {
+    /// The database scans the index of the first condition, and checks the others on each row.
     conditions: Vec<Condition>,
-    span: Span,
+    range: TimeRange,
 }
 
-/// In microseconds: from `since`, and before `until`.
+/// A range of times in microseconds. It includes `since` and excludes `until`.
 #[derive(Clone, Copy)]
-pub(super) struct Span {
+pub(super) struct TimeRange {
     since: i64,
     until: i64,
 }
 
-impl Span {
+impl TimeRange {
     pub(super) fn of(filter: &QueryFilter) -> Self {
-        // Events are timed in whole microseconds.
+        // Event times are whole microseconds, so rounding a bound up selects the same events.
         let rounded_up =
             |at: Timestamp| at.as_microsecond() + i64::from(at.subsec_nanosecond() % 1000 > 0);
         Self {
@@ -36,10 +36,13 @@ impl Span {
         }
     }
 
-    /// What is left at a cursor. Of two bounds on one side SQLite seeks to either, and from the
-    /// filter's own it would walk again through all that the scan has passed.
-    pub(super) fn left_at(self, time_us: i64, going_back: bool) -> Self {
-        if going_back {
+    /// The part of the range that a scan has still to cover once it has reached `time_us`.
+    ///
+    /// The cursor's time replaces the filter's bound, instead of being a second condition. Given
+    /// two bounds on one side, SQLite may seek to either, and could read again every row that the
+    /// scan has passed.
+    pub(super) fn remaining_from(self, time_us: i64, newest_first: bool) -> Self {
+        if newest_first {
             Self { until: self.until.min(time_us.saturating_add(1)), ..self }
         } else {
             Self { since: self.since.max(time_us), ..self }
@@ -53,18 +56,21 @@ impl Span {
 }
 
 impl StoreConnection {
-    /// SQLite has no statistics to choose an index by, so each index is asked how far back a few
-    /// hundred of its matches reach. The one that reaches furthest, or runs out, is the sparsest.
-    pub(super) async fn narrowing(
+    /// Orders the filter's conditions so that the most selective comes first.
+    ///
+    /// SQLite has no statistics to choose an index by, so this looks up the time of each
+    /// condition's 257th newest match. The condition with the oldest such time, or with fewer
+    /// matches than that, is the most selective.
+    pub(super) async fn plan_filter(
         &mut self,
         filter: &QueryFilter,
-        span: Span,
-    ) -> anyhow::Result<Narrowing> {
+        range: TimeRange,
+    ) -> anyhow::Result<SqlFilter> {
         let conditions = conditions(filter);
         if conditions.len() < 2 {
-            return Ok(Narrowing { span, conditions });
+            return Ok(SqlFilter { range, conditions });
         }
-        let mut reaches = Vec::new();
+        let mut probed = Vec::new();
         for (column, key) in conditions {
             let mut probe = Statement::new("SELECT time_us FROM ");
             probe.push(if column == TABLE_NAME {
@@ -73,19 +79,20 @@ impl StoreConnection {
                 "dq_audit_queries q"
             });
             probe.push(" WHERE ").push(column).push(" = ").bind(Value::text(&key));
-            span.push_to(&mut probe, "time_us");
+            range.push_to(&mut probe, "time_us");
             probe.push(" ORDER BY time_us DESC LIMIT 1 OFFSET 256");
-            let reach: Option<i64> =
+            let probe_time: Option<i64> =
                 self.fetch(probe).await?.first().map(|row| row.try_get(0)).transpose()?;
-            reaches.push((reach, (column, key)));
+            probed.push((probe_time, (column, key)));
         }
-        reaches.sort_by_key(|(reach, _)| *reach);
-        Ok(Narrowing { span, conditions: reaches.into_iter().map(|(_, it)| it).collect() })
+        probed.sort_by_key(|(probe_time, _)| *probe_time);
+        Ok(SqlFilter { range, conditions: probed.into_iter().map(|(_, it)| it).collect() })
     }
 }
 
-impl Narrowing {
-    /// Adds `FROM` and `WHERE`. Gives the time and the record, as the index that leads has them.
+impl SqlFilter {
+    /// Appends `FROM` and `WHERE`. Returns the names of the time and record number columns of the
+    /// scanned index, for the caller to order by.
     pub(super) fn push_to(self, statement: &mut Statement) -> (&'static str, &'static str) {
         let by_table = self.conditions.first().is_some_and(|(column, _)| *column == TABLE_NAME);
         let (time, seq) = if by_table { ("t.time_us", "t.seq") } else { ("q.time_us", "q.seq") };
@@ -94,8 +101,9 @@ impl Narrowing {
         } else {
             " FROM dq_audit_queries q WHERE true"
         });
-        // Inside `coalesce` a condition can use no index of its own, and PostgreSQL expects it to
-        // hold often. So it walks the leading index in order, and never joins or sorts the whole log.
+        // Every condition but the first is wrapped in `coalesce`. There it cannot use an index, and
+        // PostgreSQL estimates that it is often true. So the planner scans the first condition's
+        // index in order, and never joins or sorts the whole log.
         for (at, (column, key)) in self.conditions.into_iter().enumerate() {
             let (before, after) = match (at, column) {
                 (0, _) => (" AND ", ""),
@@ -107,7 +115,7 @@ impl Narrowing {
             };
             statement.push(before).push(column).push(" = ").bind(Value::text(key)).push(after);
         }
-        self.span.push_to(statement, time);
+        self.range.push_to(statement, time);
         (time, seq)
     }
 }
