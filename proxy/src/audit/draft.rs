@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use dq_api::audit::{Event, FORMAT_VERSION, Fact, Head, Signature};
 use jiff::Timestamp;
 
-use super::entry::Placed;
+use super::entry::Receipt;
 use crate::key_file::PrivateKey;
 use crate::store::{MaintenanceEvent, NewRecord};
 
@@ -24,14 +24,14 @@ impl Draft {
         Ok(Self { head, records: Vec::new(), time })
     }
 
-    pub fn add(&mut self, fact: Fact) -> anyhow::Result<Placed> {
+    pub fn add(&mut self, fact: Fact) -> anyhow::Result<Receipt> {
         let (time, instance) = (self.time, INSTANCE.clone());
         let event = Event { version: FORMAT_VERSION, time, instance, fact };
         let (text, prev) = (serde_json::to_string(&event)?, self.head.hash);
         self.head = self.head.extended_by(&text);
-        let placed = Placed::new(self.head.seq, &event.fact);
+        let receipt = Receipt::new(self.head.seq, &event.fact);
         self.records.push(NewRecord { prev, head: self.head, event, text, signature: None });
-        Ok(placed)
+        Ok(receipt)
     }
 
     /// Signs the last record added so far. Maintenance events are signed too, because they are

@@ -1,61 +1,60 @@
-//! What is handed to the writer, and what it hands back.
+//! What callers give to the log writer, and what they get back.
 
 use dq_api::audit::{Fact, Finish, Outcome};
 use dq_api::{ErrorCode, QueryId, Revision};
 
 use super::submission;
+use crate::store::{ConditionalWrite, Mutation, Precondition};
 
-/// An event that someone waits for.
+/// An event to log, with the preconditions for logging it and the changes to the store that it
+/// describes. The event and its changes are committed together or not at all.
 pub struct Entry {
     pub fact: Fact,
-    decided_on: Option<Revision>,
-    pub change: Option<Change>,
+    pub write: ConditionalWrite,
 }
 
-/// What is done to the store in the same transaction as the event that announces it.
-pub enum Change {
-    /// The text of the revision of a `MappingsChanged`.
-    Mappings(String),
-    /// The first record that a `LogPruned` deletes.
-    PruneFrom(u64),
-}
+/// Where an entry was written, or the precondition that kept it out of the log.
+pub type EntryResult = Result<Receipt, Precondition>;
 
 impl Entry {
     pub fn new(fact: Fact) -> Self {
-        Self { fact, decided_on: None, change: None }
+        Self { fact, write: ConditionalWrite::default() }
     }
 
-    /// It is written only if the mappings are still at `revision`.
+    /// Requires that the mappings are still at `revision`.
     pub fn decided_on(self, revision: Revision) -> Self {
-        Self { decided_on: Some(revision), ..self }
+        self.only_if(Precondition::MappingsAt(revision))
     }
 
-    pub fn with(self, change: Change) -> Self {
-        Self { change: Some(change), ..self }
+    pub fn only_if(mut self, precondition: Precondition) -> Self {
+        self.write.preconditions.push(precondition);
+        self
     }
 
-    pub fn holds_at(&self, revision: Revision) -> bool {
-        self.decided_on.is_none_or(|decided_on| decided_on == revision)
+    pub fn with(mut self, mutation: Mutation) -> Self {
+        self.write.mutations.push(mutation);
+        self
     }
 
-    /// The bytes that a caller could make large.
+    /// The size, in bytes, of the parts that a caller can make large.
     pub fn size(&self) -> usize {
-        match (&self.fact, &self.change) {
-            (Fact::QueryStarted { query, .. }, _) => submission::size(&query.sql, &query.params),
-            (_, Some(Change::Mappings(text))) => text.len(),
+        let query_size = match &self.fact {
+            Fact::QueryStarted { query, .. } => submission::size(&query.sql, &query.params),
             _ => 0,
-        }
+        };
+        query_size + self.write.size()
     }
 }
 
-/// Where an entry was written.
-#[derive(Clone, Copy)]
-pub struct Placed {
+/// Says which record holds an entry.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Receipt {
     pub seq: u64,
+    /// The query, if the entry is the start of one.
     started: Option<QueryId>,
 }
 
-impl Placed {
+impl Receipt {
     pub fn new(seq: u64, fact: &Fact) -> Self {
         match fact {
             Fact::QueryStarted { query, .. } => Self { seq, started: Some(query.query_id) },
@@ -63,9 +62,10 @@ impl Placed {
         }
     }
 
-    /// The outcome of a start that is in the log though its caller was told otherwise.
-    pub fn never_ran(self) -> Option<Fact> {
-        Some(Fact::QueryFinished(Finish {
+    /// The entry to log if the caller never gets this receipt. A query does not run without its
+    /// receipt, so a logged start is then followed by a failed outcome.
+    pub fn if_undelivered(self) -> Option<Entry> {
+        Some(Entry::new(Fact::QueryFinished(Finish {
             query_id: self.started?,
             start_seq: self.seq,
             outcome: Outcome::Failed,
@@ -74,6 +74,6 @@ impl Placed {
             rows: 0,
             bytes: 0,
             duration_ms: 0,
-        }))
+        })))
     }
 }

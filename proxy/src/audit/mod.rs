@@ -23,7 +23,7 @@ use dq_api::{Error, ErrorCode, Revision};
 use tokio::sync::{mpsc, oneshot};
 
 use self::chain::Chain;
-use self::entry::{Change, Entry};
+use self::entry::Entry;
 pub use self::keys::{begin_log, change_key, keys_used};
 pub use self::reader::{LogReader, LogReaders};
 use self::refusal_limiter::RefusalLimiter;
@@ -36,7 +36,7 @@ use crate::auth::Caller;
 use crate::config;
 use crate::key_file::PrivateKey;
 use crate::policy::{Admin, Manager};
-use crate::store::{self, Store};
+use crate::store::{self, Mutation, NewRevision, Precondition, Store};
 
 /// A handle to this process's log writer.
 #[derive(Clone)]
@@ -52,6 +52,14 @@ pub enum AppendError {
     Stale,
     /// The store failed, or did not answer in time. The event may have been written even so.
     StoreFailed,
+}
+
+impl From<Precondition> for AppendError {
+    fn from(unmet: Precondition) -> Self {
+        match unmet {
+            Precondition::MappingsAt(_) | Precondition::RecordExists(_) => Self::Stale,
+        }
+    }
 }
 
 impl From<AppendError> for Error {
@@ -126,10 +134,11 @@ impl Audit {
             serde_json::to_string(&proposed.mappings).map_err(|_| AppendError::StoreFailed)?;
         let revision = Revision(proposed.revision.0.saturating_add(1));
         let (actor, sha256) = (admin.caller().actor().clone(), Hash::of(&[text.as_bytes()]));
-        let entry = Entry::new(Fact::MappingsChanged { actor, revision, sha256, difference });
-        self.append(entry.decided_on(proposed.revision).with(Change::Mappings(text)))
-            .await
-            .map(drop)
+        let new = NewRevision { revision, actor: actor.clone(), difference: difference.clone(), mappings: text };
+        let entry = Entry::new(Fact::MappingsChanged { actor, revision, sha256, difference })
+            .decided_on(proposed.revision)
+            .with(Mutation::AddRevision(Box::new(new)));
+        self.append(entry).await.map(drop)
     }
 
     /// Makes `fact` durable, and returns the number of its record.

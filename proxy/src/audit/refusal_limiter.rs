@@ -10,6 +10,8 @@ use dq_api::audit::Fact;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use jiff::Timestamp;
 
+use super::entry::Entry;
+
 /// The rate applies to each error code separately, so that a flood of one kind of refusal does not
 /// hide the other kinds.
 const RECORD_RATE: Quota = Quota::per_minute(NonZeroU32::new(60).unwrap());
@@ -39,14 +41,10 @@ impl RefusalLimiter {
         counts.entry(code).or_insert_with(|| (0, Timestamp::now())).0 += 1;
     }
 
-    /// Returns the counts as events, and resets them.
-    pub fn take_counts(&self) -> impl Iterator<Item = Fact> + use<> {
+    /// Returns the counts as entries, and resets them.
+    pub fn take_counts(&self) -> impl Iterator<Item = Entry> + use<> {
         let counts =
             std::mem::take(&mut *self.counts.lock().unwrap_or_else(PoisonError::into_inner));
-        counts.into_iter().map(|(error_code, (count, since))| Fact::RefusalsCounted {
-            error_code,
-            count,
-            since,
-        })
+        counts.into_iter().map(|(error_code, (count, since))| Entry::new(Fact::RefusalsCounted { error_code, count, since }))
     }
 }

@@ -9,10 +9,10 @@ use dq_api::audit::{Anchor, Event, Fact, Head, LoggedChange, Record, Verifier};
 use jiff::Timestamp;
 use tokio::time::sleep;
 
-use super::entry::{Change, Entry};
+use super::entry::Entry;
 use super::history::History;
 use super::{AppendError, Audit};
-use crate::store::{self, Store, StoreConnection};
+use crate::store::{self, Mutation, Precondition, Store, StoreConnection};
 
 /// Queries wait while a batch is deleted, so batches are kept small. A batch must end at a signed
 /// record, and goes past these limits only to reach the first one.
@@ -51,7 +51,7 @@ impl Pruner {
                 Ok(_) => sleep(BATCH_PAUSE).await,
                 // Another replica is pruning the same records.
                 Err(AppendError::Stale) => break,
-                Err(AppendError::StoreFailed) => bail!("the store did not take it"),
+                Err(AppendError::StoreFailed) => bail!("the store failed to commit the deletion"),
             }
         }
         connection.close().await;
@@ -150,9 +150,11 @@ impl PruneBatch {
     fn into_entry(self) -> Option<Entry> {
         let History { pruned_through, pruned_key_changes: key_changes, pruned_change, .. } =
             self.history;
-        let fact =
-            Fact::LogPruned { through: self.through?, key_changes, last_change: pruned_change };
-        Some(Entry::new(fact).with(Change::PruneFrom(pruned_through.seq + 1)))
+        let (first, through) = (pruned_through.seq + 1, self.through?);
+        let fact = Fact::LogPruned { through, key_changes, last_change: pruned_change };
+        // If the first record is gone, another replica has pruned since this batch was read.
+        let entry = Entry::new(fact).only_if(Precondition::RecordExists(first));
+        Some(entry.with(Mutation::DeleteRecords(first..=through.seq)))
     }
 }
 

@@ -8,8 +8,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 
 use super::AppendError;
-use super::chain::Chain;
-use super::entry::Entry;
+use super::chain::{Chain, Committed};
+use super::entry::{Entry, Receipt};
 use super::refusal_limiter::RefusalLimiter;
 use crate::store;
 use crate::telemetry::time_commit;
@@ -112,7 +112,7 @@ impl Batch {
                     batch.entries.push(*entry);
                     batch.replies.push(reply);
                 }
-                WriteRequest::Defer(entry) => chain.defer([entry.fact]),
+                WriteRequest::Defer(entry) => chain.defer([*entry]),
                 WriteRequest::Flush(reply) => batch.flushes.push(reply),
                 WriteRequest::Close(reply) => {
                     chain.defer(refusals.take_counts());
@@ -131,10 +131,11 @@ impl Batch {
     /// Commits the batch and answers its callers. On failure the replies are dropped, which each
     /// caller reads as [`AppendError::StoreFailed`].
     async fn commit(self, chain: &mut Chain) -> anyhow::Result<()> {
-        let (head, placed) = time_commit(chain.extend(&self.entries)).await?;
-        for (reply, placed) in self.replies.into_iter().zip(placed) {
-            if reply.send(placed.as_ref().map(|it| it.seq).ok_or(AppendError::Stale)).is_err() {
-                chain.defer(placed.and_then(|it| it.never_ran()));
+        let Committed { head, results } = time_commit(chain.extend(&self.entries)).await?;
+        for (reply, result) in self.replies.into_iter().zip(results) {
+            let receipt = result.map_err(AppendError::from);
+            if reply.send(receipt.map(|receipt| receipt.seq)).is_err() {
+                chain.defer(receipt.ok().and_then(Receipt::if_undelivered));
             }
         }
         if self.closing {

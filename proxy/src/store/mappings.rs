@@ -13,13 +13,12 @@ use super::{StoreConnection, Transaction};
 
 const EMPTY_MAPPINGS: Mappings = Mappings { revision: Revision(0), mappings: Vec::new() };
 
-pub struct NewRevision<'a> {
+pub struct NewRevision {
     pub revision: Revision,
-    pub time: Timestamp,
-    pub actor: &'a Actor,
-    pub difference: &'a Difference,
+    pub actor: Actor,
+    pub difference: Difference,
     /// All the mappings of the revision, as a JSON array.
-    pub mappings: &'a str,
+    pub mappings: String,
 }
 
 impl StoreConnection {
@@ -70,15 +69,17 @@ fn mappings_of(row: &AnyRow) -> anyhow::Result<Mappings> {
 }
 
 impl Transaction {
-    pub async fn add_revision(&mut self, new: NewRevision<'_>) -> anyhow::Result<()> {
+    pub(super) async fn add_revision(&mut self, new: &NewRevision) -> anyhow::Result<()> {
         let row = [
             Value::from(i64::from(new.revision.0)),
-            Value::text(new.time),
-            Value::text(serde_json::to_string(new.actor)?),
-            Value::text(serde_json::to_string(new.difference)?),
-            Value::text(new.mappings),
+            Value::text(Timestamp::now()),
+            Value::text(serde_json::to_string(&new.actor)?),
+            Value::text(serde_json::to_string(&new.difference)?),
+            Value::text(&new.mappings),
         ];
         let insert = "INSERT INTO dq_mappings (revision, time, actor, difference, mappings)";
-        self.connection.insert(insert, row).await
+        self.connection.insert(insert, row).await?;
+        self.tip.revision = new.revision;
+        Ok(())
     }
 }

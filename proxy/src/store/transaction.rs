@@ -2,6 +2,8 @@
 //!
 //! Every query waits for one of these transactions, so each step is a single round trip.
 
+use std::ops::RangeInclusive;
+
 use anyhow::{Context, bail};
 use dq_api::Revision;
 use dq_api::audit::{Hash, Head, Signature};
@@ -32,7 +34,7 @@ pub struct Tip {
 /// the connection, which rolls back and frees the lock.
 pub struct Transaction {
     pub(super) connection: StoreConnection,
-    tip: Tip,
+    pub(super) tip: Tip,
 }
 
 impl Tip {
@@ -94,6 +96,7 @@ impl StoreConnection {
 }
 
 impl Transaction {
+    /// The tip that was read with the lock. Its revision follows this transaction's own changes.
     pub fn tip(&self) -> &Tip {
         &self.tip
     }
@@ -105,18 +108,15 @@ impl Transaction {
         self.connection.fetch(find).await?.first().map(|row| Ok(head_of(row)?.hash)).transpose()
     }
 
-    /// Deletes the records up to `through`, unless another replica has already deleted `first`.
-    pub async fn prune(&mut self, first: u64, through: u64) -> anyhow::Result<bool> {
-        if self.hash_at(first).await?.is_none() {
-            return Ok(false);
-        }
+    /// Deletes the records in `range`, and their search rows.
+    pub(super) async fn delete_records(&mut self, range: &RangeInclusive<u64>) -> anyhow::Result<()> {
         for table in ["dq_audit_tables", "dq_audit_queries", "dq_audit_events"] {
             let mut delete = Statement::new("DELETE FROM ");
-            delete.push(table).push(" WHERE seq BETWEEN ").bind(Value::seq(first));
-            delete.push(" AND ").bind(Value::seq(through));
+            delete.push(table).push(" WHERE seq BETWEEN ").bind(Value::seq(*range.start()));
+            delete.push(" AND ").bind(Value::seq(*range.end()));
             self.connection.fetch(delete).await?;
         }
-        Ok(true)
+        Ok(())
     }
 
     /// Adds `records` and leaves the transaction open. PostgreSQL only.
