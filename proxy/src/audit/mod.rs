@@ -134,7 +134,12 @@ impl Audit {
             serde_json::to_string(&proposed.mappings).map_err(|_| AppendError::StoreFailed)?;
         let revision = Revision(proposed.revision.0.saturating_add(1));
         let (actor, sha256) = (admin.caller().actor().clone(), Hash::of(&[text.as_bytes()]));
-        let new = NewRevision { revision, actor: actor.clone(), difference: difference.clone(), mappings: text };
+        let new = NewRevision {
+            revision,
+            actor: actor.clone(),
+            difference: difference.clone(),
+            mappings: text,
+        };
         let entry = Entry::new(Fact::MappingsChanged { actor, revision, sha256, difference })
             .decided_on(proposed.revision)
             .with(Mutation::AddRevision(Box::new(new)));

@@ -45,6 +45,8 @@ impl RefusalLimiter {
     pub fn take_counts(&self) -> impl Iterator<Item = Entry> + use<> {
         let counts =
             std::mem::take(&mut *self.counts.lock().unwrap_or_else(PoisonError::into_inner));
-        counts.into_iter().map(|(error_code, (count, since))| Entry::new(Fact::RefusalsCounted { error_code, count, since }))
+        counts.into_iter().map(|(error_code, (count, since))| {
+            Entry::new(Fact::RefusalsCounted { error_code, count, since })
+        })
     }
 }

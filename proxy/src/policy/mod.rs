@@ -7,6 +7,8 @@ mod grant;
 mod matching;
 mod permission;
 mod refusal;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::sync::Arc;

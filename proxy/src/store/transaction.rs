@@ -109,7 +109,10 @@ impl Transaction {
     }
 
     /// Deletes the records in `range`, and their search rows.
-    pub(super) async fn delete_records(&mut self, range: &RangeInclusive<u64>) -> anyhow::Result<()> {
+    pub(super) async fn delete_records(
+        &mut self,
+        range: &RangeInclusive<u64>,
+    ) -> anyhow::Result<()> {
         for table in ["dq_audit_tables", "dq_audit_queries", "dq_audit_events"] {
             let mut delete = Statement::new("DELETE FROM ");
             delete.push(table).push(" WHERE seq BETWEEN ").bind(Value::seq(*range.start()));

@@ -75,3 +75,86 @@ impl Backlog {
         self.unconfirmed.retain(|commit| commit.mode == CommitMode::LockFree { after: head });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::audit::chain::tests::{event, label};
+
+    const BASE: Head = Head::EMPTY;
+    const LOCK_FREE: CommitMode = CommitMode::LockFree { after: BASE };
+
+    /// Defers the entry `name`, and notes a commit after [`BASE`]. Returns that commit's head.
+    fn send(backlog: &mut Backlog, name: &str, mode: CommitMode) -> Head {
+        backlog.defer([event(name)]);
+        let head = BASE.extended_by(name);
+        backlog.sending(head, Vec::new(), mode);
+        head
+    }
+
+    fn deferred(backlog: &Backlog) -> Vec<String> {
+        backlog.deferred().iter().map(|entry| label(&entry.fact)).collect()
+    }
+
+    #[test]
+    fn an_acknowledged_commit_leaves_nothing() {
+        for mode in [CommitMode::Locked, LOCK_FREE] {
+            let mut backlog = Backlog::default();
+            let head = send(&mut backlog, "a", mode);
+            backlog.acknowledged(head);
+            assert!(backlog.deferred().is_empty() && backlog.unconfirmed().is_empty());
+        }
+    }
+
+    #[test]
+    fn a_rejected_commit_is_forgotten_and_its_entries_stay() {
+        let mut backlog = Backlog::default();
+        let head = send(&mut backlog, "a", LOCK_FREE);
+        backlog.rejected(head);
+        assert!(backlog.unconfirmed().is_empty());
+        assert_eq!(deferred(&backlog), ["a"]);
+    }
+
+    #[test]
+    fn a_locked_commit_that_is_not_found_is_forgotten_and_its_entries_stay() {
+        let mut backlog = Backlog::default();
+        send(&mut backlog, "a", CommitMode::Locked);
+        assert!(backlog.resolve(None, BASE).is_none());
+        assert!(backlog.unconfirmed().is_empty());
+        assert_eq!(deferred(&backlog), ["a"]);
+    }
+
+    #[test]
+    fn a_lock_free_commit_stays_unconfirmed_until_the_head_moves() {
+        let mut backlog = Backlog::default();
+        send(&mut backlog, "a", LOCK_FREE);
+        assert!(backlog.resolve(None, BASE).is_none());
+        assert_eq!(backlog.unconfirmed().len(), 1);
+
+        assert!(backlog.resolve(None, BASE.extended_by("another replica's event")).is_none());
+        assert!(backlog.unconfirmed().is_empty());
+        assert_eq!(deferred(&backlog), ["a"]);
+    }
+
+    #[test]
+    fn an_empty_commit_does_not_rule_out_a_lock_free_one() {
+        let mut backlog = Backlog::default();
+        backlog.sending(BASE.extended_by("a"), Vec::new(), LOCK_FREE);
+        backlog.acknowledged(BASE);
+        assert_eq!(backlog.unconfirmed().len(), 1);
+    }
+
+    #[test]
+    fn the_commit_that_is_found_removes_its_own_entries_and_rules_out_the_other() {
+        for (winner, left) in [(0, &["b", "c"][..]), (1, &["c"])] {
+            let mut backlog = Backlog::default();
+            let heads =
+                [send(&mut backlog, "a", LOCK_FREE), send(&mut backlog, "b", CommitMode::Locked)];
+            backlog.defer([event("c")]);
+            let found = backlog.resolve(Some(heads[winner]), heads[winner].extended_by("later"));
+            assert_eq!(found.unwrap().head, heads[winner]);
+            assert!(backlog.unconfirmed().is_empty());
+            assert_eq!(deferred(&backlog), left);
+        }
+    }
+}

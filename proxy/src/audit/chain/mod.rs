@@ -55,8 +55,8 @@
 //! # Unconfirmed commits
 //!
 //! A commit can take effect even though its acknowledgement is lost. So it is noted *before* it is
-//! sent, and the note stays if the call fails or is dropped. The next holder of the lock in this
-//! process looks in the log for each noted commit's last record, by number and hash. All noted
+//! sent, and the note stays if the call fails or is dropped. The next locked commit of this
+//! chain looks in the log for each noted commit's last record, by number and hash. All noted
 //! commits extend the same head, so at most one is found.
 //!
 //! - **Found.** Its deferred entries are removed from the backlog. If it is the current call's own
@@ -90,6 +90,8 @@
 //!   written a second time.
 
 mod backlog;
+#[cfg(test)]
+mod tests;
 
 use anyhow::ensure;
 use dq_api::audit::{Head, Signature};
@@ -182,7 +184,8 @@ impl Chain {
         let Some(mut connection) = self.connection.take_if(|_| is_possible) else {
             return Ok(LockFreeAttempt::NotWritten);
         };
-        let (checks, mode) = (all.map(|_| Ok(())).collect(), CommitMode::LockFree { after: tip.head });
+        let (checks, mode) =
+            (all.map(|_| Ok(())).collect(), CommitMode::LockFree { after: tip.head });
         let (draft, results) = self.prepare(tip.head, entries, checks, mode)?;
         let head = draft.head;
         let answer = store::try_existing_connection(connection.append_after(&tip, &draft.records));
