@@ -51,6 +51,21 @@ async fn a_sign_in_ends_once_in_the_browser_that_began_it_at_any_replica() {
 
 #[tokio::test]
 #[ignore = "needs Node.js"]
+async fn sign_ins_and_sessions_outlast_a_reload_unless_it_removes_the_person() {
+    let idp = Idp::start().await;
+    let app = shop_with(&idp).start().await;
+    let mut visitor = Visitor::new(&app.url);
+    let back = answer(&idp, &mut visitor, "audrey", "history").await;
+    app.reload(&app.config_text()).await.unwrap();
+    assert_eq!(visitor.get(&back).await.location(), "history");
+    app.reload(&app.config_text()).await.unwrap();
+    visitor.get("queries").await.says(200, "audrey@example.test");
+    app.reload(&app.config_text().replace("dq-auditors", "others")).await.unwrap();
+    visitor.get("queries").await.says(403, "not an admin or an auditor");
+}
+
+#[tokio::test]
+#[ignore = "needs Node.js"]
 async fn a_sign_in_that_ran_out_goes_back_to_its_provider_by_itself() {
     let idp = Idp::with_env(&[("IDP_TOKEN_TTL", "2")]).await;
     let app = shop_with(&idp).start().await;

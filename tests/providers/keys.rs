@@ -90,6 +90,25 @@ async fn the_last_good_keys_bridge_an_outage_and_an_unknown_one_is_then_unavaila
 }
 
 #[tokio::test]
+async fn a_reload_keeps_fetched_keys_unless_they_are_to_come_from_elsewhere() {
+    let key = Signer::es256("current");
+    let site = trusting(&key).await;
+    site.signed_by(&key).await.ok();
+    site.mock.go_down();
+    let with = |setting: &str| {
+        site.app.config_text().replace("name = 'corp'", &format!("name = 'corp'\n{setting}"))
+    };
+    site.app.reload(&with("trust_email = true")).await.unwrap();
+    site.signed_by(&key).await.ok();
+
+    let elsewhere = site.mock.on_loopback("jwks_url = 'https://moved.example/keys'");
+    site.app.reload(&with(&elsewhere)).await.unwrap();
+    let fetched = async || (site.mock.requests_for("moved") > 0).then_some(());
+    eventually("the keys are fetched before any token needs them", fetched).await;
+    site.signed_by(&key).await.error("unavailable");
+}
+
+#[tokio::test]
 async fn a_proxy_starts_without_its_provider_and_recovers() {
     let key = Signer::es256("current");
     let site = site(Setup::new(), provider_with(None).await, "").await;

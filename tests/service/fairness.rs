@@ -10,16 +10,16 @@ use crate::support::app::Setup;
 use crate::support::postgres::{Database, execute};
 use crate::support::process::eventually;
 
-const SLOW: &str = "SELECT count(*) FROM shop.orders";
+pub const SLOW: &str = "SELECT count(*) FROM shop.orders";
 
 /// [`SLOW`] waits for as long as this session lives.
-async fn lock_orders(database: &Database) -> PgConnection {
+pub async fn lock_orders(database: &Database) -> PgConnection {
     let mut session = database.connect().await;
     execute(&mut session, "BEGIN; LOCK TABLE shop.orders").await;
     session
 }
 
-async fn until_waiting(database: &Database, count: usize) {
+pub async fn until_waiting(database: &Database, count: usize) {
     let sql = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
     let reached = async || (database.value(sql).await == count.to_string()).then_some(());
     eventually("the queries wait in the database", reached).await;

@@ -79,6 +79,13 @@ async fn the_listener_speaks_tls_and_follows_a_renewed_certificate() {
     eventually("the new certificate is served", renewed).await;
     assert_eq!(query_trusting(&app, "first.pem").await.status, 5);
     assert!(until_closed(silent).await.is_empty());
+
+    let moved = setup.config_text().replace("cert.pem", "moved.pem");
+    assert!(app.reload(&moved).await.unwrap_err().contains("tls.cert_file: cannot read"));
+    issue(&setup, "third.pem");
+    std::fs::rename(setup.path("cert.pem"), setup.path("moved.pem")).unwrap();
+    app.reload(&moved).await.unwrap();
+    query_trusting(&app, "third.pem").await.ok();
 }
 
 #[tokio::test]

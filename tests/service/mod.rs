@@ -5,6 +5,7 @@ mod fairness;
 mod listener;
 mod log;
 mod mappings;
+mod reload;
 mod routes;
 mod set_up;
 mod telemetry;

@@ -108,6 +108,13 @@ async fn check_goes_on_after_a_fault_and_says_what_to_mend() {
 }
 
 #[tokio::test]
+async fn check_says_that_a_password_in_the_environment_cannot_be_reloaded() {
+    let role = "[sources.db]\nurl = 'postgres://localhost/db'\nroles.reader.password_env = 'UNSET'";
+    let ran = Setup::new().config(role).init().await.proxy(&["check"]).await;
+    ran.ends_with(1, "`password_env` cannot change while the proxy runs");
+}
+
+#[tokio::test]
 async fn the_manuals_cover_every_program_down_to_its_last_option() {
     let setup = Setup::new();
     setup.proxy(&["manuals", "share"]).await.ok();

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use dq_proxy::past_the_guard::{Unguarded, use_sqlite_worker};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -249,6 +250,23 @@ impl Deref for TestApp {
 }
 
 impl TestApp {
+    /// Writes `config` to `dq.toml`, sends SIGHUP, and gives what the proxy logged until the reload
+    /// succeeded or failed.
+    pub async fn reload(&self, config: &str) -> Result<String, String> {
+        let before = self.daemon.output().len();
+        self.write("dq.toml", config);
+        self.daemon.signal(Signal::HUP);
+        process::eventually("the proxy logs the reload", async || {
+            let logged = self.daemon.output().split_off(before);
+            if logged.contains("reloaded the configuration") {
+                Some(Ok(logged))
+            } else {
+                (logged.contains("cannot reload") && logged.ends_with('\n')).then_some(Err(logged))
+            }
+        })
+        .await
+    }
+
     pub fn with_token(&self, token: impl Into<String>) -> Actor {
         Actor { url: self.url.clone(), token: token.into(), folder: self.folder().to_owned() }
     }

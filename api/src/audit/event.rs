@@ -35,15 +35,9 @@ pub enum Fact {
     LogCreated {
         public_key: PublicKey,
     },
-    ProxyStarted {
-        release: String,
-        issuers: Vec<IssuerSummary>,
-        roles: BTreeMap<SourceName, Vec<RoleName>>,
-        #[serde(deserialize_with = "lenient::read")]
-        admins: Vec<Selector>,
-        #[serde(deserialize_with = "lenient::read")]
-        auditors: Vec<Selector>,
-    },
+    ProxyStarted(ConfigSummary),
+    /// A running proxy changed to a new configuration. It is logged before the change takes effect.
+    ConfigReloaded(ConfigSummary),
     /// If no `query_finished` is logged by `deadline`, the query's outcome is `unknown`.
     QueryStarted {
         query: Box<Submission>,
@@ -107,6 +101,18 @@ pub enum Fact {
     /// A type that a later release added. It is chained like any other.
     #[serde(other)]
     Unknown,
+}
+
+/// A proxy's release, and the parts of its configuration that decide who has access.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ConfigSummary {
+    pub release: String,
+    pub issuers: Vec<IssuerSummary>,
+    pub roles: BTreeMap<SourceName, Vec<RoleName>>,
+    #[serde(deserialize_with = "lenient::read")]
+    pub admins: Vec<Selector>,
+    #[serde(deserialize_with = "lenient::read")]
+    pub auditors: Vec<Selector>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

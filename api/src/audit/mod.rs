@@ -10,8 +10,8 @@ mod verify;
 
 pub use chain::{Hash, Head, PublicKey, Record, Signature};
 pub use event::{
-    Actor, Event, FORMAT_VERSION, Fact, Finish, IssuerSummary, Original, Outcome, QueryKind,
-    Submission,
+    Actor, ConfigSummary, Event, FORMAT_VERSION, Fact, Finish, IssuerSummary, Original, Outcome,
+    QueryKind, Submission,
 };
 pub use index::{QueryIndex, search_key};
 pub use query::{FeedLine, LoggedQuery, QueryFilter, QueryPage, parse_instant, parse_time};

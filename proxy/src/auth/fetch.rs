@@ -72,6 +72,13 @@ impl KeySource {
     }
 }
 
+/// Whether both issuers fetch their keys from the same provider, and trust the same authority.
+pub fn fetch_the_same_keys(a: &Issuer, b: &Issuer) -> bool {
+    let fetches = |it: &Issuer| it.jwks_file.is_none() && it.signing_key_file.is_none();
+    let same_provider = a.issuer == b.issuer && a.jwks_url == b.jwks_url;
+    fetches(a) && fetches(b) && same_provider && a.ca_file == b.ca_file
+}
+
 fn http_client(issuer: &Issuer, url: &Url) -> anyhow::Result<reqwest::Client> {
     let redirects = Policy::custom(|next| {
         if is_safe_to_fetch(next.url()) && next.previous().len() <= MOST_REDIRECTS {

@@ -67,6 +67,11 @@ impl KeyCache {
         })
     }
 
+    /// Takes over the keys of `other`, with their age.
+    pub fn copy_from(&self, other: &Self) {
+        self.state.send_replace(other.state.borrow().clone());
+    }
+
     pub async fn verify(self: &Arc<Self>, token: Token<'_>) -> Result<Claims, Error> {
         let mut seen = self.state.subscribe();
         let mut state = seen.borrow_and_update().clone();

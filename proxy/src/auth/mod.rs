@@ -19,6 +19,7 @@ use serde_json::Value;
 pub use self::caller::{Caller, Purpose};
 pub use self::claims::first_unmet;
 use self::claims::quoted;
+use self::fetch::fetch_the_same_keys;
 use self::key_cache::KeyCache;
 use self::token::Token;
 use crate::config::{Config, Issuer};
@@ -48,6 +49,21 @@ impl Authenticator {
         Ok(Self { config, keys })
     }
 
+    /// The authenticator for a changed configuration. It reads the keys in files again. Fetched keys
+    /// are kept where an issuer's keys still come from the same place, so that a reload while the
+    /// provider is down fails no request.
+    pub fn reconfigured(&self, config: Arc<Config>) -> anyhow::Result<Self> {
+        let next = Self::new(config)?;
+        for (issuer, keys) in next.issuers() {
+            if let Some((_, previous)) =
+                self.issuers().find(|(old, _)| fetch_the_same_keys(old, issuer))
+            {
+                keys.copy_from(previous);
+            }
+        }
+        Ok(next)
+    }
+
     /// Fetches every issuer's keys now and at intervals, until the future is dropped.
     pub async fn keep_keys_fresh(&self) {
         futures_util::future::join_all(self.keys.iter().map(|keys| keys.keep_fresh())).await;
@@ -60,10 +76,14 @@ impl Authenticator {
         Caller::new(issuer, claims, client_ip, Timestamp::now())
     }
 
+    fn issuers(&self) -> impl Iterator<Item = (&Issuer, &Arc<KeyCache>)> {
+        self.config.issuers.iter().zip(&self.keys)
+    }
+
     fn issuer_named(&self, iss: Option<&Value>) -> Result<(&Issuer, &Arc<KeyCache>), Error> {
         let iss =
             iss.and_then(Value::as_str).ok_or_else(|| refuse("the token has no issuer (`iss`)"))?;
-        let mut issuers = self.config.issuers.iter().zip(&self.keys);
+        let mut issuers = self.issuers();
         if let Some(found) = issuers.find(|(issuer, _)| issuer.spellings().any(|it| it == iss)) {
             return Ok(found);
         }

@@ -8,9 +8,12 @@ use dq_api::mapping::Effect;
 use dq_api::text::escape_controls;
 use futures_util::future::join_all;
 
-use crate::config::{Config, Issuer, NamedRole, Tls};
+use crate::config::{Config, Issuer, NamedRole, Password, Tls};
 use crate::engines::{Engine, Finding, Severity};
 use crate::{audit, auth, store, web};
+
+const PASSWORD_ENV_NOTE: &str = "`password_env` cannot change while the proxy runs: to change or \
+    add a password without a restart, use `password_file`";
 
 pub async fn run(config_file: &Path) -> anyhow::Result<()> {
     let config = Config::load(config_file)?;
@@ -26,6 +29,9 @@ pub async fn run(config_file: &Path) -> anyhow::Result<()> {
     parts.extend(config.roles().map(|role| role.to_string()).zip(roles));
     for (part, findings) in &parts {
         report(&mut io::stdout(), part, findings)?;
+    }
+    if uses_password_env(&config) {
+        writeln!(io::stdout(), "note     {PASSWORD_ENV_NOTE}")?;
     }
     match parts
         .iter()
@@ -79,6 +85,11 @@ async fn check_store(config: &Config) -> Vec<Finding> {
         })
     });
     orphans.chain(exposed(&config.store.signing_key_file)).collect()
+}
+
+fn uses_password_env(config: &Config) -> bool {
+    let passwords = config.roles().map(|named| &named.role.password);
+    passwords.chain([&config.store.password]).any(|it| matches!(it, Some(Password::Env(_))))
 }
 
 fn check_tls(files: &Tls) -> Vec<Finding> {

@@ -13,6 +13,7 @@ mod token;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -34,7 +35,7 @@ struct Arguments {
 enum Command {
     /// Create the store and the signing key, and a configuration if there is none
     Init(init::Arguments),
-    /// Run the service
+    /// Run the service. SIGHUP makes it reload the configuration
     Serve(logging::Arguments),
     /// Try the store, every issuer and every role, and say what to mend
     Check,
@@ -55,7 +56,11 @@ enum Command {
 pub fn main(clients: ClientCommands) -> ExitCode {
     let Arguments { config, command } = Arguments::parse();
     let result = match command {
-        Command::SqliteWorker => return engines::run_sqlite_worker(),
+        Command::SqliteWorker => {
+            // `kill -HUP $(pidof dq-proxy)` reaches the workers too, and must not end their queries.
+            let _ = signal_hook::flag::register(signal_hook::consts::SIGHUP, Arc::default());
+            return engines::run_sqlite_worker();
+        }
         Command::Init(arguments) => block_on(init::run(&config, &arguments, &mut io::stdout())),
         Command::Serve(arguments) => block_on(serve::run(&config, &arguments)),
         Command::Check => block_on(check::run(&config)),

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use anyhow::Context;
+use futures_util::{Stream, StreamExt, stream};
 use prometheus::Registry;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
@@ -16,7 +17,8 @@ use crate::telemetry::Telemetry;
 use crate::web::{Server, serve_metrics};
 
 pub async fn run(config_file: &Path, logging: &logging::Arguments) -> anyhow::Result<()> {
-    let stop = stop_signal()?;
+    // The signals are caught first, so that one that arrives during the start is handled after it.
+    let (stop, reloads) = (stop_signal()?, reloads(config_file)?);
     let config = Config::load(config_file)?;
     let prometheus = config.metrics_listen.map(|address| (address, Registry::new()));
     let telemetry = Telemetry::start(prometheus.as_ref().map(|(_, registry)| registry))?;
@@ -34,7 +36,7 @@ pub async fn run(config_file: &Path, logging: &logging::Arguments) -> anyhow::Re
     let address = socket.local_addr()?;
     let server = Server::new(socket, service, None).await?;
     tracing::info!("listening on {scheme}://{address}");
-    let served = server.run(stop).await;
+    let served = server.run(reloads, stop).await;
     telemetry.stop();
     served
 }
@@ -47,6 +49,14 @@ async fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
 fn allow_many_connections() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}
+
+/// Catches SIGHUP from now on, and reads the configuration after each. Several signals that arrive
+/// during a reload lead to one more reload.
+fn reloads(config_file: &Path) -> anyhow::Result<impl Stream<Item = anyhow::Result<Config>>> {
+    let mut hangups = signal(SignalKind::hangup())?;
+    Ok(stream::poll_fn(move |context| hangups.poll_recv(context))
+        .map(|()| Config::load(config_file)))
 }
 
 /// Catches SIGTERM and SIGINT from now on, and resolves at the first of them.

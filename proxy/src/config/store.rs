@@ -10,7 +10,7 @@ use url::Url;
 use super::password::{CommandLine, Password};
 use super::{Checked, Database, Problem, Within, ensure, store_url};
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Store {
     #[serde(rename = "url")]

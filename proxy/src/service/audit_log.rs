@@ -51,8 +51,11 @@ impl Service {
         })
     }
 
-    /// The queries after the record `after`, or from now on, as they come. It is logged as one read,
-    /// and ends with the auditor's token, their right to read, or this proxy.
+    /// Streams the queries after the record `after`, or from now on, as they are logged. This is
+    /// logged as one read.
+    ///
+    /// The stream ends when the auditor's token expires or they are blocked. It also ends at a reload,
+    /// so that the client reconnects and its token is checked against the new configuration.
     pub async fn follow_log(
         self: Arc<Self>,
         auditor: &Manager<Auditor>,
@@ -62,8 +65,8 @@ impl Service {
         let log = self.log_readers.open_to_follow(auditor, &filter).await?;
         let after = after.unwrap_or(log.signed_head()?.head.seq);
         log.check_position(after)?;
-        let follower =
-            Follower { service: self, caller: auditor.caller().clone(), log, filter, after };
+        let caller = auditor.caller().clone();
+        let follower = Follower { service: self, caller, log, filter, after, has_ended: false };
         Ok(stream::try_unfold(follower, |mut follower| async move {
             Ok(follower.next().await?.map(|lines| (lines, follower)))
         }))
@@ -76,17 +79,24 @@ struct Follower {
     log: LogReader,
     filter: QueryFilter,
     after: u64,
+    has_ended: bool,
 }
 
 impl Follower {
+    /// The next batch of lines. Every batch ends with the position to resume from, even the last.
     async fn next(&mut self) -> Result<Option<Vec<FeedLine>>, Error> {
+        if self.has_ended {
+            return Ok(None);
+        }
         for _ in 0..MOST_QUIET_POLLS {
-            if self.service.draining.is_cancelled() || self.caller.expires_at() <= Timestamp::now()
-            {
-                return Ok(None);
-            }
             self.service.manager::<Auditor>(&self.caller, "follow the log").await?;
             let (queries, next) = self.log.poll_queries(&self.filter, self.after).await?;
+            // This is checked after the read, so that nothing that was logged later is sent.
+            self.has_ended =
+                self.service.retired.is_cancelled() || self.caller.expires_at() <= Timestamp::now();
+            if self.has_ended {
+                break;
+            }
             if std::mem::replace(&mut self.after, next) != next {
                 let lines = queries.into_iter().map(Box::new).map(FeedLine::Query);
                 return Ok(Some(lines.chain([FeedLine::Next(next)]).collect()));

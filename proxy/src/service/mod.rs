@@ -8,6 +8,7 @@ mod data;
 mod mappings;
 mod pass;
 mod policies;
+mod reload;
 mod reply;
 mod state;
 mod whoami;

@@ -1,4 +1,4 @@
-//! Everything that a running proxy holds, and its start and end.
+//! The [`Service`]: what it holds, and how it starts and stops.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use dq_api::Error;
-use dq_api::audit::{Fact, IssuerSummary};
+use dq_api::audit::{ConfigSummary, Fact, IssuerSummary};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
@@ -20,21 +20,28 @@ use crate::config::Config;
 use crate::engines::Engines;
 use crate::telemetry::stage;
 
-const TIDY_INTERVAL: Duration = Duration::from_mins(1);
+const CLEANUP_INTERVAL: Duration = Duration::from_mins(1);
 
+/// An immutable snapshot of the configuration, its issuers and its engines. A request uses one
+/// snapshot from start to end. A reload builds a new one, and the old one is dropped, with the pools
+/// that only it held, when its last request ends.
 pub struct Service {
     pub(super) config: Arc<Config>,
-    authenticator: Authenticator,
+    pub(super) authenticator: Authenticator,
     pub(super) policies: Policies,
-    pub(super) caller_limits: CallerLimits,
-    pub(super) audit: Audit,
-    pub(super) log_readers: LogReaders,
     pub(super) engines: Engines,
-    pub(super) budget: Budget,
-    /// Queries run here and not in their connection's task, so that each writes its outcome.
+    /// Cancelled when this snapshot stops getting new requests, at a reload or at shutdown.
+    pub(super) retired: CancellationToken,
+
+    // All snapshots share the remaining fields.
+    pub(super) caller_limits: Arc<CallerLimits>,
+    pub(super) audit: Audit,
+    pub(super) log_readers: Arc<LogReaders>,
+    pub(super) budget: Arc<Budget>,
+    /// Queries run in tasks of their own, so that each logs its outcome even if its caller has
+    /// disconnected.
     pub(super) queries: TaskTracker,
     pub(super) stop_queries: CancellationToken,
-    pub(super) draining: CancellationToken,
 }
 
 impl Service {
@@ -48,60 +55,54 @@ impl Service {
         let policies = Policies::load(store.clone(), Arc::clone(&config)).await?;
         let audit = Audit::start(store.clone(), key);
         Ok(Self {
-            log_readers: LogReaders::new(store, audit.clone()),
             config,
             authenticator,
             policies,
-            caller_limits: CallerLimits::default(),
-            audit,
             engines,
-            budget: Budget::new(),
+            retired: CancellationToken::new(),
+            caller_limits: Arc::default(),
+            log_readers: Arc::new(LogReaders::new(store, audit.clone())),
+            audit,
+            budget: Arc::new(Budget::new()),
             queries: TaskTracker::new(),
             stop_queries: CancellationToken::new(),
-            draining: CancellationToken::new(),
         })
     }
 
-    /// Logs the start, with the parts of the configuration that decide who gets in.
-    pub async fn announce(&self) -> anyhow::Result<()> {
-        let config = &self.config;
-        let issuers = config.issuers.iter().map(|issuer| IssuerSummary {
-            name: issuer.name.clone(),
-            issuer: issuer.issuer.clone(),
-            audiences: issuer.audiences.clone(),
-            manage_audiences: issuer.manage_audiences.clone(),
-        });
-        let roles = config
-            .sources
-            .iter()
-            .map(|(name, it)| (name.clone(), it.roles.keys().cloned().collect()));
-        let started = self.audit.record(Fact::ProxyStarted {
-            release: env!("CARGO_PKG_VERSION").into(),
-            issuers: issuers.collect(),
-            roles: roles.collect(),
-            admins: config.access.admins.clone(),
-            auditors: config.access.auditors.clone(),
-        });
-        started.await.map(drop).ok().context("cannot write to the audit log")
+    /// Logs the proxy's start. This service may be given requests only if that has succeeded.
+    pub async fn start(self: &Arc<Self>) -> anyhow::Result<()> {
+        self.activate(Fact::ProxyStarted).await
     }
 
-    /// The work in the background. It never ends.
-    pub async fn maintain(&self) {
-        let tidy = async {
+    /// Logs this snapshot's configuration as `event`, and then starts its background work.
+    pub(super) async fn activate(
+        self: &Arc<Self>,
+        event: fn(ConfigSummary) -> Fact,
+    ) -> anyhow::Result<()> {
+        let logged = self.audit.record(event(summary(&self.config))).await;
+        logged.ok().context("cannot write to the audit log")?;
+        let work = Arc::clone(self).work_in_background();
+        tokio::spawn(self.retired.clone().run_until_cancelled_owned(work));
+        Ok(())
+    }
+
+    async fn work_in_background(self: Arc<Self>) {
+        let cleanup = async {
             loop {
-                tokio::time::sleep(TIDY_INTERVAL).await;
                 self.caller_limits.forget_idle_callers();
+                tokio::time::sleep(CLEANUP_INTERVAL).await;
             }
         };
-        tokio::join!(self.authenticator.keep_keys_fresh(), tidy);
+        tokio::join!(self.authenticator.keep_keys_fresh(), cleanup);
     }
 
-    /// Ends the replies that would otherwise never end.
-    pub fn begin_draining(&self) {
-        self.draining.cancel();
+    /// Stops this snapshot's background work, and ends the streams that follow the log. Running
+    /// queries continue.
+    pub fn retire(&self) {
+        self.retired.cancel();
     }
 
-    /// Cancels the queries that still run, and writes every outcome.
+    /// Cancels the queries that still run, on any snapshot, and logs every outcome.
     pub async fn close(&self) -> anyhow::Result<()> {
         self.stop_queries.cancel();
         self.queries.close();
@@ -114,12 +115,13 @@ impl Service {
         &self.config
     }
 
-    /// Sources and issuers do not count: while one is down, the others are still served.
+    /// Whether the store can be used. Sources and issuers are not checked, because while one is down
+    /// the others are still served.
     pub async fn is_ready(&self) -> bool {
         self.audit.is_writable().await && self.policies.current().await.is_ok()
     }
 
-    /// `token` is an error if the request held none that could be read.
+    /// Checks a token, and logs a rejection. `token` is an error if the request held no readable one.
     pub async fn authenticate(
         &self,
         token: Result<&str, Error>,
@@ -137,5 +139,23 @@ impl Service {
     pub async fn refused(&self, caller: &Caller, action: &str, error: Error) -> Error {
         self.audit.refuse_access(caller, action, error.code).await;
         error
+    }
+}
+
+fn summary(config: &Config) -> ConfigSummary {
+    let issuers = config.issuers.iter().map(|issuer| IssuerSummary {
+        name: issuer.name.clone(),
+        issuer: issuer.issuer.clone(),
+        audiences: issuer.audiences.clone(),
+        manage_audiences: issuer.manage_audiences.clone(),
+    });
+    let roles =
+        config.sources.iter().map(|(name, it)| (name.clone(), it.roles.keys().cloned().collect()));
+    ConfigSummary {
+        release: env!("CARGO_PKG_VERSION").into(),
+        issuers: issuers.collect(),
+        roles: roles.collect(),
+        admins: config.access.admins.clone(),
+        auditors: config.access.auditors.clone(),
     }
 }

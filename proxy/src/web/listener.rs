@@ -15,6 +15,7 @@ use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_rustls::TlsAcceptor;
 
@@ -23,37 +24,43 @@ use super::request::Peer;
 
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
+/// What a listener serves. A reload replaces it.
+pub struct Site {
+    pub routes: Router,
+    pub tls: Option<TlsAcceptor>,
+}
+
 pub struct Listener {
     socket: TcpListener,
-    tls: Option<TlsAcceptor>,
+    site: watch::Receiver<Site>,
     client_timeout: Duration,
     connections: GracefulShutdown,
 }
 
 struct Connection {
     peer: SocketAddr,
-    routes: Router,
+    site: watch::Receiver<Site>,
     client_timeout: Duration,
     watcher: Watcher,
 }
 
 impl Listener {
-    pub fn new(socket: TcpListener, tls: Option<TlsAcceptor>, client_timeout: Duration) -> Self {
-        Self { socket, tls, client_timeout, connections: GracefulShutdown::new() }
+    pub fn new(socket: TcpListener, site: watch::Receiver<Site>, client_timeout: Duration) -> Self {
+        Self { socket, site, client_timeout, connections: GracefulShutdown::new() }
     }
 
-    /// It never ends.
-    pub async fn accept(&self, routes: &Router) {
+    /// Accepts connections until the future is dropped.
+    pub async fn accept(&self) {
         loop {
             match self.socket.accept().await {
                 Ok((stream, peer)) => {
                     let connection = Connection {
                         peer,
-                        routes: routes.clone(),
+                        site: self.site.clone(),
                         client_timeout: self.client_timeout,
                         watcher: self.connections.watcher(),
                     };
-                    let served = connection.open(stream, self.tls.clone());
+                    let served = connection.open(stream);
                     tokio::spawn(async move {
                         if let Err(cause) = served.await {
                             tracing::debug!(%peer, %cause, "a connection ended early");
@@ -75,9 +82,10 @@ impl Listener {
 }
 
 impl Connection {
-    async fn open(self, stream: TcpStream, tls: Option<TlsAcceptor>) -> anyhow::Result<()> {
+    async fn open(self, stream: TcpStream) -> anyhow::Result<()> {
         stream.set_nodelay(true)?;
         let stream = MinRateStream::new(stream, self.client_timeout);
+        let tls = self.site.borrow().tls.clone();
         let Some(tls) = tls else { return self.serve(stream).await };
         let stream = timeout(self.client_timeout, tls.accept(stream)).await??;
         self.serve(stream).await
@@ -87,10 +95,11 @@ impl Connection {
         self,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> anyhow::Result<()> {
-        let routes = TowerToHyperService::new(self.routes);
         let requests = service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(Peer(self.peer));
             let deadline = Instant::now() + self.client_timeout;
+            // Each request looks up the routes, so that a reload also reaches open connections.
+            let routes = TowerToHyperService::new(self.site.borrow().routes.clone());
             routes.call(request.map(|body| due_by(deadline, body)))
         });
         let mut http = http1::Builder::new();

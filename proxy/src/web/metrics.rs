@@ -8,8 +8,9 @@ use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use prometheus::{Registry, TEXT_FORMAT, TextEncoder};
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 
-use super::listener::Listener;
+use super::listener::{Listener, Site};
 
 pub async fn serve_metrics(socket: TcpListener, registry: Registry, client_timeout: Duration) {
     let scrape = async move || {
@@ -18,5 +19,6 @@ pub async fn serve_metrics(socket: TcpListener, registry: Registry, client_timeo
         text.map(|text| ([(CONTENT_TYPE, TEXT_FORMAT)], text)).map_err(failed)
     };
     let routes = Router::new().route("/metrics", get(scrape));
-    Listener::new(socket, None, client_timeout).accept(&routes).await;
+    let (_, site) = watch::channel(Site { routes, tls: None });
+    Listener::new(socket, site, client_timeout).accept().await;
 }

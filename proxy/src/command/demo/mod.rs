@@ -9,6 +9,7 @@ use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use anyhow::Context;
+use futures_util::stream;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -63,6 +64,6 @@ pub async fn run(arguments: &Arguments) -> anyhow::Result<()> {
             () = interrupted => Ok(()),
         }
     };
-    let (served, shown) = tokio::join!(server.run(stop.cancelled()), until_done);
+    let (served, shown) = tokio::join!(server.run(stream::empty(), stop.cancelled()), until_done);
     shown.and(served)
 }
