@@ -7,7 +7,7 @@ use crate::support::app::TestApp;
 use crate::support::browser::{Browser, ENTER, TAB};
 use crate::support::idp::Idp;
 
-/// From dq's sign-in page, through the provider's pages and back.
+/// Signs in: from dq's sign-in page, through the provider's pages and back.
 async fn sign_in(browser: &Browser, person: &str) {
     browser.click("Continue with corp").await;
     browser.fill("login", person).await;
@@ -46,7 +46,7 @@ async fn an_admin_edits_a_mapping_and_the_next_query_obeys() {
     ada.click("Change").await;
     assert_eq!(ada.value_of("name").await, "shop/analyst");
     ada.choose("role", "shop / hr_reader").await;
-    // The sign-in ends while she types.
+    // The session expires while the admin is typing.
     ada.forget_cookies().await;
     ada.fill("note", "for the audit").await;
     ada.click("Review the change").await;

@@ -133,7 +133,8 @@ async fn an_edit_of_a_mapping_that_moved_meanwhile_is_decided_again() {
     let conflict = admin.submit(&form, "save", &[("expires", "2999-01-01")]).await;
     assert_eq!(conflict.says(409, "theirs").fields()["expires"], "2999-01-01");
     assert_eq!(stored(&app).await, json!([theirs]));
-    // Beside theirs, the admin's would never end the access.
+    // If it were added beside the other admin's mapping, this admin's expiry would not end the
+    // access.
     let review = admin.submit(&conflict, "review", &[]).await;
     review.says(200, "− Before sales group at test shop / analyst never theirs + After");
 

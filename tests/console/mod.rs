@@ -11,7 +11,8 @@ mod visitor;
 use crate::support::app::{Setup, TestApp};
 use crate::support::idp::Idp;
 
-/// SQL that every engine takes, and that would show if a page obeyed it.
+/// Valid SQL on every engine. It contains HTML that would take effect if a page failed to escape
+/// it.
 const MARKUP: &str =
     r#"SELECT '</code></pre><img id=planted src=x><script>alert(1)</script>' AS "<b>""#;
 

@@ -1,4 +1,4 @@
-//! Signing in with a token or through a gateway, and what a sign-in is worth afterwards.
+//! Signing in with a token or through a gateway, and how long a session stays valid.
 
 use serde_json::json;
 

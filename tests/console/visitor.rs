@@ -11,7 +11,7 @@ pub type Fields = BTreeMap<String, String>;
 
 #[derive(Clone)]
 pub struct Visitor {
-    /// The proxy's.
+    /// The proxy's URL.
     pub url: String,
     pub cookies: BTreeMap<String, String>,
     pub headers: Vec<(&'static str, String)>,
@@ -87,7 +87,7 @@ impl Reply {
         self.headers[LOCATION].to_str().unwrap()
     }
 
-    /// The page as it reads, with single spaces.
+    /// The page's visible text, with single spaces.
     pub fn words(&self) -> String {
         let texts = self.text.split('<').filter_map(|piece| Some(piece.split_once('>')?.1));
         unescape(&texts.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" "))
@@ -111,7 +111,7 @@ impl Reply {
         links.find_map(|(tag, _)| attribute(tag, "href")).expect("the page has that link")
     }
 
-    /// What the page's controls hold.
+    /// The names and values of the page's form controls.
     pub fn fields(&self) -> Fields {
         let inputs = self.elements("input").map(|(tag, _)| (tag, attribute(tag, "value")));
         let areas = self.elements("textarea").map(|(tag, text)| (tag, Some(unescape(text))));
@@ -123,7 +123,7 @@ impl Reply {
         controls.filter_map(|(tag, value)| Some((attribute(tag, "name")?, value?))).collect()
     }
 
-    /// The attributes and the content of each.
+    /// The attributes and the content of each element called `name`.
     fn elements<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.text.match_indices('<').filter_map(move |(at, _)| {
             let rest = self.text[at + 1..].strip_prefix(name).filter(|it| it.starts_with(' '))?;

@@ -52,7 +52,7 @@ async fn check_names_each_weakness_of_a_role() {
     let marked = setup.source("marked", &database.url()).config("row_security = true");
     let missing = marked.role("marked", HR_READER).source("missing", &(database.url() + "_"));
     let ran = missing.role("missing", HR_READER).init().await.proxy(&["check"]).await;
-    assert_eq!((ran.status, &*ran.stderr), (1, "error: 3 faults to mend\n"), "{ran}");
+    assert_eq!((ran.status, &*ran.stderr), (1, "error: 3 faults to fix\n"), "{ran}");
 
     let of_roles =
         roles.iter().zip(cases).map(|(it, case)| (format!("shop/{it}"), case.1.replace('@', it)));

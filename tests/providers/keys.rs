@@ -36,7 +36,8 @@ impl Site {
         self.present(&key.sign(&self.issued_now(&json!({"aud": "dq", "sub": "ana"})))).await
     }
 
-    /// The proxy may have used up its fetches for the moment.
+    /// Retries until `key` is accepted, because the proxy may have reached its rate limit on
+    /// fetches.
     async fn comes_to_accept(&self, key: &Signer) {
         let accepted = async || (self.signed_by(key).await.status == 200).then_some(());
         eventually("the key is accepted", accepted).await;

@@ -17,19 +17,20 @@ use crate::support::signer::{Signer, merged, now};
 
 const PAGE: &str = include_str!("../../docs/identity.md");
 
-/// Making one is slow, so the tests share it.
+/// Generating an RSA key is slow, so the tests share one.
 static RSA: LazyLock<Signer> = LazyLock::new(|| Signer::rs256("current"));
 
 /// A proxy that trusts one mock provider.
 struct Site {
     app: TestApp,
     mock: Mock,
-    /// The issuer's, in the configuration.
+    /// The issuer's name in the configuration.
     name: String,
 }
 
 impl Site {
-    /// The block is used as it is printed, but for the host of its `issuer` and `jwks_url`.
+    /// Uses the documented block as it is printed, except for the host of its `issuer` and
+    /// `jwks_url`.
     async fn documented(heading: &str, issuer: &str, keys_url: &str, keys: Value) -> Self {
         let mock = Mock::start(issuer, keys_url).await;
         mock.publish(&keys);
@@ -63,7 +64,8 @@ impl Site {
         self.app.admin().set_mappings(identities.iter().map(mapping).collect()).await.ok();
     }
 
-    /// By a clock that is a few seconds ahead.
+    /// Adds the issuer and the times to `claims`, as a provider whose clock is a few seconds ahead
+    /// would.
     fn issued_now(&self, claims: &Value) -> Value {
         let (start, end) = (now() + 5, now() + 3600);
         let usual = json!({"iss": self.mock.issuer, "iat": start, "nbf": start, "exp": end});

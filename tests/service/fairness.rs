@@ -1,4 +1,4 @@
-//! One caller cannot take the proxy from the others.
+//! One caller cannot starve the others.
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;

@@ -11,7 +11,8 @@ use crate::support::process::{self, Ran, eventually};
 
 const TLS: &str = "[tls]\ncert_file = 'cert.pem'\nkey_file = 'key.pem'";
 
-/// Writes a new authority's certificate to `ca_file`, and one that it issued where the proxy reads.
+/// Creates a certificate authority and writes its certificate to `ca_file`. It then issues the
+/// proxy's certificate and key.
 fn issue(setup: &Setup, ca_file: &str) {
     let root = authority::authority("ca");
     let (certificate, key) = authority::issue(&root, "127.0.0.1");
@@ -32,10 +33,10 @@ async fn send_raw(app: &TestApp, text: &str) -> TcpStream {
     stream
 }
 
-/// All that arrives until the proxy ends the connection.
+/// Reads until the proxy closes the connection.
 async fn until_closed(mut stream: TcpStream) -> Vec<u8> {
     let mut received = Vec::new();
-    let read = tokio::time::timeout(process::PATIENCE, stream.read_to_end(&mut received));
+    let read = tokio::time::timeout(process::WAIT_TIMEOUT, stream.read_to_end(&mut received));
     let _ = read.await.expect("the proxy ends the connection");
     received
 }

@@ -1,4 +1,4 @@
-//! What holds on every route.
+//! The behaviour that all routes share.
 
 use reqwest::Method;
 use serde_json::{Value, json};

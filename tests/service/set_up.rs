@@ -97,7 +97,7 @@ async fn a_missing_store_or_key_is_never_taken_for_a_new_one() {
 }
 
 #[tokio::test]
-async fn check_goes_on_after_a_fault_and_says_what_to_mend() {
+async fn check_goes_on_after_a_fault_and_says_what_to_fix() {
     let lost = "[sources.lost]\nurl = 'sqlite:lost.db'\nroles.reader.tables = ['*']";
     let setup = Setup::new().sqlite_shop().config(lost).init().await;
     setup.proxy(&["init", "--local"]).await.ok();

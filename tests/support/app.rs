@@ -107,7 +107,7 @@ impl Setup {
         self.config(&format!("[sources.{name}]\nurl = {url:?}"))
     }
 
-    /// Its password is in the file `ROLE.password`.
+    /// Adds a role, and writes its password to the file `ROLE.password`.
     pub fn role(self, source: &str, (role, password): (&str, &str)) -> Self {
         self.write(&format!("{role}.password"), password);
         self.config(&format!(
@@ -120,7 +120,7 @@ impl Setup {
         self.role(source, (role, user)).config(&format!("user = {user:?}"))
     }
 
-    /// One role's engine in this process, with no guard and no log before it.
+    /// Opens one role's engine in this process, bypassing the guard and the audit log.
     pub fn past_the_guard(&self, source: &str, role: &str) -> Unguarded {
         use_sqlite_worker(DQ_PROXY.as_ref());
         Unguarded::open(&self.write_config(), source, role).unwrap()
@@ -271,7 +271,7 @@ impl TestApp {
         Actor { url: self.url.clone(), token: token.into(), folder: self.folder().to_owned() }
     }
 
-    /// See [`Setup::claims`].
+    /// A caller whose token has the claims that [`Setup::claims`] gives for `changes`.
     pub fn actor(&self, changes: Value) -> Actor {
         self.with_token(self.signer.sign(&self.claims(changes)))
     }

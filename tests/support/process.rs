@@ -15,8 +15,9 @@ pub const DQ: &str = env!("CARGO_BIN_EXE_dq");
 pub const DQCTL: &str = env!("CARGO_BIN_EXE_dqctl");
 pub const DQ_PROXY: &str = env!("CARGO_BIN_EXE_dq-proxy");
 
-/// Generous, since the machine may be busy. A test that passes never waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+/// How long a test waits for anything. It is generous, because the machine may be busy, and a
+/// passing test never waits this long.
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Polls until `probe` gives something.
 pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
@@ -25,17 +26,18 @@ pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>
         if let Some(found) = probe().await {
             return found;
         }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(start.elapsed() < WAIT_TIMEOUT, "gave up waiting until {what}");
         tokio::time::sleep((start.elapsed() / 10).max(Duration::from_millis(5))).await;
     }
 }
 
 /// Turns a hang into a failure.
 pub async fn soon<T>(work: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, work).await.expect("it ends in time")
+    tokio::time::timeout(WAIT_TIMEOUT, work).await.expect("it ends in time")
 }
 
-/// `program` in `folder`, which is also its home, with nothing else of this environment but the path.
+/// A command that runs `program` in `folder`, which is also its `HOME`. It inherits no variable but
+/// `PATH`.
 pub fn command(program: &str, folder: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(folder).env_clear().env("HOME", folder).stdin(Stdio::null());
@@ -43,7 +45,7 @@ pub fn command(program: &str, folder: &Path) -> Command {
     command
 }
 
-/// A program that has ended. As text it holds all three parts, for a snapshot.
+/// The result of a program that has ended. Its `Display` form has all three fields, for a snapshot.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Ran {
     pub status: i32,
@@ -77,7 +79,8 @@ pub async fn run(command: Command) -> Ran {
     run_with_input(command, []).await
 }
 
-/// Waits on another thread, so that servers in the test's own runtime go on.
+/// The program is awaited on another thread, so that servers in the test's own runtime keep
+/// running.
 pub async fn run_with_input(mut command: Command, input: impl Into<Vec<u8>>) -> Ran {
     let input = input.into();
     let output = tokio::task::spawn_blocking(move || {
@@ -137,7 +140,8 @@ impl Daemon {
         eventually("the program ends", async || self.status()).await
     }
 
-    /// It is not reaped, so its id cannot pass to another process before the watchdog has run.
+    /// The exit status, if the program has ended. The process is not reaped, so its id cannot be
+    /// reused before the watchdog has run.
     fn status(&self) -> Option<i32> {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         let ended = waitid(WaitId::Pid(self.id()), options).unwrap()?;

@@ -14,10 +14,11 @@ use super::claims::{Claims, quoted};
 use super::refuse;
 use crate::config::Issuer;
 
-/// How far the provider's clock may be ahead of ours. An expiry gets no such grace.
+/// How far the provider's clock may be ahead of ours. This applies to `nbf` and `iat`, and not to
+/// `exp`.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(60);
-const LONGEST_SUBJECT: usize = 2048;
-/// Where RFC 9068, OpenID Connect, Okta and Entra's v1 tokens name the client.
+const MAX_SUBJECT_BYTES: usize = 2048;
+/// The claims that name the client in RFC 9068, OpenID Connect, Okta and Entra's v1 tokens.
 const CLIENT_ID_CLAIMS: [&str; 4] = ["client_id", "azp", "cid", "appid"];
 
 /// What a token is for. No token is for both.
@@ -78,7 +79,7 @@ impl Caller {
         Ok(Self { actor, purpose, groups, expires_at, claims })
     }
 
-    /// The caller as the log keeps them.
+    /// The caller as the audit log records them.
     pub fn actor(&self) -> &Actor {
         &self.actor
     }
@@ -99,10 +100,11 @@ impl Caller {
         &self.groups
     }
 
-    /// Entra says so when a person is in too many groups to list.
+    /// Whether the token says that its groups were omitted, as Entra's do when a person is in too
+    /// many.
     pub fn groups_were_left_out(&self) -> bool {
         let elsewhere = self.claims.named("_claim_names").and_then(|names| names.get("groups"));
-        elsewhere.is_some() || self.claims.affirms("hasgroups")
+        elsewhere.is_some() || self.claims.is_true("hasgroups")
     }
 
     pub fn purpose(&self) -> Purpose {
@@ -118,11 +120,12 @@ impl Caller {
     }
 }
 
-/// `email_verified` speaks of `email`. It says nothing of another address in another claim.
+/// The claim `email_verified` applies only to the claim `email`, and not to a different address in
+/// another claim.
 fn is_email_verified(issuer: &Issuer, claims: &Claims, email: Option<&str>) -> bool {
-    let vouched_for = claims.named("email").and_then(Value::as_str);
+    let standard_email = claims.named("email").and_then(Value::as_str);
     issuer.trust_email
-        || (claims.affirms("email_verified") && vouched_for.is_none_or(|it| Some(it) == email))
+        || (claims.is_true("email_verified") && standard_email.is_none_or(|it| Some(it) == email))
 }
 
 fn depth(claim: &Value) -> usize {
@@ -180,7 +183,7 @@ fn check_audience(issuer: &Issuer, claims: &Claims) -> Result<Purpose, Error> {
 fn check_subject(issuer: &Issuer, claims: &Claims) -> Result<String, Error> {
     let claim = &issuer.subject_claim;
     match claims.at(claim) {
-        Some(Value::String(subject)) if subject.len() > LONGEST_SUBJECT => {
+        Some(Value::String(subject)) if subject.len() > MAX_SUBJECT_BYTES => {
             Err(refuse(format!("the token's subject (`{claim}`) is too long")))
         }
         Some(Value::String(subject)) if !subject.trim().is_empty() => Ok(subject.clone()),

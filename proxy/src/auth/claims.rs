@@ -1,11 +1,12 @@
-//! The claims of a token whose signature was checked, read as providers really write them.
+//! The claims of a token whose signature has been checked. Reading them tolerates the ways in which
+//! providers differ.
 
 use dq_api::mapping::{ExpectedClaim, ExpectedClaims};
 use serde_json::{Map, Value};
 
 use crate::config::ClaimPath;
 
-const LONGEST_QUOTE: usize = 200;
+const MAX_QUOTE_LENGTH: usize = 200;
 
 #[derive(Debug, Clone)]
 pub struct Claims(Map<String, Value>);
@@ -24,7 +25,7 @@ impl Claims {
         rest.iter().try_fold(self.0.get(first)?, |value, step| value.get(step))
     }
 
-    /// A string, or the strings of a list. Anything else counts for nothing.
+    /// The claim's string, or the strings in its list. Values of other types are ignored.
     pub fn texts(&self, path: &ClaimPath) -> impl Iterator<Item = &str> {
         let items = match self.at(path) {
             Some(Value::Array(items)) => items.as_slice(),
@@ -33,12 +34,12 @@ impl Claims {
         items.iter().filter_map(Value::as_str)
     }
 
-    /// `true`, or the same as a string.
-    pub fn affirms(&self, name: &str) -> bool {
+    /// Whether the claim is `true`, as a boolean or as a string.
+    pub fn is_true(&self, name: &str) -> bool {
         self.named(name).is_some_and(|value| value == true || value == "true")
     }
 
-    /// The name of the first of `expected` that these claims do not meet.
+    /// The name of the first claim in `expected` that is missing or has another value.
     pub fn first_unmet<'a>(&self, expected: &'a ExpectedClaims) -> Option<&'a str> {
         first_unmet(&self.0, expected)
     }
@@ -71,7 +72,7 @@ fn meets(found: &Value, wanted: &ExpectedClaim) -> bool {
     }
 }
 
-/// Text from a token, fit for a message and for the log.
+/// Shortens, quotes and escapes text from a token, so that it is safe in a message and in the log.
 pub fn quoted(text: &str) -> String {
-    format!("{:?}", dq_api::text::shorten(text, LONGEST_QUOTE))
+    format!("{:?}", dq_api::text::shorten(text, MAX_QUOTE_LENGTH))
 }

@@ -1,4 +1,5 @@
-//! Gets an issuer's keys from where the configuration says, in bounded time and size.
+//! Reads an issuer's keys from a file or fetches them from the provider, with limits on time and
+//! size.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -15,8 +16,8 @@ use crate::config::{self, Issuer};
 use crate::key_file::PrivateKey;
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(4);
-const LARGEST_DOCUMENT: usize = 1 << 20;
-const MOST_REDIRECTS: usize = 3;
+const MAX_DOCUMENT_BYTES: usize = 1 << 20;
+const MAX_REDIRECTS: usize = 3;
 
 pub enum KeySource {
     Discovery { http: reqwest::Client, url: Url, spellings: Vec<String> },
@@ -47,7 +48,7 @@ impl KeySource {
         })
     }
 
-    /// `None` if the keys are not in a file.
+    /// Reads the keys if they are in a file, and gives `None` if they must be fetched.
     pub fn read_file(&self) -> Option<anyhow::Result<KeySet>> {
         let (key, path, json) = match self {
             Self::Discovery { .. } | Self::Url { .. } => return None,
@@ -81,7 +82,7 @@ pub fn fetch_the_same_keys(a: &Issuer, b: &Issuer) -> bool {
 
 fn http_client(issuer: &Issuer, url: &Url) -> anyhow::Result<reqwest::Client> {
     let redirects = Policy::custom(|next| {
-        if is_safe_to_fetch(next.url()) && next.previous().len() <= MOST_REDIRECTS {
+        if is_safe_to_fetch(next.url()) && next.previous().len() <= MAX_REDIRECTS {
             next.follow()
         } else {
             next.stop()
@@ -93,7 +94,8 @@ fn http_client(issuer: &Issuer, url: &Url) -> anyhow::Result<reqwest::Client> {
         .redirect(redirects)
         .user_agent(concat!("dq-proxy/", env!("CARGO_PKG_VERSION")));
     if url.scheme() == "http" {
-        // It is on loopback, and must not leave the machine in the clear.
+        // Plain HTTP is allowed only on loopback. An HTTP proxy would carry the request off this
+        // machine unencrypted.
         client = client.no_proxy();
     }
     Ok(client.build()?)
@@ -120,7 +122,10 @@ async fn get(http: &reqwest::Client, url: &Url) -> anyhow::Result<String> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
-        ensure!(body.len() <= LARGEST_DOCUMENT, "{url} sent more than {LARGEST_DOCUMENT} bytes");
+        ensure!(
+            body.len() <= MAX_DOCUMENT_BYTES,
+            "{url} sent more than {MAX_DOCUMENT_BYTES} bytes"
+        );
     }
     dq_api::text::decode(&body).with_context(|| format!("the reply of {url}"))
 }

@@ -1,4 +1,4 @@
-//! Keeps one issuer's keys, and follows their rotation.
+//! Caches one issuer's keys, and fetches them again when they are rotated.
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
@@ -16,12 +16,14 @@ use super::token::Token;
 use crate::config::Issuer;
 
 const REFRESH_INTERVAL: Duration = Duration::from_mins(5);
-/// For a file, and after a failed fetch.
+/// The refresh interval for keys in a file, and after a failed fetch.
 const SHORT_INTERVAL: Duration = Duration::from_secs(15);
-/// Past this the provider may have withdrawn a key, so an outage stops being bridged.
-const OLDEST_KEYS: Duration = Duration::from_hours(1);
-/// Anyone can send a token with an unknown key, and must not make dq flood the provider.
-const ASKED_FETCHES: Quota =
+/// Cached keys are not used beyond this age, even while the provider is down, because it may have
+/// withdrawn one.
+const MAX_KEY_AGE: Duration = Duration::from_hours(1);
+/// The rate limit on fetches for an unknown key. Anyone can send such a token, and must not be able
+/// to make dq flood the provider.
+const ON_DEMAND_FETCHES: Quota =
     Quota::per_minute(NonZeroU32::new(12).unwrap()).allow_burst(NonZeroU32::new(3).unwrap());
 
 pub struct KeyCache {
@@ -29,7 +31,7 @@ pub struct KeyCache {
     source: KeySource,
     state: watch::Sender<State>,
     fetching: Mutex<()>,
-    asked_fetches: DefaultDirectRateLimiter,
+    on_demand_fetches: DefaultDirectRateLimiter,
 }
 
 #[derive(Clone, Default)]
@@ -46,10 +48,10 @@ impl State {
 
     fn keys(&self) -> Option<&KeySet> {
         let (fetched, keys) = self.last_good.as_ref()?;
-        (fetched.elapsed() < OLDEST_KEYS).then_some(keys)
+        (fetched.elapsed() < MAX_KEY_AGE).then_some(keys)
     }
 
-    fn can_judge(&self, token: &Token<'_>) -> bool {
+    fn has_key_for(&self, token: &Token<'_>) -> bool {
         self.keys().is_some_and(|keys| !token.may_need_newer(keys))
     }
 }
@@ -63,7 +65,7 @@ impl KeyCache {
             source,
             state: watch::Sender::new(state),
             fetching: Mutex::new(()),
-            asked_fetches: RateLimiter::direct(ASKED_FETCHES),
+            on_demand_fetches: RateLimiter::direct(ON_DEMAND_FETCHES),
         })
     }
 
@@ -75,13 +77,15 @@ impl KeyCache {
     pub async fn verify(self: &Arc<Self>, token: Token<'_>) -> Result<Claims, Error> {
         let mut seen = self.state.subscribe();
         let mut state = seen.borrow_and_update().clone();
-        if !state.can_judge(&token) {
-            // In a task of its own, so that a caller who hangs up wastes no fetch.
+        if !state.has_key_for(&token) {
+            // The fetch runs in its own task, so that it completes even if this caller disconnects.
             let _ = tokio::spawn(Arc::clone(self).refresh_unless_newer_than(seen)).await;
             state = self.state.borrow().clone();
         }
         match state.keys() {
-            Some(keys) if state.failure.is_none() || state.can_judge(&token) => token.verify(keys),
+            Some(keys) if state.failure.is_none() || state.has_key_for(&token) => {
+                token.verify(keys)
+            }
             _ => {
                 let cause = state.failure.as_deref().unwrap_or("they have not been fetched yet");
                 Err(ErrorCode::Unavailable
@@ -98,7 +102,7 @@ impl KeyCache {
         let remote = matches!(self.source, KeySource::Discovery { .. } | KeySource::Url { .. });
         loop {
             let fetched = {
-                let _turn = self.fetching.lock().await;
+                let _lock = self.fetching.lock().await;
                 self.refresh().await
             };
             tokio::time::sleep(if fetched && remote { REFRESH_INTERVAL } else { SHORT_INTERVAL })
@@ -107,8 +111,8 @@ impl KeyCache {
     }
 
     async fn refresh_unless_newer_than(self: Arc<Self>, seen: watch::Receiver<State>) {
-        let _turn = self.fetching.lock().await;
-        if !seen.has_changed().unwrap_or(false) && self.asked_fetches.check().is_ok() {
+        let _lock = self.fetching.lock().await;
+        if !seen.has_changed().unwrap_or(false) && self.on_demand_fetches.check().is_ok() {
             self.refresh().await;
         }
     }

@@ -1,4 +1,5 @@
-//! An issuer's public keys. Each is read alone, so that one that dq cannot use spoils no other.
+//! An issuer's public keys. Each is parsed separately, so that an unsupported key does not make the
+//! others unusable.
 
 use anyhow::{Context, ensure};
 use jsonwebtoken::{Algorithm, DecodingKey};
@@ -9,7 +10,7 @@ pub struct KeySet(Vec<Key>);
 
 struct Key {
     id: Option<String>,
-    /// Without it, any algorithm of the key's family will do.
+    /// If the key names no algorithm, any algorithm of its family is accepted.
     algorithm: Option<Algorithm>,
     key: DecodingKey,
 }

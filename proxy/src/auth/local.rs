@@ -13,7 +13,8 @@ use crate::key_file::PrivateKey;
 
 pub const NAME: &str = "local";
 
-pub struct Login<'a> {
+/// What a token of the `local` issuer is to say.
+pub struct TokenSpec<'a> {
     pub subject: &'a str,
     pub email: Option<&'a str>,
     pub groups: &'a [String],
@@ -21,28 +22,28 @@ pub struct Login<'a> {
     pub lifetime: Duration,
 }
 
-pub fn sign(config: &Config, login: &Login<'_>) -> anyhow::Result<String> {
+pub fn sign(config: &Config, spec: &TokenSpec<'_>) -> anyhow::Result<String> {
     const MISSING: &str =
         "the configuration has no `local` issuer: `dq-proxy init --local` adds one";
     let issuer = config.issuer(&NAME.into()).context(MISSING)?;
     let key = PrivateKey::load(issuer.signing_key_file.as_ref().context(MISSING)?)?;
-    let audience = match login.purpose {
+    let audience = match spec.purpose {
         Purpose::Query => issuer.audiences.first().context("the `local` issuer has no `audiences`"),
         Purpose::Manage => {
             issuer.manage_audiences.first().context("the `local` issuer has no `manage_audiences`")
         }
     }?;
     let now = Timestamp::now();
-    let expires_at = now.checked_add(login.lifetime).context("the lifetime is too long")?;
+    let expires_at = now.checked_add(spec.lifetime).context("the lifetime is too long")?;
     let mut claims = json!({
         "iss": issuer.issuer,
         "aud": audience,
-        "sub": login.subject,
-        "groups": login.groups,
+        "sub": spec.subject,
+        "groups": spec.groups,
         "iat": now.as_second(),
         "exp": expires_at.as_second(),
     });
-    if let Some(email) = login.email {
+    if let Some(email) = spec.email {
         claims["email"] = email.into();
         claims["email_verified"] = true.into();
     }
@@ -53,7 +54,7 @@ pub fn sign(config: &Config, login: &Login<'_>) -> anyhow::Result<String> {
     Ok(format!("{signed_text}.{signature}"))
 }
 
-/// The public half of `key`, as a provider would publish it.
+/// The JSON key set with the public half of `key`, as a provider would publish it.
 pub(super) fn key_set(key: &PrivateKey) -> String {
     let public_key = key.public_key();
     let x = BASE64_URL_SAFE_NO_PAD.encode(public_key.0);

@@ -34,7 +34,7 @@ fn refuse(why: impl Into<String>) -> Error {
     ErrorCode::Unauthenticated.because(why)
 }
 
-/// Gets an issuer's keys once, to see whether they can be had.
+/// Reads or fetches an issuer's keys once, to check that this works.
 pub async fn try_keys(issuer: &Issuer) -> anyhow::Result<()> {
     fetch::KeySource::of(issuer)?.fetch().await.map(drop)
 }

@@ -1,4 +1,4 @@
-//! A JWT taken apart. Its claims can be had only by checking its signature.
+//! A parsed JWT. Its claims become available only by checking its signature.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use dq_api::Error;
@@ -12,7 +12,7 @@ use super::claims::{Claims, quoted};
 use super::key_set::KeySet;
 use super::refuse;
 
-/// `jku`, `x5u` and `jwk` are left unread: a token does not get to say where its key comes from.
+/// `jku`, `x5u` and `jwk` are ignored, because a token must not choose the key that verifies it.
 #[derive(Deserialize)]
 struct Header {
     alg: String,
@@ -54,12 +54,12 @@ impl<'a> Token<'a> {
         })
     }
 
-    /// Only for finding the keys that will check it.
+    /// The `iss` claim. It is not yet verified, so use it only to find the issuer's keys.
     pub fn unverified_issuer(&self) -> Option<&Value> {
         self.claims.get("iss")
     }
 
-    /// Whether keys newer than `keys` could make a difference.
+    /// Whether the token may be signed by a key that is newer than `keys`.
     pub fn may_need_newer(&self, keys: &KeySet) -> bool {
         match &self.key_id {
             Some(id) => !keys.has(id),
@@ -93,7 +93,8 @@ fn decode<T: DeserializeOwned>(part: &str) -> Option<T> {
     serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(part).ok()?).ok()
 }
 
-/// With a shared secret, whoever can check a token can also make one.
+/// HMAC algorithms are refused, because whoever can verify a token with a shared secret can also
+/// forge one.
 fn asymmetric(name: &str) -> Result<Algorithm, Error> {
     let algorithm = name.parse::<Algorithm>().ok();
     algorithm.filter(|algorithm| algorithm.family() != AlgorithmFamily::Hmac).ok_or_else(|| {

@@ -1,4 +1,5 @@
-//! `dq-proxy check`. It changes nothing, and goes on after a fault so that one run shows them all.
+//! `dq-proxy check`. It changes nothing, and continues after a fault so that one run reports them
+//! all.
 
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -40,8 +41,8 @@ pub async fn run(config_file: &Path) -> anyhow::Result<()> {
         .count()
     {
         0 => Ok(()),
-        1 => anyhow::bail!("1 fault to mend"),
-        faults => anyhow::bail!("{faults} faults to mend"),
+        1 => anyhow::bail!("1 fault to fix"),
+        faults => anyhow::bail!("{faults} faults to fix"),
     }
 }
 
@@ -60,7 +61,8 @@ pub fn report(out: &mut impl Write, part: &str, findings: &[Finding]) -> io::Res
 async fn check_store(config: &Config) -> Vec<Finding> {
     let read = async {
         let (store, _) = audit::open_chain(&config.store).await?;
-        // Taking the lock shows that the log can be written. Dropping it writes nothing.
+        // Taking the write lock shows that the log can be written. The transaction is dropped, so
+        // nothing is.
         store::with_timeout(async { store.connect().await?.begin().await }).await?;
         store::with_timeout(async { store.connect().await?.mappings().await }).await
     };
@@ -84,7 +86,7 @@ async fn check_store(config: &Config) -> Vec<Finding> {
             Finding::warning(problem, "remove it, or it grants again if that name returns")
         })
     });
-    orphans.chain(exposed(&config.store.signing_key_file)).collect()
+    orphans.chain(check_permissions(&config.store.signing_key_file)).collect()
 }
 
 fn uses_password_env(config: &Config) -> bool {
@@ -138,7 +140,7 @@ async fn check_issuer(issuer: &Issuer) -> Vec<Finding> {
             problem,
             "remove this issuer once you have an identity provider",
         ));
-        findings.extend(exposed(key_file));
+        findings.extend(check_permissions(key_file));
     }
     findings
 }
@@ -155,7 +157,7 @@ pub async fn check_role(config: &Config, named: NamedRole<'_>) -> Vec<Finding> {
     }
 }
 
-fn exposed(key_file: &Path) -> Option<Finding> {
+fn check_permissions(key_file: &Path) -> Option<Finding> {
     const OTHERS_MAY_READ: u32 = 0o004;
     let file = key_file.display();
     (key_file.metadata().ok()?.permissions().mode() & OTHERS_MAY_READ != 0).then(|| {

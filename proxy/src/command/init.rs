@@ -84,7 +84,8 @@ async fn add_what_is_missing(
             done.push(format!("created the store {store}"));
         }
     }
-    // Also after creating it, since another replica may have been first, with another key.
+    // This is checked even for a store that was just created, because another replica may have
+    // created it first, with another key.
     audit::open_chain(&config.store).await?;
     let mut own_keys = config.issuers.iter().filter_map(|issuer| issuer.signing_key_file.as_ref());
     own_keys.try_for_each(|key_file| create_key(key_file, done))
@@ -105,7 +106,8 @@ fn create_key(file: &Path, done: &mut Vec<String>) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Keeps the file's comments and line endings, and writes it only if the result loads.
+/// Adds the `local` issuer to the configuration. It keeps the file's comments and line endings, and
+/// writes the file only if the result is valid.
 fn add_local_issuer(file: &Path) -> anyhow::Result<Config> {
     let before = config::read_text(file)?;
     let cannot = || {

@@ -1,4 +1,4 @@
-//! The operator's log, on standard error. The audit log is another thing, and lives in the store.
+//! The operator's log, on standard error. It is separate from the audit log, which is in the store.
 
 use std::io::{self, IsTerminal};
 
@@ -40,8 +40,9 @@ impl Arguments {
         };
         let mut layers = vec![lines.with_filter(filter.context("--log")?).boxed()];
         layers.extend(telemetry.span_layer().map(Layer::boxed));
-        // The driver would log statements and the server's notices, which can quote rows. Left to one
-        // layer's filter, its asking whether it may log would cost the thread its next line.
+        // sqlx would log statements and the server's notices, which can quote rows. It is filtered
+        // out globally: with a per-layer filter, sqlx's check of whether logging is enabled would
+        // make `tracing` drop the thread's next line.
         let without_driver = filter_fn(|event| !event.target().starts_with("sqlx"));
         tracing_subscriber::registry().with(layers).with(without_driver).init();
         Ok(())

@@ -37,7 +37,7 @@ enum Command {
     Init(init::Arguments),
     /// Run the service. SIGHUP makes it reload the configuration
     Serve(logging::Arguments),
-    /// Try the store, every issuer and every role, and say what to mend
+    /// Try the store, every issuer and every role, and say what to fix
     Check,
     /// Sign a token of the `local` issuer
     Token(token::Arguments),

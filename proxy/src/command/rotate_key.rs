@@ -1,5 +1,6 @@
-//! `dq-proxy rotate-key`, in three steps: add a key to the file, hand the log over to it, and take
-//! the old key out. After each, the file holds the log's key, and a second run goes on from there.
+//! `dq-proxy rotate-key` has three steps: add a new key to the key file, switch the log to it, and
+//! remove the old key. The file holds the log's current key after every step, so an interrupted run
+//! can be resumed by running it again.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -24,10 +25,10 @@ pub struct Arguments {
 pub async fn run(config_file: &Path, arguments: &Arguments) -> anyhow::Result<()> {
     let settings = Config::load(config_file)?.store;
     let (file, mut out) = (&settings.signing_key_file, io::stdout());
-    // Two runs at once could each drop the other's key from the file.
-    let turn = File::open(files::folder_of(file)).with_context(|| file.display().to_string())?;
+    // The folder is locked, because two runs at once could each drop the other's key from the file.
+    let lock = File::open(files::folder_of(file)).with_context(|| file.display().to_string())?;
     ensure!(
-        !matches!(turn.try_lock(), Err(std::fs::TryLockError::WouldBlock)),
+        !matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock)),
         "another `dq-proxy rotate-key` is running"
     );
     let (store, current) = audit::open_chain(&settings).await?;
@@ -79,17 +80,18 @@ fn add_key(file: &Path, held: &[PrivateKey]) -> anyhow::Result<PrivateKey> {
     Ok(next)
 }
 
-/// An old key is kept beside the file, since a backup from before the change needs it.
+/// Moves the old keys out of the key file. Each is kept beside it, because a backup from before the
+/// change needs it.
 fn retire(old: &[PrivateKey], current: &PrivateKey) -> anyhow::Result<()> {
     let (file, mut out) = (current.file(), io::stdout());
-    let place_of = |key| PathBuf::from(format!("{}.{}.retired", file.display(), id(key)));
-    let take_out = || -> anyhow::Result<()> {
+    let retired_file = |key| PathBuf::from(format!("{}.{}.retired", file.display(), id(key)));
+    let remove_old = || -> anyhow::Result<()> {
         for key in old {
-            files::create_private(&place_of(key), &key.to_pem()?)?;
+            files::create_private(&retired_file(key), &key.to_pem()?)?;
         }
         Ok(files::replace(file, &current.to_pem()?)?)
     };
-    if take_out().is_err() {
+    if remove_old().is_err() {
         writeln!(
             out,
             "{} cannot be written here: take the old key out of it yourself",
@@ -101,7 +103,7 @@ fn retire(old: &[PrivateKey], current: &PrivateKey) -> anyhow::Result<()> {
         writeln!(
             out,
             "moved the old key to {}: keep it with older backups",
-            place_of(key).display()
+            retired_file(key).display()
         )?;
     }
     Ok(writeln!(out, "back up {} now", file.display())?)

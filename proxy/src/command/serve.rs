@@ -23,7 +23,7 @@ pub async fn run(config_file: &Path, logging: &logging::Arguments) -> anyhow::Re
     let prometheus = config.metrics_listen.map(|address| (address, Registry::new()));
     let telemetry = Telemetry::start(prometheus.as_ref().map(|(_, registry)| registry))?;
     logging.start(&telemetry)?;
-    allow_many_connections();
+    raise_open_file_limit();
     if let Some((address, registry)) = prometheus {
         let socket = bind(address).await?;
         tracing::info!("metrics are at http://{}/metrics", socket.local_addr()?);
@@ -45,8 +45,9 @@ async fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
 }
 
-/// Under the usual soft limit, a thousand idle clients would leave no file for the store.
-fn allow_many_connections() {
+/// Raises the limit on open files. Under the usual soft limit, a thousand idle clients would leave
+/// no file descriptor for the store.
+fn raise_open_file_limit() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }

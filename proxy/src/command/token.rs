@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::builder::NonEmptyStringValueParser;
 
 use crate::auth::Purpose;
-use crate::auth::local::{self, Login};
+use crate::auth::local::{self, TokenSpec};
 use crate::config::Config;
 
 #[derive(clap::Args)]
@@ -30,12 +30,12 @@ pub struct Arguments {
 }
 
 pub fn run(config_file: &Path, arguments: &Arguments) -> anyhow::Result<()> {
-    let login = Login {
+    let spec = TokenSpec {
         subject: &arguments.subject,
         email: arguments.email.as_deref(),
         groups: &arguments.groups,
         purpose: if arguments.manage { Purpose::Manage } else { Purpose::Query },
         lifetime: arguments.ttl,
     };
-    Ok(writeln!(io::stdout(), "{}", local::sign(&Config::load(config_file)?, &login)?)?)
+    Ok(writeln!(io::stdout(), "{}", local::sign(&Config::load(config_file)?, &spec)?)?)
 }

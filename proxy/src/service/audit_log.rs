@@ -1,4 +1,4 @@
-//! What auditors do. The API and the console both come through here.
+//! Reads and verifies the audit log, for both the API and the console.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,8 +14,9 @@ use crate::auth::Caller;
 use crate::policy::{Auditor, Manager};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
-/// After this many polls with no news a line is sent anyway, or a gateway would close the stream.
-const MOST_QUIET_POLLS: usize = 40;
+/// After this many polls with no new query, a line is sent anyway, so that a gateway does not close
+/// the stream as idle.
+const MAX_QUIET_POLLS: usize = 40;
 
 impl Service {
     /// Logs that `auditor` reads `what`, and opens the log.
@@ -36,7 +37,8 @@ impl Service {
         self.read_log(auditor, format!("query {id}"), None).await?.query(id).await
     }
 
-    /// Runs the verifier here. That shows damage to the store, but asks for trust in this proxy.
+    /// Verifies the log on this proxy. That detects damage to the store, but the auditor has to
+    /// trust the proxy's answer.
     pub async fn verify_log(
         &self,
         auditor: &Manager<Auditor>,
@@ -88,7 +90,7 @@ impl Follower {
         if self.has_ended {
             return Ok(None);
         }
-        for _ in 0..MOST_QUIET_POLLS {
+        for _ in 0..MAX_QUIET_POLLS {
             self.service.manager::<Auditor>(&self.caller, "follow the log").await?;
             let (queries, next) = self.log.poll_queries(&self.filter, self.after).await?;
             // This is checked after the read, so that nothing that was logged later is sent.

@@ -1,4 +1,4 @@
-//! What admins do. The API and the console both come through here.
+//! Reads and changes the mappings, for both the API and the console.
 
 use dq_api::mapping::{History, Mappings};
 use dq_api::{Error, ErrorCode, Revision};
@@ -10,7 +10,8 @@ use crate::policy::{Admin, Manager, Permission};
 use crate::store::{self, StoreConnection};
 
 impl Service {
-    /// Checks against the store that `caller` holds the duty `P`. A refusal is logged as of `action`.
+    /// Checks that `caller` holds the permission `P` under the current mappings. A refusal is
+    /// logged with `action`.
     pub async fn manager<P: Permission>(
         &self,
         caller: &Caller,
@@ -18,11 +19,12 @@ impl Service {
     ) -> Result<Manager<P>, Error> {
         match self.policies.current().await?.manager(caller) {
             Ok(manager) => Ok(manager),
-            Err(error) => Err(self.refused(caller, action, error).await),
+            Err(error) => Err(self.log_refusal(caller, action, error).await),
         }
     }
 
-    /// Replaces the mappings if they are still at `proposed.revision`, and gives the state found afterwards.
+    /// Replaces the mappings if they are still at `proposed.revision`, and gives the mappings that
+    /// the store holds afterwards.
     pub async fn change_mappings(
         &self,
         admin: &Manager<Admin>,
@@ -45,7 +47,8 @@ impl Service {
         }
     }
 
-    /// Up to `limit` changes, newest first, from before the revision `before`. Any duty may read them.
+    /// Lists up to `limit` changes before the revision `before`, newest first. Admins and auditors
+    /// may read them.
     pub async fn mapping_history<P>(
         &self,
         _reader: &Manager<P>,
@@ -53,20 +56,23 @@ impl Service {
         limit: usize,
     ) -> Result<History, Error> {
         let before = before.unwrap_or(Revision(u32::MAX));
-        let changes =
-            store::with_timeout(async { self.link().await?.changes(before, limit).await });
+        let changes = store::with_timeout(async {
+            self.connect_to_store().await?.changes(before, limit).await
+        });
         let changes = changes.await.map_err(store::unavailable)?;
         let next = changes.last().map(|oldest| oldest.revision).filter(|oldest| oldest.0 > 1);
         Ok(History { changes, next })
     }
 
-    /// The whole set as it was at `revision`. Any duty may read it.
+    /// The mappings as they were at `revision`. Admins and auditors may read them.
     pub async fn mappings_at<P>(
         &self,
         reader: &Manager<P>,
         revision: Revision,
     ) -> Result<Mappings, Error> {
-        let found = store::with_timeout(async { self.link().await?.mappings_at(revision).await });
+        let found = store::with_timeout(async {
+            self.connect_to_store().await?.mappings_at(revision).await
+        });
         found.await.map_err(store::unavailable)?.ok_or_else(|| {
             ErrorCode::NotFound
                 .because(format!("there is no revision {revision} of the mappings"))
@@ -74,7 +80,7 @@ impl Service {
         })
     }
 
-    async fn link(&self) -> anyhow::Result<StoreConnection> {
+    async fn connect_to_store(&self) -> anyhow::Result<StoreConnection> {
         self.policies.store().connect().await
     }
 }

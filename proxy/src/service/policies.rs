@@ -1,4 +1,4 @@
-//! The mappings as this process last read them.
+//! Caches the mappings, and reads them again when their revision in the store has changed.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ pub struct Policies {
     store: Store,
     config: Arc<Config>,
     cached: watch::Sender<Arc<Policy>>,
-    link: Mutex<Option<StoreConnection>>,
+    connection: Mutex<Option<StoreConnection>>,
 }
 
 impl Policies {
@@ -21,28 +21,30 @@ impl Policies {
         let mappings =
             store::with_timeout(async { store.connect().await?.mappings().await }).await?;
         let cached = watch::Sender::new(Arc::new(Policy::new(Arc::clone(&config), mappings)));
-        Ok(Self { store, config, cached, link: Mutex::default() })
+        Ok(Self { store, config, cached, connection: Mutex::default() })
     }
 
     pub fn store(&self) -> &Store {
         &self.store
     }
 
-    /// May be out of date: only for a decision whose commit checks the revision.
+    /// The policy as it was last read. It may be out of date, so use it only for a decision whose
+    /// commit checks the revision.
     pub fn cached(&self) -> Arc<Policy> {
         Arc::clone(&self.cached.borrow())
     }
 
-    /// As the store has it now. If that cannot be read, the answer is `unavailable`.
+    /// The policy with the mappings that the store holds now. If the store cannot be read, the
+    /// error is `unavailable`.
     pub async fn current(&self) -> Result<Arc<Policy>, Error> {
         let read = store::with_timeout(async {
-            let mut kept = self.link.lock().await;
+            let mut kept = self.connection.lock().await;
             let refreshed = match kept.take() {
-                Some(link) => store::try_existing_connection(self.refresh(link)).await,
+                Some(connection) => store::try_existing_connection(self.refresh(connection)).await,
                 None => None,
             };
             *kept = Some(match refreshed {
-                Some(link) => link,
+                Some(connection) => connection,
                 None => self.refresh(self.store.connect().await?).await?,
             });
             Ok(self.cached())
@@ -50,11 +52,11 @@ impl Policies {
         read.await.map_err(store::unavailable)
     }
 
-    async fn refresh(&self, mut link: StoreConnection) -> anyhow::Result<StoreConnection> {
-        if link.tip().await?.revision != self.cached().revision() {
-            let policy = Policy::new(Arc::clone(&self.config), link.mappings().await?);
+    async fn refresh(&self, mut connection: StoreConnection) -> anyhow::Result<StoreConnection> {
+        if connection.tip().await?.revision != self.cached().revision() {
+            let policy = Policy::new(Arc::clone(&self.config), connection.mappings().await?);
             self.cached.send_replace(Arc::new(policy));
         }
-        Ok(link)
+        Ok(connection)
     }
 }

@@ -136,7 +136,7 @@ impl Service {
     }
 
     /// Logs that `caller` was refused `action`, and gives the error back.
-    pub async fn refused(&self, caller: &Caller, action: &str, error: Error) -> Error {
+    pub async fn log_refusal(&self, caller: &Caller, action: &str, error: Error) -> Error {
         self.audit.refuse_access(caller, action, error.code).await;
         error
     }

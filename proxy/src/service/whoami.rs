@@ -12,7 +12,7 @@ impl Service {
         let policy = self.policies.current().await?;
         let grants = match policy.grants(caller) {
             Ok(grants) => grants,
-            Err(error) => return Err(self.refused(caller, "whoami", error).await),
+            Err(error) => return Err(self.log_refusal(caller, "whoami", error).await),
         };
         let usable = |grant: &Grant| {
             let (source, limits) = (self.config.sources.get(grant.source())?, grant.limits());

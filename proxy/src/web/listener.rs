@@ -100,17 +100,17 @@ impl Connection {
             let deadline = Instant::now() + self.client_timeout;
             // Each request looks up the routes, so that a reload also reaches open connections.
             let routes = TowerToHyperService::new(self.site.borrow().routes.clone());
-            routes.call(request.map(|body| due_by(deadline, body)))
+            routes.call(request.map(|body| with_deadline(deadline, body)))
         });
         let mut http = http1::Builder::new();
-        // This also ends a connection that is idle between requests.
+        // This timeout also closes a connection that is idle between requests.
         http.timer(TokioTimer::new()).header_read_timeout(self.client_timeout);
         Ok(self.watcher.watch(http.serve_connection(TokioIo::new(stream), requests)).await?)
     }
 }
 
-/// The same body, which fails if it has to be waited for after `deadline`.
-fn due_by(deadline: Instant, body: Incoming) -> Body {
+/// Wraps `body` so that reading it fails if it has not arrived by `deadline`.
+fn with_deadline(deadline: Instant, body: Incoming) -> Body {
     let pieces = stream::unfold(Body::new(body).into_data_stream(), move |mut rest| async move {
         let next = timeout_at(deadline, rest.next()).await;
         Some((next.unwrap_or_else(|late| Some(Err(axum::Error::new(late))))?, rest))

@@ -1,4 +1,4 @@
-//! Prometheus's listener. It takes no token, so it has an address of its own.
+//! Serves `/metrics` for Prometheus. The route needs no token, so it has a listener of its own.
 
 use std::time::Duration;
 

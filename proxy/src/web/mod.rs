@@ -11,6 +11,6 @@ mod router;
 mod server;
 pub mod tls;
 
-pub use self::console::Invitation;
+pub use self::console::DemoLink;
 pub use self::metrics::serve_metrics;
 pub use self::server::Server;

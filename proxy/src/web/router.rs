@@ -10,14 +10,14 @@ use axum::middleware::{self, Next};
 use axum::response::Response;
 
 use super::api::{self, Routes};
-use super::console::{self, Invitation};
+use super::console::{self, DemoLink};
 use crate::service::Service;
 use crate::telemetry;
 
-pub fn build(service: Arc<Service>, invitation: Option<Invitation>) -> anyhow::Result<Router> {
+pub fn build(service: Arc<Service>, demo_link: Option<DemoLink>) -> anyhow::Result<Router> {
     let Routes { api, probes } = api::routes(service.config())?;
     let router = api
-        .merge(console::routes(Arc::clone(&service), invitation)?)
+        .merge(console::routes(Arc::clone(&service), demo_link)?)
         .fallback(api::no_such_route)
         .layer(middleware::from_fn(observe))
         // Probes are added after the tracing layer, because they would outnumber real requests.

@@ -8,7 +8,7 @@ use futures_util::{Stream, StreamExt};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use super::console::Invitation;
+use super::console::DemoLink;
 use super::listener::{Listener, Site};
 use super::{router, tls};
 use crate::config::Config;
@@ -37,7 +37,7 @@ impl Server {
     pub async fn new(
         socket: TcpListener,
         service: Service,
-        demo_link: Option<Invitation>,
+        demo_link: Option<DemoLink>,
     ) -> anyhow::Result<Self> {
         let service = Arc::new(service);
         let site = watch::Sender::new(build_site(&service, demo_link)?);
@@ -95,7 +95,7 @@ impl Current {
     }
 }
 
-fn build_site(service: &Arc<Service>, demo_link: Option<Invitation>) -> anyhow::Result<Site> {
+fn build_site(service: &Arc<Service>, demo_link: Option<DemoLink>) -> anyhow::Result<Site> {
     Ok(Site {
         tls: service.config().tls.as_ref().map(tls::acceptor).transpose()?,
         routes: router::build(Arc::clone(service), demo_link)?,

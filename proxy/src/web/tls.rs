@@ -43,7 +43,7 @@ fn read(Tls { cert_file, key_file }: &Tls) -> anyhow::Result<Arc<CertifiedKey>> 
         cert_file.display()
     );
     let pem = config::read_text(key_file).context("tls.key_file")?;
-    // The parser's error can quote a line of the key.
+    // The parser's error is dropped, because it can quote a line of the key.
     let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).map_err(|_| {
         anyhow!("tls.key_file: {} holds no unencrypted PEM key", key_file.display())
     })?;
@@ -58,7 +58,8 @@ impl ResolvesServerCert for Certificate {
         let (time, key) = &mut *self.last_read.lock().unwrap_or_else(PoisonError::into_inner);
         if time.elapsed() > REREAD_INTERVAL {
             *time = Instant::now();
-            // During a renewal one file may be newer than the other.
+            // During a renewal the two files may not match yet, so a failed read keeps the old
+            // pair.
             match read(&self.files) {
                 Ok(renewed) => *key = renewed,
                 Err(cause) => {

@@ -1,24 +1,25 @@
-//! The commands that the demo leaves the user with. Each line works alone, as pasted.
+//! Prints the commands that the user can try after the tour. Each line works on its own when
+//! pasted.
 
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::stage::{ADMIN, ANALYST, FINANCE, Stage};
+use super::files::{ADMIN, ANALYST, DemoFiles, FINANCE};
 
 pub fn print(
-    stage: &Stage,
+    files: &DemoFiles,
     url: &str,
     console: &str,
     example: &str,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let token = |login| quote_path(&stage.token_file(login));
+    let token = |login| quote_path(&files.token_file(login));
     let dq = |login, rest: &str| {
         format!("DQ_URL={url} DQ_TOKEN_FILE={} {} {rest}", token(login), program("dq"))
     };
     let mut commands =
         vec![dq(ANALYST, "schema"), dq(ANALYST, &format!("query {}", quote(example)))];
-    if stage.is_sample {
+    if files.is_sample {
         commands.push(dq(FINANCE, "whoami"));
     }
     commands.push(format!(
@@ -35,7 +36,8 @@ pub fn print(
     writeln!(out, "\nStill serving. Ctrl-C stops the demo.")
 }
 
-/// `cargo run` builds only the program that it runs, so in a checkout cargo must build the others.
+/// The command that runs the program `name`. `cargo run` builds only the program that it runs, so
+/// in a checkout the others may have to be run through cargo too.
 fn program(name: &str) -> String {
     let beside_this = std::env::current_exe().ok().map(|this| this.with_file_name(name));
     let manifest = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("Cargo.toml");

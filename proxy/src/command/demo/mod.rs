@@ -1,7 +1,7 @@
 //! `dq-proxy demo`: a real proxy on loopback, set up from nothing.
 
 mod commands;
-mod stage;
+mod files;
 mod tour;
 
 use std::io;
@@ -13,12 +13,12 @@ use futures_util::stream;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use self::stage::{ADMIN, Stage};
+use self::files::{ADMIN, DemoFiles};
 use super::{logging, serve};
 use crate::config::{self, DEFAULT_PORT};
 use crate::service::Service;
 use crate::telemetry::Telemetry;
-use crate::web::{Invitation, Server};
+use crate::web::{DemoLink, Server};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -36,7 +36,8 @@ pub struct Arguments {
 pub async fn run(arguments: &Arguments) -> anyhow::Result<()> {
     logging::Arguments::warnings_only().start(&Telemetry::default())?;
     let interrupted = serve::stop_signal()?;
-    let (stage, config) = Stage::set(arguments.dir.as_deref(), arguments.source.as_deref()).await?;
+    let (files, config) =
+        DemoFiles::create(arguments.dir.as_deref(), arguments.source.as_deref()).await?;
     let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, DEFAULT_PORT)).await {
         Ok(listener) => listener,
         Err(_) => TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
@@ -44,15 +45,15 @@ pub async fn run(arguments: &Arguments) -> anyhow::Result<()> {
             .context("cannot listen on loopback")?,
     };
     let url = format!("http://{}", listener.local_addr()?);
-    let invitation = Invitation::new(config::read_text(&stage.token_file(ADMIN))?.trim().into())?;
-    let console = invitation.link(&url);
-    let server = Server::new(listener, Service::open(config).await?, Some(invitation)).await?;
+    let demo_link = DemoLink::new(config::read_text(&files.token_file(ADMIN))?.trim().into())?;
+    let console = demo_link.url(&url);
+    let server = Server::new(listener, Service::open(config).await?, Some(demo_link)).await?;
 
     let stop = CancellationToken::new();
     let show = async {
-        let example = tour::give(&stage, &url, &mut io::stdout()).await?;
+        let example = tour::run(&files, &url, &mut io::stdout()).await?;
         if !arguments.once {
-            commands::print(&stage, &url, &console, &example, &mut io::stdout())?;
+            commands::print(&files, &url, &console, &example, &mut io::stdout())?;
             std::future::pending::<()>().await;
         }
         anyhow::Ok(())

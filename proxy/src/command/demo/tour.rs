@@ -12,7 +12,7 @@ use dq_api::text::{escape_controls, shorten};
 use dq_cli::client::{Client, Method, Token};
 use dq_cli::output::{write_error, write_table};
 
-use super::stage::{ADMIN, ANALYST, FINANCE, Stage};
+use super::files::{ADMIN, ANALYST, DemoFiles, FINANCE};
 
 const BEST_SELLERS: &str = "SELECT name, sum(quantity * price) AS revenue \
     FROM orders JOIN products p ON p.id = product_id GROUP BY name ORDER BY 2 DESC";
@@ -20,19 +20,19 @@ const SALARIES: &str = "SELECT job, salary FROM salaries";
 const SQL_SHOWN_IN_LOG: usize = 36;
 
 struct Tour<'a, W> {
-    stage: &'a Stage,
+    files: &'a DemoFiles,
     client: Client,
     out: &'a mut W,
     queries: usize,
 }
 
 /// Returns a query that works on this source, for the user to try.
-pub async fn give(stage: &Stage, url: &str, out: &mut impl Write) -> anyhow::Result<String> {
-    writeln!(out, "dq is serving at {url}, from {}", stage.folder.display())?;
-    let mut tour = Tour { stage, client: Client::new(url.parse()?)?, out, queries: 0 };
+pub async fn run(files: &DemoFiles, url: &str, out: &mut impl Write) -> anyhow::Result<String> {
+    writeln!(out, "dq is serving at {url}, from {}", files.folder.display())?;
+    let mut tour = Tour { files, client: Client::new(url.parse()?)?, out, queries: 0 };
     tour.map_logins().await?;
     let example =
-        if stage.is_sample { tour.of_the_shop().await? } else { tour.of_own_database().await? };
+        if files.is_sample { tour.of_the_shop().await? } else { tour.of_own_database().await? };
     tour.step("Every one of them is in the signed log.")?;
     tour.show_log().await?;
     Ok(example)
@@ -41,27 +41,28 @@ pub async fn give(stage: &Stage, url: &str, out: &mut impl Write) -> anyhow::Res
 impl<W: Write> Tour<'_, W> {
     async fn of_the_shop(&mut self) -> anyhow::Result<String> {
         self.step("An agent asks a question. It holds a token, and no password.")?;
-        self.ask(ANALYST, BEST_SELLERS, None).await?;
+        self.query_as(ANALYST, BEST_SELLERS, None).await?;
         self.step("It cannot write.")?;
-        self.ask(ANALYST, "DELETE FROM orders", Some(ErrorCode::NotReadOnly)).await?;
+        self.query_as(ANALYST, "DELETE FROM orders", Some(ErrorCode::NotReadOnly)).await?;
         self.step("Each login reads what its role may: only finance sees the salaries.")?;
-        self.ask(ANALYST, SALARIES, Some(ErrorCode::PermissionDenied)).await?;
-        self.ask(FINANCE, SALARIES, None).await?;
+        self.query_as(ANALYST, SALARIES, Some(ErrorCode::PermissionDenied)).await?;
+        self.query_as(FINANCE, SALARIES, None).await?;
         Ok("SELECT name, country FROM customers".into())
     }
 
-    /// Reads none of the user's rows, and tries its write on a table that does not exist.
+    /// The tour of the user's own database. It reads none of their rows, and tries its write on a
+    /// table that does not exist.
     async fn of_own_database(&mut self) -> anyhow::Result<String> {
-        let schema = self.login(ANALYST)?.schema(&SchemaRequest::default()).await?;
+        let schema = self.client_for(ANALYST)?.schema(&SchemaRequest::default()).await?;
         self.queries += 1;
         self.step(&format!(
             "An agent connects. It sees {} tables of {}.",
             schema.tables.len(),
             schema.dialect
         ))?;
-        self.ask(ANALYST, "SELECT 1 AS connected", None).await?;
+        self.query_as(ANALYST, "SELECT 1 AS connected", None).await?;
         self.step("It cannot write.")?;
-        self.ask(ANALYST, "DELETE FROM dq_demo_no_such_table", Some(ErrorCode::NotReadOnly))
+        self.query_as(ANALYST, "DELETE FROM dq_demo_no_such_table", Some(ErrorCode::NotReadOnly))
             .await?;
         Ok(schema
             .tables
@@ -69,25 +70,25 @@ impl<W: Write> Tour<'_, W> {
             .map_or("SELECT 1".into(), |table| format!("SELECT count(*) FROM {}", table.name)))
     }
 
-    fn login(&self, name: &str) -> anyhow::Result<Client> {
-        Ok(self.client.with_token(Token::from_file(&self.stage.token_file(name))?))
+    fn client_for(&self, name: &str) -> anyhow::Result<Client> {
+        Ok(self.client.with_token(Token::from_file(&self.files.token_file(name))?))
     }
 
     fn step(&mut self, title: &str) -> std::io::Result<()> {
         writeln!(self.out, "\n# {title}")
     }
 
-    /// A folder that was used before gets the demo's own mappings back.
+    /// Sets the demo's mappings, replacing any that a reused folder has.
     async fn map_logins(&self) -> anyhow::Result<()> {
-        let admin = self.login(ADMIN)?;
+        let admin = self.client_for(ADMIN)?;
         let Mappings { revision, .. } =
             admin.json(admin.request(Method::GET, "/v1/mappings")).await?;
-        let wanted = Mappings { revision, mappings: self.stage.mappings.clone() };
+        let wanted = Mappings { revision, mappings: self.files.mappings.clone() };
         admin.send(admin.request(Method::PUT, "/v1/mappings").json(&wanted)).await?;
         Ok(())
     }
 
-    async fn ask(
+    async fn query_as(
         &mut self,
         login: &str,
         sql: &str,
@@ -96,7 +97,7 @@ impl<W: Write> Tour<'_, W> {
         writeln!(self.out, "{login}$ dq query \"{sql}\"")?;
         self.queries += 1;
         let request = QueryRequest { sql: sql.into(), ..QueryRequest::default() };
-        match self.login(login)?.query(&request).await {
+        match self.client_for(login)?.query(&request).await {
             Ok(reply) => {
                 ensure!(refusal.is_none(), "the query was answered, and should have been refused");
                 let header: Vec<&str> =
@@ -110,7 +111,7 @@ impl<W: Write> Tour<'_, W> {
     }
 
     async fn show_log(&mut self) -> anyhow::Result<()> {
-        let auditor = self.login(ADMIN)?;
+        let auditor = self.client_for(ADMIN)?;
         let request =
             auditor.request(Method::GET, "/v1/audit/queries").query(&[("limit", self.queries)]);
         let page: QueryPage = auditor.json(request).await?;

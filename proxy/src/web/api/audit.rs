@@ -1,4 +1,4 @@
-//! The routes that answer an auditor's questions.
+//! The routes that search, summarise and verify the audit log.
 
 use axum::Json;
 use axum::body::Body;
@@ -13,7 +13,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::extract::{json_body, last_segment, page_limit};
-use super::{ApiError, Shared};
+use super::{ApiError, ServiceState};
 use crate::policy::{Auditor, Manager};
 use crate::web::request::{malformed, query_string};
 
@@ -33,8 +33,8 @@ struct Steps {
     step: Option<Step>,
 }
 
-/// The conditions of a query string that also holds the keys `others`. A misspelled one is refused:
-/// ignoring it would answer another question.
+/// Parses the filter in a query string, skipping the keys `others`. An unknown key is refused,
+/// because ignoring a misspelled filter would give a misleading answer.
 pub fn filter(uri: &Uri, others: &[&str]) -> Result<QueryFilter, Error> {
     let pairs: Vec<(String, String)> = query_string(uri)?;
     let conditions = pairs.into_iter().filter(|(key, _)| !others.contains(&key.as_str()));
@@ -45,7 +45,7 @@ pub fn filter(uri: &Uri, others: &[&str]) -> Result<QueryFilter, Error> {
 #[utoipa::path(get, path = "/v1/audit/queries", tag = "manage", params(Paging, QueryFilter),
     responses((status = 200, description = "One page", body = QueryPage)))]
 pub async fn queries(
-    State(service): Shared,
+    State(service): ServiceState,
     auditor: Manager<Auditor>,
     uri: Uri,
 ) -> Result<Json<QueryPage>, ApiError> {
@@ -61,7 +61,7 @@ pub async fn queries(
     operation_id = "logged_query", params(("query_id" = QueryId, Path)),
     responses((status = 200, description = "The query", body = LoggedQuery)))]
 pub async fn query(
-    State(service): Shared,
+    State(service): ServiceState,
     auditor: Manager<Auditor>,
     uri: Uri,
 ) -> Result<Json<LoggedQuery>, ApiError> {
@@ -72,7 +72,7 @@ pub async fn query(
 #[utoipa::path(get, path = "/v1/audit/summary", tag = "manage", params(QueryFilter),
     responses((status = 200, description = "The counts", body = Summary)))]
 pub async fn summary(
-    State(service): Shared,
+    State(service): ServiceState,
     auditor: Manager<Auditor>,
     uri: Uri,
 ) -> Result<Json<Summary>, ApiError> {
@@ -85,7 +85,7 @@ pub async fn summary(
 #[utoipa::path(get, path = "/v1/audit/timeline", tag = "manage", params(Steps, QueryFilter),
     responses((status = 200, description = "Those that have queries, oldest first", body = [Bucket])))]
 pub async fn timeline(
-    State(service): Shared,
+    State(service): ServiceState,
     auditor: Manager<Auditor>,
     uri: Uri,
 ) -> Result<Json<Vec<Bucket>>, ApiError> {
@@ -98,7 +98,7 @@ pub async fn timeline(
 #[utoipa::path(get, path = "/v1/audit/head", tag = "manage",
     responses((status = 200, description = "The head", body = SignedHead)))]
 pub async fn head(
-    State(service): Shared,
+    State(service): ServiceState,
     auditor: Manager<Auditor>,
 ) -> Result<Json<SignedHead>, ApiError> {
     Ok(Json(service.read_log(&auditor, "the head", None).await?.signed_head()?))
@@ -108,7 +108,7 @@ pub async fn head(
 #[utoipa::path(post, path = "/v1/audit/verify", tag = "manage", request_body = Anchor,
     responses((status = 200, description = "What it found", body = Verdict)))]
 pub async fn verify(
-    State(service): Shared,
+    State(service): ServiceState,
     auditor: Manager<Auditor>,
     body: Body,
 ) -> Result<Json<Verdict>, ApiError> {

@@ -15,8 +15,8 @@ use dq_api::whoami::Whoami;
 use dq_api::{Error, ErrorCode};
 use futures_util::{StreamExt, stream};
 
-use super::extract::Submitted;
-use super::{ApiError, NDJSON, Shared};
+use super::extract::AuthenticatedQuery;
+use super::{ApiError, NDJSON, ServiceState};
 use crate::auth::Caller;
 use crate::web::request::{malformed, query_string};
 
@@ -24,8 +24,8 @@ use crate::web::request::{malformed, query_string};
 #[utoipa::path(post, path = "/v1/query", tag = "data", request_body = QueryRequest,
     responses((status = 200, description = "The result", body = QueryReply)))]
 pub async fn query(
-    State(service): Shared,
-    Submitted(caller, request): Submitted,
+    State(service): ServiceState,
+    AuthenticatedQuery(caller, request): AuthenticatedQuery,
 ) -> Result<Response, ApiError> {
     let chunks = service.query(caller, request).await?;
     let length = chunks.iter().map(Bytes::len).sum::<usize>().to_string();
@@ -38,11 +38,12 @@ pub async fn query(
     responses((status = 200, content_type = "application/x-ndjson", body = ExportHead,
         description = "An `ExportHead`, an array of cells for each row, and an `ExportEnd`, each on a line")))]
 pub async fn export(
-    State(service): Shared,
-    Submitted(caller, request): Submitted,
+    State(service): ServiceState,
+    AuthenticatedQuery(caller, request): AuthenticatedQuery,
 ) -> Result<Response, ApiError> {
     let (mut chunks, hangup) = service.export(caller, request);
-    // An error that comes before the first rows can still have its own status.
+    // The response waits for the first chunk, so that an error before any row gets its own HTTP
+    // status.
     let lost = || ErrorCode::Unavailable.because("dq failed while it ran the query");
     let first = chunks.recv().await.ok_or_else(lost)??;
     let rest = stream::poll_fn(move |context| {
@@ -61,8 +62,8 @@ fn last_line(error: Error) -> serde_json::Result<Bytes> {
 #[utoipa::path(post, path = "/v1/explain", tag = "data", request_body = QueryRequest,
     responses((status = 200, description = "The plan", body = ExplainReply)))]
 pub async fn explain(
-    State(service): Shared,
-    Submitted(caller, request): Submitted,
+    State(service): ServiceState,
+    AuthenticatedQuery(caller, request): AuthenticatedQuery,
 ) -> Result<Json<ExplainReply>, ApiError> {
     Ok(Json(service.explain(caller, request).await?))
 }
@@ -77,7 +78,7 @@ pub async fn explain(
         ("session" = Option<String>, Query)),
     responses((status = 200, description = "The tables", body = SchemaReply)))]
 pub async fn schema(
-    State(service): Shared,
+    State(service): ServiceState,
     caller: Caller,
     uri: Uri,
 ) -> Result<Json<SchemaReply>, ApiError> {
@@ -89,6 +90,9 @@ pub async fn schema(
 /// Who the token says the caller is, and the roles that they may use.
 #[utoipa::path(get, path = "/v1/whoami", tag = "data",
     responses((status = 200, description = "The caller", body = Whoami)))]
-pub async fn whoami(State(service): Shared, caller: Caller) -> Result<Json<Whoami>, ApiError> {
+pub async fn whoami(
+    State(service): ServiceState,
+    caller: Caller,
+) -> Result<Json<Whoami>, ApiError> {
     Ok(Json(service.whoami(&caller).await?))
 }

@@ -44,9 +44,9 @@ impl<P: Permission> FromRequestParts<Arc<Service>> for Manager<P> {
 }
 
 /// A caller and their query. The body is read only after the token has been accepted.
-pub struct Submitted(pub Caller, pub QueryRequest);
+pub struct AuthenticatedQuery(pub Caller, pub QueryRequest);
 
-impl FromRequest<Arc<Service>> for Submitted {
+impl FromRequest<Arc<Service>> for AuthenticatedQuery {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, ApiError> {
@@ -54,7 +54,7 @@ impl FromRequest<Arc<Service>> for Submitted {
         let caller = Caller::from_request_parts(&mut parts, service).await?;
         match json_body(body, MAX_REQUEST_BYTES).await {
             Ok(query) => Ok(Self(caller, query)),
-            Err(error) => Err(service.refused(&caller, &action(&parts), error).await.into()),
+            Err(error) => Err(service.log_refusal(&caller, &action(&parts), error).await.into()),
         }
     }
 }

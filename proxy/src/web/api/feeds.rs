@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
 use super::audit::filter;
-use super::{ApiError, NDJSON, Shared};
+use super::{ApiError, NDJSON, ServiceState};
 use crate::policy::{Auditor, Manager};
 use crate::web::request::{malformed, query_string};
 
@@ -29,7 +29,7 @@ struct After {
     responses((status = 200, content_type = "application/x-ndjson", body = Record,
         description = "A record on each line, up to a signed head")))]
 pub async fn events(
-    State(service): Shared,
+    State(service): ServiceState,
     auditor: Manager<Auditor>,
     uri: Uri,
 ) -> Result<Response, ApiError> {
@@ -39,7 +39,7 @@ pub async fn events(
     }
     let log = service.read_log(&auditor, format!("events after {after}"), None).await?;
     log.check_position(after)?;
-    // An error breaks the connection, so that no client takes a part for the whole.
+    // An error aborts the connection, so that no client mistakes a partial log for a complete one.
     Ok(lines(log.into_records(after)))
 }
 
@@ -52,7 +52,7 @@ pub async fn events(
     responses((status = 200, content_type = "application/x-ndjson", body = FeedLine,
         description = "A query on each line, and then `next` or `error`")))]
 pub async fn export(
-    State(service): Shared,
+    State(service): ServiceState,
     auditor: Manager<Auditor>,
     uri: Uri,
 ) -> Result<Response, ApiError> {
@@ -69,7 +69,7 @@ pub async fn export(
     responses((status = 200, content_type = "application/x-ndjson", body = FeedLine,
         description = "Queries, each batch followed by `next`, until the token expires")))]
 pub async fn follow(
-    State(service): Shared,
+    State(service): ServiceState,
     auditor: Manager<Auditor>,
     uri: Uri,
 ) -> Result<Response, ApiError> {

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::extract::{json_body, last_segment, page_limit};
-use super::{ApiError, Shared};
+use super::{ApiError, ServiceState};
 use crate::policy::{Admin, Manager, Reader};
 use crate::web::request::query_string;
 
@@ -40,7 +40,7 @@ pub async fn read(reader: Manager<Reader>) -> Response {
     request_body = Mappings,
     responses((status = 200, description = "The state found after the change", body = Mappings)))]
 pub async fn replace(
-    State(service): Shared,
+    State(service): ServiceState,
     admin: Manager<Admin>,
     body: Body,
 ) -> Result<Json<Mappings>, ApiError> {
@@ -60,7 +60,7 @@ pub async fn status(reader: Manager<Reader>) -> Json<MarkedMappings> {
     operation_id = "mappings_history",
     responses((status = 200, description = "One page", body = History)))]
 pub async fn history(
-    State(service): Shared,
+    State(service): ServiceState,
     reader: Manager<Reader>,
     uri: Uri,
 ) -> Result<Json<History>, ApiError> {
@@ -74,7 +74,7 @@ pub async fn history(
     operation_id = "read_revision", params(("revision" = Revision, Path)),
     responses((status = 200, description = "That revision", body = Mappings)))]
 pub async fn revision(
-    State(service): Shared,
+    State(service): ServiceState,
     reader: Manager<Reader>,
     uri: Uri,
 ) -> Result<Json<Mappings>, ApiError> {

@@ -22,7 +22,7 @@ use self::error::ApiError;
 use crate::config::Config;
 use crate::service::Service;
 
-type Shared = axum::extract::State<Arc<Service>>;
+type ServiceState = axum::extract::State<Arc<Service>>;
 
 const NDJSON: &str = "application/x-ndjson";
 

@@ -9,7 +9,7 @@ use axum::{Extension, Json};
 use dq_api::ErrorCode;
 use dq_api::login::LoginReply;
 
-use super::{ApiError, Shared};
+use super::{ApiError, ServiceState};
 use crate::config::Config;
 
 /// The replies that are built once for each configuration.
@@ -28,7 +28,7 @@ pub async fn healthz() -> &'static str {
 /// The mappings can be read and the log can be written.
 #[utoipa::path(get, path = "/readyz", tag = "open", security(()),
     responses((status = 200, description = "Ready", body = String)))]
-pub async fn readyz(State(service): Shared) -> Result<&'static str, ApiError> {
+pub async fn readyz(State(service): ServiceState) -> Result<&'static str, ApiError> {
     if service.is_ready().await {
         Ok("ok\n")
     } else {

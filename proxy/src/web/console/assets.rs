@@ -1,4 +1,4 @@
-//! The files that are built into the binary.
+//! The style sheet and the icon, which are compiled into the binary.
 
 use std::sync::LazyLock;
 
@@ -12,16 +12,17 @@ const STYLE: &str = concat!(
     include_str!("assets/data.css")
 );
 const ICON: &str = include_str!("assets/icon.svg");
-const KEEP: &str = "public, max-age=3600";
+const CACHE_FOR_AN_HOUR: &str = "public, max-age=3600";
 
-/// It changes with the style sheet, so that no browser shows new pages in an old style.
+/// The style sheet's URL holds a hash of its contents, so that no browser shows new pages with a
+/// cached older style.
 pub static STYLE_LINK: LazyLock<String> =
     LazyLock::new(|| format!("style.css?{}", hex::encode(&Hash::of(&[STYLE.as_bytes()]).0[..4])));
 
 pub async fn style() -> impl IntoResponse {
-    ([(CONTENT_TYPE, "text/css; charset=utf-8"), (CACHE_CONTROL, KEEP)], STYLE)
+    ([(CONTENT_TYPE, "text/css; charset=utf-8"), (CACHE_CONTROL, CACHE_FOR_AN_HOUR)], STYLE)
 }
 
 pub async fn icon() -> impl IntoResponse {
-    ([(CONTENT_TYPE, "image/svg+xml"), (CACHE_CONTROL, KEEP)], ICON)
+    ([(CONTENT_TYPE, "image/svg+xml"), (CACHE_CONTROL, CACHE_FOR_AN_HOUR)], ICON)
 }

@@ -1,4 +1,4 @@
-//! The log's signed head and key, and a verification of all of it.
+//! The page that shows the log's signed head and key, and verifies the whole log.
 
 use axum::extract::State;
 use dq_api::Error;
@@ -7,15 +7,15 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::view::{self, Page, Section, Tone, fact, number};
-use super::{Shared, Visit};
+use super::{Authorized, ConsoleState};
 use crate::policy::Auditor;
 use crate::service::Service;
 
-pub async fn show(State(console): Shared, auditor: Visit<Auditor>) -> Page {
+pub async fn show(State(console): ConsoleState, auditor: Authorized<Auditor>) -> Page {
     page(&console.service, &auditor, html! {}).await
 }
 
-pub async fn verify(State(console): Shared, auditor: Visit<Auditor>) -> Page {
+pub async fn verify(State(console): ConsoleState, auditor: Authorized<Auditor>) -> Page {
     let verdict = match console.service.verify_log(&auditor, Anchor::default()).await {
         Ok(Verdict::Whole(verified)) => whole(&verified),
         Ok(Verdict::Broken(broken)) => not_whole(&broken),
@@ -24,8 +24,9 @@ pub async fn verify(State(console): Shared, auditor: Visit<Auditor>) -> Page {
     page(&console.service, &auditor, verdict).await
 }
 
-/// A log whose end was tampered with cannot be read, and must still be open to a verification.
-async fn page(service: &Service, auditor: &Visit<Auditor>, verdict: Markup) -> Page {
+/// If the log's end was tampered with, its head cannot be read. The page is still shown, so that
+/// the auditor can run a verification.
+async fn page(service: &Service, auditor: &Authorized<Auditor>, verdict: Markup) -> Page {
     let head = async { service.read_log(auditor, "the signed head", None).await?.signed_head() };
     let head: Result<_, Error> = head.await;
     let about = "Each record of the log is chained to the one before, and the end is signed.";

@@ -1,16 +1,17 @@
 //! The web console: pages rendered on the server, with no script. It reaches data only through
 //! the [`Service`], as the API does.
 //!
-//! Every page is directly under `/console/` and every link is relative, so any path prefix works.
+//! Every page is directly under `/console/` and every link is relative, so the console works under
+//! any path prefix.
 
+mod access;
 mod assets;
+mod cipher;
 mod cookies;
-mod gate;
 mod integrity;
 mod mappings;
 mod protection;
 mod queries;
-mod seal;
 mod sign_in;
 mod view;
 
@@ -22,54 +23,51 @@ use axum::response::Redirect;
 use axum::routing::{any, get, post};
 use dq_api::ErrorCode;
 
-use self::cookies::Jar;
-use self::gate::Visit;
-use self::seal::Seal;
-pub use self::sign_in::Invitation;
+use self::access::Authorized;
+use self::cipher::Cipher;
+use self::cookies::CookieSettings;
+pub use self::sign_in::DemoLink;
 use self::sign_in::Provider;
-use self::view::{Problem, Section};
+use self::view::{ErrorPage, Section};
 use crate::policy::{Auditor, Reader};
 use crate::service::Service;
 
 struct Console {
     service: Arc<Service>,
-    seal: Seal,
-    jar: Jar,
+    cipher: Cipher,
+    cookies: CookieSettings,
     providers: Vec<Provider>,
-    invitation: Option<Invitation>,
+    demo_link: Option<DemoLink>,
 }
 
-type Shared = axum::extract::State<Arc<Console>>;
+type ConsoleState = axum::extract::State<Arc<Console>>;
 
-pub fn routes<S>(
-    service: Arc<Service>,
-    invitation: Option<Invitation>,
-) -> anyhow::Result<Router<S>> {
+pub fn routes<S>(service: Arc<Service>, demo_link: Option<DemoLink>) -> anyhow::Result<Router<S>> {
     let config = service.config();
     let console = Arc::new(Console {
-        seal: Seal::new(config.store.signing_key_file.clone()),
-        jar: Jar::new(config),
+        cipher: Cipher::new(config.store.signing_key_file.clone()),
+        cookies: CookieSettings::new(config),
         providers: Provider::all(config)?,
-        invitation,
+        demo_link,
         service,
     });
     let signed_in = Router::new()
         .route("/console/", get(home))
         .route("/console/queries", get(queries::list))
-        .route("/console/query", get(queries::one))
+        .route("/console/query", get(queries::detail))
         .route("/console/export", get(queries::export))
         .route("/console/mappings", get(mappings::list))
         .route("/console/mapping", get(mappings::open).post(mappings::submit))
         .route("/console/history", get(mappings::history))
         .route("/console/check", get(mappings::check))
         .route("/console/integrity", get(integrity::show).post(integrity::verify))
-        .route_layer(from_fn_with_state(Arc::clone(&console), gate::admit));
+        .route_layer(from_fn_with_state(Arc::clone(&console), access::require_sign_in));
     let open = Router::new()
         .route("/console", get(async || Redirect::to("console/")))
-        .route("/console/sign-in", get(sign_in::offer).post(sign_in::with_token))
+        .route("/console/sign-in", get(sign_in::show).post(sign_in::with_token))
         .route("/console/start", get(sign_in::start))
         .route("/console/callback", get(sign_in::callback))
-        .route("/console/demo", get(sign_in::by_invitation))
+        .route("/console/demo", get(sign_in::with_demo_link))
         .route("/console/sign-out", post(sign_in::sign_out))
         .route("/console/style.css", get(assets::style))
         .route("/console/icon.svg", get(assets::icon))
@@ -77,16 +75,16 @@ pub fn routes<S>(
     let routes = signed_in.merge(open);
     Ok(routes
         .route_layer(from_fn_with_state(Arc::clone(&console), protection::refuse_other_sites))
-        .route_layer(from_fn(view::frame))
+        .route_layer(from_fn(view::add_layout))
         .route_layer(from_fn(protection::add_headers))
         .with_state(console))
 }
 
-async fn home(reader: Visit<Reader>) -> Redirect {
+async fn home(reader: Authorized<Reader>) -> Redirect {
     let first = if reader.is_also::<Auditor>() { Section::Queries } else { Section::Mappings };
     Redirect::to(first.link())
 }
 
-async fn no_such_page() -> Problem {
+async fn no_such_page() -> ErrorPage {
     ErrorCode::NotFound.because("the console has no such page").into()
 }

@@ -1,4 +1,5 @@
-//! What holds for every request and response of the console, signed in or not.
+//! Security headers and the cross-site check. They apply to every request of the console, whether
+//! or not anyone is signed in.
 
 use axum::extract::{Request, State};
 use axum::http::header::{CACHE_CONTROL, HOST, ORIGIN};
@@ -8,8 +9,8 @@ use axum::response::Response;
 use dq_api::ErrorCode;
 use url::Url;
 
-use super::Shared;
-use super::view::Problem;
+use super::ConsoleState;
+use super::view::ErrorPage;
 
 const HEADERS: [(&str, &str); 6] = [
     (
@@ -35,15 +36,15 @@ pub async fn add_headers(request: Request, next: Next) -> Response {
     response
 }
 
-/// The first wall against forged forms, and the one that covers signing in and out. The second is
-/// the gate's form token.
+/// The first defence against forged forms, and the only one for signing in and out. The second is
+/// the form token in `access`.
 pub async fn refuse_other_sites(
-    State(console): Shared,
+    State(console): ConsoleState,
     request: Request,
     next: Next,
-) -> Result<Response, Problem> {
+) -> Result<Response, ErrorPage> {
     let public_url = console.service.config().public_url.as_ref();
-    if !request.method().is_safe() && is_from_elsewhere(request.headers(), public_url) {
+    if !request.method().is_safe() && is_cross_site(request.headers(), public_url) {
         let error = ErrorCode::Forbidden
             .because("this form was sent from another site, so nothing was changed");
         return Err(error.into());
@@ -51,8 +52,8 @@ pub async fn refuse_other_sites(
     Ok(next.run(request).await)
 }
 
-/// Browsers send one of these two headers with every form, and no page can set them.
-fn is_from_elsewhere(headers: &HeaderMap, public_url: Option<&Url>) -> bool {
+/// Browsers send `Sec-Fetch-Site` or `Origin` with every form, and no page can set either.
+fn is_cross_site(headers: &HeaderMap, public_url: Option<&Url>) -> bool {
     if let Some(site) = headers.get("sec-fetch-site") {
         return site != "same-origin" && site != "none";
     }

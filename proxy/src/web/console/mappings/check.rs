@@ -1,4 +1,4 @@
-//! What a login would get, and through which mapping.
+//! The page that shows which roles a login would get, and through which mappings.
 
 use axum::extract::State;
 use axum::http::Uri;
@@ -8,18 +8,18 @@ use dq_api::mapping::{AccessCheck, SimulatedLogin};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::draft::given;
+use super::draft::non_empty;
 use super::form::issuer_field;
 use super::{claims, table};
 use crate::config::Config;
 use crate::policy::Reader;
-use crate::web::console::view::{self, Page, Problem, Section, Tone, count, field, plain};
-use crate::web::console::{Shared, Visit};
+use crate::web::console::view::{self, ErrorPage, Page, Section, Tone, count, field, plain};
+use crate::web::console::{Authorized, ConsoleState};
 use crate::web::request::query_string;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Typed {
+struct CheckForm {
     issuer: String,
     subject: String,
     email: String,
@@ -30,16 +30,16 @@ struct Typed {
 }
 
 pub async fn check(
-    State(console): Shared,
-    reader: Visit<Reader>,
+    State(console): ConsoleState,
+    reader: Authorized<Reader>,
     uri: Uri,
-) -> Result<Response, Problem> {
-    let typed: Typed = query_string(&uri)?;
-    let checked = given(&typed.issuer).map(|_| reader.policy().check_access(&typed.login()?));
+) -> Result<Response, ErrorPage> {
+    let form: CheckForm = query_string(&uri)?;
+    let checked = non_empty(&form.issuer).map(|_| reader.policy().check_access(&form.login()?));
     let status = checked.iter().find_map(|it| it.as_ref().err()).map(view::status);
     let body = html! {
         (view::heading("Access check", "What a login would get, and through which mapping.", html! {}))
-        (typed.form(console.service.config()))
+        (form.render(console.service.config()))
         @match &checked {
             Some(Ok(found)) => (answer(found)),
             Some(Err(error)) => (view::error_notice(error)),
@@ -53,20 +53,20 @@ pub async fn check(
         .into_response())
 }
 
-impl Typed {
+impl CheckForm {
     fn login(&self) -> Result<SimulatedLogin, Error> {
         Ok(SimulatedLogin {
             issuer: self.issuer.as_str().into(),
-            subject: given(&self.subject).map(String::from),
-            email: given(&self.email).map(String::from),
+            subject: non_empty(&self.subject).map(String::from),
+            email: non_empty(&self.email).map(String::from),
             email_unverified: self.email_unverified,
-            groups: self.groups.lines().filter_map(given).map(String::from).collect(),
+            groups: self.groups.lines().filter_map(non_empty).map(String::from).collect(),
             groups_left_out: self.groups_left_out,
             claims: claims::parse(&self.claims)?,
         })
     }
 
-    fn form(&self, config: &Config) -> Markup {
+    fn render(&self, config: &Config) -> Markup {
         let tick = |name, ticked, label| {
             html! {
                 label.tick { input type="checkbox" name=(name) value="true" checked[ticked]; (label) }

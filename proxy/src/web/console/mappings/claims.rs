@@ -1,4 +1,4 @@
-//! Claims as text in a form: `NAME=VALUE` on each line, or JSON for what lines cannot say.
+//! Claims as text in a form: `NAME=VALUE` on each line, or JSON where lines cannot express them.
 
 use dq_api::mapping::{ExpectedClaim, ExpectedClaims, parse_claim};
 use dq_api::{Error, ErrorCode};
@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 pub const HELP: &str = "One `NAME=VALUE` on each line, or a JSON object for nested claims.";
 
-/// As a mapping's conditions, or as a token's claims.
+/// Parses the conditions of a mapping, or the claims of a token.
 pub fn parse<Claims: DeserializeOwned>(text: &str) -> Result<Claims, Error> {
     let invalid = |why: String| ErrorCode::BadRequest.because(why).with_hint(HELP);
     let malformed = |cause| invalid(format!("the claims are not valid: {cause}"));
@@ -25,7 +25,7 @@ pub fn parse<Claims: DeserializeOwned>(text: &str) -> Result<Claims, Error> {
     serde_json::from_value(claims.into()).map_err(malformed)
 }
 
-/// Text that [`parse`] reads back exactly.
+/// Formats `claims` so that [`parse`] reads them back exactly.
 pub fn write(claims: &ExpectedClaims) -> String {
     let lines = claims.iter().filter_map(|(name, value)| match value {
         ExpectedClaim::Text(value) => Some(format!("{name}={value}")),

@@ -1,4 +1,5 @@
-//! A draft that was decided on a revision that has since moved.
+//! Handles a draft that is based on an outdated revision, because another admin changed the
+//! mappings meanwhile.
 
 use dq_api::Error;
 use dq_api::mapping::{Difference, Effect, Mapping, Mappings};
@@ -10,26 +11,27 @@ use crate::policy::{Admin, Manager};
 use crate::service::Service;
 use crate::web::console::view::{self, Page, Section, Tone};
 
-const MOST_CHANGES_SHOWN: usize = 5;
+const MAX_CHANGES_SHOWN: usize = 5;
 
 pub struct Conflict {
-    /// The same input, to be decided on the newer state. `None` if what it would remove is gone.
+    /// The same input, rebased on the current revision. It is `None` if the mapping that it would
+    /// remove is gone.
     pub draft: Option<Draft>,
-    /// What happened meanwhile.
-    pub account: Markup,
+    /// Tells the admin what changed meanwhile.
+    pub explanation: Markup,
 }
 
 impl Conflict {
     /// `admin` must have been checked since the conflict was found.
-    pub async fn study(
+    pub async fn explain(
         service: &Service,
         admin: &Manager<Admin>,
         mut draft: Draft,
     ) -> Result<Self, Error> {
         let now = admin.policy().mappings();
-        let before = Some(history::after(now.revision));
+        let before = Some(history::next_revision(now.revision));
         let mut changes =
-            service.mapping_history(admin, before, MOST_CHANGES_SHOWN + 1).await?.changes;
+            service.mapping_history(admin, before, MAX_CHANGES_SHOWN + 1).await?.changes;
         changes.retain(|change| Some(change.revision) > draft.revision);
 
         let is_gone = draft.old(now).is_err();
@@ -54,12 +56,12 @@ impl Conflict {
                 "The mapping that you changed is gone. Your input is kept below, as a new one."
             }
         };
-        let account = html! {
+        let explanation = html! {
             (view::notice(Tone::Warning, "Not saved: the mappings changed meanwhile.", html! {
                 (advice)
             }))
-            @for change in changes.iter().take(MOST_CHANGES_SHOWN) { (history::card(change)) }
-            @if changes.len() > MOST_CHANGES_SHOWN {
+            @for change in changes.iter().take(MAX_CHANGES_SHOWN) { (history::card(change)) }
+            @if changes.len() > MAX_CHANGES_SHOWN {
                 p.help {
                     "The " a href="history" target="_blank" { "history" }
                     " has the changes before these."
@@ -67,12 +69,15 @@ impl Conflict {
             }
         };
         draft.revision = Some(now.revision);
-        Ok(Self { draft: (draft.intent != Intent::Remove || !is_gone).then_some(draft), account })
+        Ok(Self {
+            draft: (draft.intent != Intent::Remove || !is_gone).then_some(draft),
+            explanation,
+        })
     }
 }
 
-/// What another admin made of `old`. If a draft that changes it were added beside that, the two
-/// together could grant more than either admin meant.
+/// Finds the mapping that another admin replaced `old` with. The draft must replace that one: if it
+/// were added beside it, the two together could grant more than either admin meant.
 fn successor(old: &Mapping, then: &Mappings, now: &Mappings) -> Option<Mapping> {
     let is_block = |it: &Mapping| it.effect == Effect::Block;
     let added = Difference::between(&then.mappings, &now.mappings).added.into_iter();
@@ -81,8 +86,8 @@ fn successor(old: &Mapping, then: &Mappings, now: &Mappings) -> Option<Mapping> 
     alike.max_by_key(|it| it.is_variant_of(old))
 }
 
-pub fn nothing_left(account: Markup) -> Page {
+pub fn nothing_left(explanation: Markup) -> Page {
     const TITLE: &str = "Nothing was removed";
     let back = html! { a.button href="mappings" { "Back to the mappings" } };
-    Page::new(Section::Mappings, TITLE, html! { (view::heading(TITLE, "", back)) (account) })
+    Page::new(Section::Mappings, TITLE, html! { (view::heading(TITLE, "", back)) (explanation) })
 }

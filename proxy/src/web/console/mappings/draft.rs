@@ -1,4 +1,5 @@
-//! One edit as its form holds it: all text, so that whatever was typed can be shown again.
+//! One edit, as its form holds it. Every field is text, so that even invalid input can be shown
+//! again.
 
 use dq_api::mapping::{Effect, Mapping, MappingFields, Mappings, parse_expiry};
 use dq_api::{Error, ErrorCode, Revision, RoleName, SourceName};
@@ -21,9 +22,9 @@ pub enum Intent {
 #[serde(default)]
 pub struct Draft {
     pub intent: Intent,
-    /// The state that it was decided on. A link from elsewhere has none yet.
+    /// The revision that the admin saw. It is `None` when the form is opened from a link.
     pub revision: Option<Revision>,
-    /// The fingerprint of the mapping that it changes or removes.
+    /// The fingerprint of the mapping that the draft changes or removes.
     pub was: Option<String>,
     pub issuer: String,
     pub kind: String,
@@ -36,7 +37,7 @@ pub struct Draft {
     pub note: String,
 }
 
-/// A source and a role as one choice.
+/// Encodes a source and a role as the value of one `option`.
 pub fn role_value(source: &SourceName, role: &RoleName) -> String {
     serde_json::to_string(&(source, role)).unwrap_or_default()
 }
@@ -46,7 +47,7 @@ fn invalid(why: &str) -> Error {
 }
 
 impl Draft {
-    /// The draft that leaves `mapping` as it is.
+    /// A draft that is filled in from `mapping`, and so changes nothing yet.
     pub fn of(mapping: &Mapping) -> Self {
         let (kind, name) = mapping.who.identity.parts();
         let (intent, role, priority) = match &mapping.effect {
@@ -70,7 +71,7 @@ impl Draft {
         }
     }
 
-    /// The mapping that it changes or removes, if it names one.
+    /// The mapping that the draft changes or removes, if it names one.
     pub fn old<'a>(&self, now: &'a Mappings) -> Result<Option<&'a Mapping>, Error> {
         let Some(was) = &self.was else { return Ok(None) };
         let found = now.mappings.iter().find(|mapping| table::fingerprint(mapping) == *was);
@@ -79,17 +80,18 @@ impl Draft {
         })
     }
 
-    /// The whole set that it leads to. A new mapping takes the place of its twins, or adding an
-    /// expiry would leave the old access standing.
+    /// The mappings as they would be after this edit. A new mapping replaces any that gives the
+    /// same callers the same role, because otherwise adding an expiry would leave the old access in
+    /// place.
     pub fn applied_to(&self, now: &Mappings) -> Result<Mappings, Error> {
         let (old, new) = (self.old(now)?, self.mapping()?);
-        let goes = |it: &Mapping| match old {
+        let is_replaced = |it: &Mapping| match old {
             Some(old) => it == old,
             None => new.as_ref().is_some_and(|new| new.is_variant_of(it)),
         };
         let mut mappings = now.mappings.clone();
-        let place = mappings.iter().position(goes).unwrap_or(mappings.len());
-        mappings.retain(|it| !goes(it));
+        let place = mappings.iter().position(is_replaced).unwrap_or(mappings.len());
+        mappings.retain(|it| !is_replaced(it));
         mappings.splice(place..place, new);
         if mappings == now.mappings {
             return Err(invalid("the mappings already say this, so it would change nothing"));
@@ -106,7 +108,7 @@ impl Draft {
             }
         };
         let name_if = |kind| (self.kind == kind).then(|| self.name.trim().to_owned());
-        let priority = given(&self.priority).map(str::parse).transpose();
+        let priority = non_empty(&self.priority).map(str::parse).transpose();
         let fields = MappingFields {
             issuer: self.issuer.as_str().into(),
             subject: name_if("subject"),
@@ -117,13 +119,13 @@ impl Draft {
             role,
             priority: priority.map_err(|_| invalid("the priority must be a whole number"))?,
             block: self.intent == Intent::Block,
-            expires_at: given(&self.expires).map(expiry).transpose()?,
-            note: given(&self.note).map(|note| note.replace("\r\n", "\n")),
+            expires_at: non_empty(&self.expires).map(expiry).transpose()?,
+            note: non_empty(&self.note).map(|note| note.replace("\r\n", "\n")),
         };
         Mapping::try_from(fields).map(Some).map_err(|cause| invalid(&cause.to_string()))
     }
 
-    /// The fields for which `is_hidden` holds, as inputs that carry them on unseen.
+    /// Renders the fields for which `is_hidden` is true as hidden inputs.
     pub fn hidden_inputs(&self, is_hidden: impl Fn(&str) -> bool) -> Markup {
         let form = serde_urlencoded::to_string(self).unwrap_or_default();
         html! {
@@ -134,7 +136,7 @@ impl Draft {
     }
 }
 
-pub fn given(text: &str) -> Option<&str> {
+pub fn non_empty(text: &str) -> Option<&str> {
     Some(text.trim()).filter(|text| !text.is_empty())
 }
 

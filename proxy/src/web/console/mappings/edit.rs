@@ -1,5 +1,5 @@
-//! An edit, from its form through its review to the store. Each step names the revision that the
-//! admin saw, and whatever stops it gives their input back.
+//! The steps of an edit: the form, the review, and saving. Each step names the revision that the
+//! admin saw, and any failure shows their input again.
 
 use axum::body::Bytes;
 use axum::extract::State;
@@ -14,9 +14,9 @@ use super::draft::{Draft, Intent};
 use super::{form, history, review};
 use crate::policy::Admin;
 use crate::service::Service;
-use crate::web::console::gate::fields;
-use crate::web::console::view::{self, Problem};
-use crate::web::console::{Shared, Visit};
+use crate::web::console::access::parse_form;
+use crate::web::console::view::{self, ErrorPage};
+use crate::web::console::{Authorized, ConsoleState};
 use crate::web::request::query_string;
 
 /// The button that was pressed.
@@ -29,43 +29,43 @@ enum Step {
 }
 
 pub async fn open(
-    State(console): Shared,
-    admin: Visit<Admin>,
+    State(console): ConsoleState,
+    admin: Authorized<Admin>,
     uri: Uri,
-) -> Result<Response, Problem> {
+) -> Result<Response, ErrorPage> {
     let (mut draft, now): (Draft, _) = (query_string(&uri)?, admin.policy().mappings());
-    // With a revision, it is a form that was kept through a sign-in.
+    // A URL with a revision holds a form that was kept during a sign-in, and is shown as it is.
     if draft.revision.is_none() {
         if let Some(old) = draft.old(now)?.filter(|_| draft.intent != Intent::Remove) {
             draft = Draft::of(old);
         }
         draft.revision = Some(now.revision);
     }
-    take(Step::Edit, &console.service, &admin, draft).await
+    run_step(Step::Edit, &console.service, &admin, draft).await
 }
 
 pub async fn submit(
-    State(console): Shared,
-    admin: Visit<Admin>,
+    State(console): ConsoleState,
+    admin: Authorized<Admin>,
     form: Bytes,
-) -> Result<Response, Problem> {
-    take(fields(&form)?, &console.service, &admin, fields(&form)?).await
+) -> Result<Response, ErrorPage> {
+    run_step(parse_form(&form)?, &console.service, &admin, parse_form(&form)?).await
 }
 
-async fn take(
+async fn run_step(
     step: Step,
     service: &Service,
-    admin: &Visit<Admin>,
+    admin: &Authorized<Admin>,
     draft: Draft,
-) -> Result<Response, Problem> {
-    match attempt(step, service, admin, &draft).await {
+) -> Result<Response, ErrorPage> {
+    match try_step(step, service, admin, &draft).await {
         Ok(response) => Ok(response),
         Err(error) if error.code == ErrorCode::Conflict => {
             let admin = admin.checked_again(service).await?;
-            let Conflict { draft, account } = Conflict::study(service, &admin, draft).await?;
+            let Conflict { draft, explanation } = Conflict::explain(service, &admin, draft).await?;
             let page = match draft {
-                Some(draft) => show(service, &admin, &draft, account)?,
-                None => conflict::nothing_left(account).into_response(),
+                Some(draft) => show_draft(service, &admin, &draft, explanation)?,
+                None => conflict::nothing_left(explanation).into_response(),
             };
             Ok((StatusCode::CONFLICT, page).into_response())
         }
@@ -77,10 +77,10 @@ async fn take(
     }
 }
 
-async fn attempt(
+async fn try_step(
     step: Step,
     service: &Service,
-    admin: &Visit<Admin>,
+    admin: &Authorized<Admin>,
     draft: &Draft,
 ) -> Result<Response, Error> {
     let policy = admin.policy();
@@ -91,20 +91,21 @@ async fn attempt(
         return Err(policy.conflict(decided_on));
     }
     Ok(match step {
-        Step::Edit => show(service, admin, draft, html! {})?,
+        Step::Edit => show_draft(service, admin, draft, html! {})?,
         Step::Review => review::page(admin, draft, html! {})?.into_response(),
         Step::Save => {
             let proposed = draft.applied_to(policy.mappings())?;
             service.change_mappings(admin, &proposed).await?;
-            Redirect::to(&format!("mappings?saved={}", history::after(decided_on))).into_response()
+            Redirect::to(&format!("mappings?saved={}", history::next_revision(decided_on)))
+                .into_response()
         }
     })
 }
 
-/// A removal has no form, and begins at its review.
-fn show(
+/// Shows the draft's form. A removal has no form, so its review is shown.
+fn show_draft(
     service: &Service,
-    admin: &Visit<Admin>,
+    admin: &Authorized<Admin>,
     draft: &Draft,
     above: Markup,
 ) -> Result<Response, Error> {

@@ -1,4 +1,4 @@
-//! The form that adds, changes or blocks.
+//! The form for adding or changing a mapping or a block.
 
 use maud::{Markup, html};
 
@@ -6,13 +6,13 @@ use super::claims;
 use super::draft::{Draft, Intent, role_value};
 use crate::config::Config;
 use crate::policy::Admin;
-use crate::web::console::Visit;
+use crate::web::console::Authorized;
 use crate::web::console::view::{self, Page, Section, field, options};
 
 const KINDS: [(&str, &str); 3] = [("group", "Group"), ("email", "Email"), ("subject", "Subject")];
 
-/// `above` says why the form is shown again, if it is.
-pub fn page(config: &Config, admin: &Visit<Admin>, draft: &Draft, above: Markup) -> Page {
+/// `above` is shown above the form, to say why it is shown again.
+pub fn page(config: &Config, admin: &Authorized<Admin>, draft: &Draft, above: Markup) -> Page {
     let (title, about) = match (draft.intent, &draft.was) {
         (Intent::Grant, None) => {
             ("Add a mapping", "Give a group, a person or a workload one role.")
@@ -42,7 +42,8 @@ pub fn page(config: &Config, admin: &Visit<Admin>, draft: &Draft, above: Markup)
     Page::new(Section::Mappings, title, body)
 }
 
-/// Of several, none is chosen at first: a block at the wrong issuer would block nobody.
+/// If there are several issuers, none is preselected, because a block at the wrong issuer would
+/// block nobody.
 pub fn issuer_field(config: &Config, chosen: &str) -> Markup {
     let issuers = config.issuers.iter().map(|issuer| (issuer.name.as_str(), issuer.name.as_str()));
     let control = html! {

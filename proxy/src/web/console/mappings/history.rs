@@ -1,4 +1,4 @@
-//! Who changed what, and when.
+//! The page that shows who changed the mappings, how and when.
 
 use axum::extract::State;
 use axum::http::Uri;
@@ -10,23 +10,23 @@ use serde::Deserialize;
 use super::table;
 use crate::policy::Reader;
 use crate::service::Service;
-use crate::web::console::view::{self, Page, Problem, Section, Tone, plain};
-use crate::web::console::{Shared, Visit};
+use crate::web::console::view::{self, ErrorPage, Page, Section, Tone, plain};
+use crate::web::console::{Authorized, ConsoleState};
 use crate::web::request::query_string;
 
 const PAGE_CHANGES: usize = 20;
 
 #[derive(Deserialize)]
-struct QueryInput {
+struct Params {
     before: Option<Revision>,
 }
 
 pub async fn history(
-    State(console): Shared,
-    reader: Visit<Reader>,
+    State(console): ConsoleState,
+    reader: Authorized<Reader>,
     uri: Uri,
-) -> Result<Page, Problem> {
-    let QueryInput { before } = query_string(&uri)?;
+) -> Result<Page, ErrorPage> {
+    let Params { before } = query_string(&uri)?;
     let history = console.service.mapping_history(&reader, before, PAGE_CHANGES).await?;
     let older = history.next.map(|next| format!("history?before={next}"));
     let body = html! {
@@ -49,12 +49,12 @@ pub async fn history(
     Ok(Page::new(Section::History, "History", body))
 }
 
-/// The history from `revision` back.
+/// The link to the page of the history that starts at `revision`.
 pub fn revision_link(revision: Revision) -> String {
-    format!("history?before={}", after(revision))
+    format!("history?before={}", next_revision(revision))
 }
 
-pub fn after(revision: Revision) -> Revision {
+pub fn next_revision(revision: Revision) -> Revision {
     Revision(revision.0.saturating_add(1))
 }
 
@@ -72,13 +72,13 @@ pub fn card(Change { revision, time, actor, difference }: &Change) -> Markup {
     }
 }
 
-/// What the store holds of the change that made `revision`.
+/// Confirms a save, by showing the change that made `revision` as the store holds it.
 pub async fn saved(
     service: &Service,
-    reader: &Visit<Reader>,
+    reader: &Authorized<Reader>,
     revision: Revision,
 ) -> Result<Markup, Error> {
-    let history = service.mapping_history(reader, Some(after(revision)), 1).await?;
+    let history = service.mapping_history(reader, Some(next_revision(revision)), 1).await?;
     Ok(html! {
         @for change in history.changes.iter().filter(|change| change.revision == revision) {
             (view::notice(Tone::Good, &format!("Saved as revision {revision}."), html! {}))

@@ -1,4 +1,4 @@
-//! The current mappings, searched and in pages.
+//! The page that lists and searches the current mappings.
 
 use axum::extract::State;
 use axum::http::Uri;
@@ -9,14 +9,14 @@ use serde::Deserialize;
 
 use super::{history, table};
 use crate::policy::{Admin, Reader};
-use crate::web::console::view::{self, Page, Problem, Section, count, link, number};
-use crate::web::console::{Shared, Visit};
+use crate::web::console::view::{self, ErrorPage, Page, Section, count, link, number};
+use crate::web::console::{Authorized, ConsoleState};
 use crate::web::request::query_string;
 
 const PAGE_ROWS: usize = 50;
 
 #[derive(Deserialize)]
-struct QueryInput {
+struct Params {
     #[serde(default)]
     search: String,
     page: Option<usize>,
@@ -25,11 +25,11 @@ struct QueryInput {
 }
 
 pub async fn list(
-    State(console): Shared,
-    reader: Visit<Reader>,
+    State(console): ConsoleState,
+    reader: Authorized<Reader>,
     uri: Uri,
-) -> Result<Page, Problem> {
-    let QueryInput { search, page, saved } = query_string(&uri)?;
+) -> Result<Page, ErrorPage> {
+    let Params { search, page, saved } = query_string(&uri)?;
     let saved = match saved {
         Some(revision) => history::saved(&console.service, &reader, revision).await?,
         None => html! {},
@@ -76,7 +76,7 @@ pub async fn list(
             }
             @if let Some(rows) = pages.get(page - 1) {
                 @let rows = rows.iter().map(|it| (*it, marks(it))).collect();
-                .card.flush { (table::of(rows, is_admin.then_some(edit_links))) }
+                .card.flush { (table::render(rows, is_admin.then_some(edit_links))) }
                 @let place = format!("Page {page} of {}, {} in all", pages.len(), number(found.len()));
                 (view::pager(("Previous", to_page(page - 1)), &place, ("Next", to_page(page + 1))))
             } @else {

@@ -8,10 +8,10 @@ use maud::{Markup, html};
 use super::draft::{Draft, Intent};
 use super::table;
 use crate::policy::Admin;
-use crate::web::console::Visit;
+use crate::web::console::Authorized;
 use crate::web::console::view::{self, Page, Section, Tone};
 
-pub fn page(admin: &Visit<Admin>, draft: &Draft, above: Markup) -> Result<Page, Error> {
+pub fn page(admin: &Authorized<Admin>, draft: &Draft, above: Markup) -> Result<Page, Error> {
     const TITLE: &str = "Review the change";
     let (policy, now) = (admin.policy(), admin.policy().mappings());
     let proposed = draft.applied_to(now)?;
@@ -22,7 +22,8 @@ pub fn page(admin: &Visit<Admin>, draft: &Draft, above: Markup) -> Result<Page, 
     let staying = now.mappings.iter().filter(is_named).filter(|it| !removed.contains(it));
     let staying = staying.map(|it| (it, table::marks(&policy.marks(it)))).collect();
     let lifts_a_block = !difference.lifted_blocks(&proposed.mappings, Timestamp::now()).is_empty();
-    // `8h` was counted from now, and what is saved must be what is shown.
+    // A relative expiry such as `8h` is replaced by the exact time, so that what is saved is what
+    // was shown.
     let mut exact = draft.clone();
     if let Some(end) = added.first().and_then(|it| it.expires_at) {
         exact.expires = end.to_string();

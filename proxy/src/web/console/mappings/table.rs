@@ -6,10 +6,11 @@ use maud::{Markup, html};
 
 use crate::web::console::view::{Tone, badge, count, plain, time};
 
-/// A change made by `dqctl mappings apply` can touch thousands.
-const MOST_CHANGES_SHOWN: usize = 20;
+/// One `dqctl mappings apply` can change thousands of mappings.
+const MAX_CHANGES_SHOWN: usize = 20;
 
-/// Names a mapping by all that it says, so that a link to it dies when someone changes it.
+/// Identifies a mapping by a hash of its contents, so that a link to it stops working when someone
+/// changes it.
 pub fn fingerprint(mapping: &Mapping) -> String {
     hex::encode(&Hash::of(&[&serde_json::to_vec(mapping).unwrap_or_default()]).0[..12])
 }
@@ -17,8 +18,8 @@ pub fn fingerprint(mapping: &Mapping) -> String {
 /// A mapping, and the badges beside it.
 pub type Row<'a> = (&'a Mapping, Markup);
 
-/// `links` ends each row.
-pub fn of(rows: Vec<Row<'_>>, links: Option<fn(&Mapping) -> Markup>) -> Markup {
+/// Renders the table. `links` gives the contents of each row's last cell.
+pub fn render(rows: Vec<Row<'_>>, links: Option<fn(&Mapping) -> Markup>) -> Markup {
     html! {
         table.mappings {
             thead { tr { (columns()) @if links.is_some() { th.edit { span.unseen { "Edit" } } } } }
@@ -34,10 +35,10 @@ pub fn of(rows: Vec<Row<'_>>, links: Option<fn(&Mapping) -> Markup>) -> Markup {
     }
 }
 
-/// A card, unless there are no rows.
+/// Renders the table in a card with a title, or nothing if there are no rows.
 pub fn titled(title: &str, rows: Vec<Row<'_>>) -> Markup {
     html! {
-        @if !rows.is_empty() { section.card.flush { header { h2 { (title) } } (of(rows, None)) } }
+        @if !rows.is_empty() { section.card.flush { header { h2 { (title) } } (render(rows, None)) } }
     }
 }
 
@@ -49,7 +50,7 @@ pub fn difference(Difference { added, removed }: &Difference) -> Markup {
     let row = |tone, name, mapping, other| {
         html! { tr.(tone) { td.change { (name) } (cells(mapping, other, &html! {})) } }
     };
-    let hidden = |side: &[Mapping]| side.len().saturating_sub(MOST_CHANGES_SHOWN);
+    let hidden = |side: &[Mapping]| side.len().saturating_sub(MAX_CHANGES_SHOWN);
     let hidden = hidden(added) + hidden(removed);
     html! {
         table.mappings {
@@ -59,10 +60,10 @@ pub fn difference(Difference { added, removed }: &Difference) -> Markup {
                     (row("bad", "− Before", old, new))
                     (row("good", "+ After", new, old))
                 } @else {
-                    @for it in removed.iter().take(MOST_CHANGES_SHOWN) {
+                    @for it in removed.iter().take(MAX_CHANGES_SHOWN) {
                         (row("bad", "− Removed", it, it))
                     }
-                    @for it in added.iter().take(MOST_CHANGES_SHOWN) {
+                    @for it in added.iter().take(MAX_CHANGES_SHOWN) {
                         (row("good", "+ Added", it, it))
                     }
                 }
@@ -94,7 +95,7 @@ fn columns() -> Markup {
     html! { th.whom { "Who" } th { "Gets" } th.expires { "Expires (UTC)" } th { "Note" } }
 }
 
-/// What differs from `other` stands out.
+/// Renders the cells of `mapping`, and highlights those that differ from `other`.
 fn cells(mapping: &Mapping, other: &Mapping, badges: &Markup) -> Markup {
     html! {
         td.whom.differs[mapping.who != other.who] { (who(&mapping.who)) }

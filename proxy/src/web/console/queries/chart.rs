@@ -10,12 +10,13 @@ use crate::web::console::view::{count, noun, number};
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
-const MOST_BARS: i64 = 60;
-const MOST_LABELS: usize = 8;
-/// In percent of the chart. A few bars would otherwise be slabs.
-const WIDEST_BAR: f64 = 5.0;
-/// In percent. One refusal among thousands of queries must still show.
-const LOWEST_BAR: f64 = 1.5;
+const MAX_BARS: i64 = 60;
+const MAX_LABELS: usize = 8;
+/// In percent of the chart's width. Without this limit, a chart with few bars would have very wide
+/// ones.
+const MAX_BAR_WIDTH: f64 = 5.0;
+/// In percent of the chart's height. One refusal among thousands of queries must still be visible.
+const MIN_BAR_HEIGHT: f64 = 1.5;
 const RANGES: [(&str, &str); 4] =
     [("24h", "24 hours"), ("7d", "7 days"), ("30d", "30 days"), ("", "All time")];
 
@@ -28,21 +29,20 @@ struct Bar {
 
 pub struct Chart {
     bars: Vec<Bar>,
-    /// In seconds.
+    /// The time that one bar covers, in seconds.
     width: i64,
 }
 
 impl Chart {
-    /// `hours` are those that hold a query that meets `filter`, oldest first.
+    /// `hours` has a bucket for each hour with a query that matches `filter`, oldest first.
     pub fn new(hours: &[Bucket], filter: &QueryFilter, now: Timestamp) -> Self {
         let starts = || hours.iter().map(|hour| hour.start.as_second());
         let end =
             filter.until.map_or(now.as_second(), |it| now.as_second().min(it.as_second() - 1));
         let start = filter.since.map_or(end - DAY + HOUR, Timestamp::as_second).min(end);
         let (start, end) = (starts().fold(start, i64::min), starts().fold(end, i64::max));
-        let width =
-            [HOUR, 3 * HOUR, 6 * HOUR].into_iter().find(|it| (end - start) / it < MOST_BARS);
-        let width = width.unwrap_or((end - start) / MOST_BARS / DAY * DAY + DAY);
+        let width = [HOUR, 3 * HOUR, 6 * HOUR].into_iter().find(|it| (end - start) / it < MAX_BARS);
+        let width = width.unwrap_or((end - start) / MAX_BARS / DAY * DAY + DAY);
         let bar = |slot: i64| {
             let within =
                 || hours.iter().filter(|it| it.start.as_second().div_euclid(width) == slot);
@@ -85,9 +85,9 @@ impl Chart {
     fn plot(&self, filters: &Filters) -> Markup {
         let top = round_up(self.bars.iter().map(|bar| bar.queries).max().unwrap_or_default());
         let slot = 100.0 / self.bars.len() as f64;
-        let thickness = (slot * 0.72).min(WIDEST_BAR);
+        let thickness = (slot * 0.72).min(MAX_BAR_WIDTH);
         let column = |at: usize, value: u64, class: Option<&str>| {
-            let height = (value as f64 / top as f64 * 100.0).max(LOWEST_BAR);
+            let height = (value as f64 / top as f64 * 100.0).max(MIN_BAR_HEIGHT);
             let x = slot * (at as f64 + 0.5) - thickness / 2.0;
             html! {
                 @if value > 0 {
@@ -105,7 +105,8 @@ impl Chart {
                 @let since = instant(bar.start).to_string();
                 @let until = instant(bar.start + self.width).to_string();
                 @let narrowed = filters.link("queries", &[("since", &since), ("until", &until)]);
-                // The time filters do the same for the keyboard, without sixty stops.
+                // The bars are left out of the tab order, since there can be sixty. Keyboard users
+                // have the time filters.
                 a href=(narrowed) tabindex="-1" {
                     title {
                         (instant(bar.start).strftime("%Y-%m-%d %H:%M")) ": "
@@ -123,9 +124,9 @@ impl Chart {
         }
     }
 
-    /// A few bars that begin at round times, with those times.
+    /// Chooses a few bars that begin at round times, and gives each one's position and label.
     fn labels(&self) -> impl Iterator<Item = (usize, String)> {
-        let least = self.width * self.bars.len().div_ceil(MOST_LABELS) as i64;
+        let least = self.width * self.bars.len().div_ceil(MAX_LABELS) as i64;
         let round =
             [HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR].into_iter().chain((1..).map(|days| days * DAY));
         let mut round = round.skip_while(move |it| *it < least || it % self.width != 0);
@@ -151,7 +152,7 @@ fn percent(share: f64) -> String {
     format!("{share:.2}%")
 }
 
-/// The top of the axis: a round number, whose half is one too.
+/// The top of the axis: a round number, whose half is also a whole number.
 fn round_up(highest: u64) -> u64 {
     let unit = 10_u64.pow(highest.max(1).ilog10());
     highest.max(1).next_multiple_of(unit).next_multiple_of(2)
@@ -187,7 +188,7 @@ mod tests {
                 QueryFilter { since, until: Some(Timestamp::MAX), ..QueryFilter::default() };
             let chart = Chart::new(&hours, &filter, now);
             assert_eq!(chart.width, width);
-            assert!(chart.bars.len() <= 61 && (1..=MOST_LABELS).contains(&chart.labels().count()));
+            assert!(chart.bars.len() <= 61 && (1..=MAX_LABELS).contains(&chart.labels().count()));
             assert_eq!(chart.bars.iter().map(|bar| bar.queries + bar.refused).sum::<u64>(), 8);
         }
     }

@@ -1,4 +1,4 @@
-//! The queries that meet the filters as a download, in the formats of `dqctl audit export`.
+//! Downloads the queries that match the filters, in the formats of `dqctl audit export`.
 
 use std::io;
 
@@ -16,8 +16,8 @@ use maud::{Markup, html};
 
 use super::filters::Filters;
 use crate::policy::Auditor;
-use crate::web::console::view::Problem;
-use crate::web::console::{Shared, Visit};
+use crate::web::console::view::ErrorPage;
+use crate::web::console::{Authorized, ConsoleState};
 
 const FORMATS: [(&str, QueryFormat); 3] =
     [("csv", QueryFormat::Csv), ("jsonl", QueryFormat::Jsonl), ("ocsf", QueryFormat::Ocsf)];
@@ -32,10 +32,10 @@ pub fn links(filters: &Filters) -> Markup {
 }
 
 pub async fn export(
-    State(console): Shared,
-    auditor: Visit<Auditor>,
+    State(console): ConsoleState,
+    auditor: Authorized<Auditor>,
     uri: Uri,
-) -> Result<Response, Problem> {
+) -> Result<Response, ErrorPage> {
     let filters = Filters::of(&uri);
     let asked = FORMATS.into_iter().find(|(name, _)| *name == filters.get("format"));
     let (name, format) = asked
@@ -60,7 +60,8 @@ pub async fn export(
     Ok((headers, Body::from_stream(stream::iter([start]).chain(batches))).into_response())
 }
 
-/// An error breaks the connection, so that the browser does not take a part for the whole.
+/// An error aborts the connection, so that the browser does not mistake a partial download for a
+/// complete one.
 fn write(format: QueryFormat, batch: Result<Vec<FeedLine>, Error>) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     for line in batch.map_err(io::Error::other)? {

@@ -1,4 +1,4 @@
-//! The conditions of a search, which live in the URL under the API's names for them.
+//! The filters of a search. They are kept in the URL, under the same names as in the API.
 
 use std::collections::BTreeSet;
 
@@ -11,11 +11,11 @@ use url::form_urlencoded;
 use crate::config::Config;
 use crate::web::console::view::{self, field, options};
 
-/// What the URL may hold beside the conditions.
-const NO_CONDITIONS: [&str; 2] = ["cursor", "format"];
+/// The parameters of the URL that are not filters.
+const OTHER_PARAMETERS: [&str; 2] = ["cursor", "format"];
 const LESS_USED: [&str; 6] = ["subject", "source", "role", "session", "until", "query_id"];
 
-/// As they were typed, so that `7d` stays `7d` in a bookmark.
+/// The filters as they were typed, so that `7d` stays `7d` in a bookmark.
 pub struct Filters(Vec<(String, String)>);
 
 impl Filters {
@@ -39,7 +39,8 @@ impl Filters {
         })
     }
 
-    /// A link to `page` with these conditions, except as `changes` say. An empty value removes one.
+    /// A link to `page` with these filters and `changes` applied to them. An empty value removes a
+    /// filter.
     pub fn link(&self, page: &str, changes: &[(&str, &str)]) -> String {
         let pairs = self.conditions().map(|(name, value)| (name.as_str(), value.as_str()));
         let kept = pairs.filter(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
@@ -47,7 +48,7 @@ impl Filters {
     }
 
     fn conditions(&self) -> impl Iterator<Item = &(String, String)> {
-        self.0.iter().filter(|(name, _)| !NO_CONDITIONS.contains(&name.as_str()))
+        self.0.iter().filter(|(name, _)| !OTHER_PARAMETERS.contains(&name.as_str()))
     }
 
     pub fn form(&self, config: &Config) -> Markup {
@@ -58,7 +59,8 @@ impl Filters {
                 html! { input name=(name) value=(self.get(name)) placeholder=(example); },
             )
         };
-        // The log may name sources and roles that are gone, so these only suggest.
+        // The log may name sources and roles that are no longer configured, so these fields suggest
+        // values and accept any.
         let suggesting = |label, name, known: BTreeSet<&str>| {
             field(
                 label,

@@ -1,4 +1,4 @@
-//! The logged queries that meet the filters, newest first.
+//! The page that lists the logged queries that match the filters, newest first.
 
 use axum::extract::State;
 use axum::http::Uri;
@@ -15,14 +15,19 @@ use super::{export, outcome};
 use crate::policy::Auditor;
 use crate::service::Service;
 use crate::web::console::view::{self, Page, Section, number, plain};
-use crate::web::console::{Shared, Visit};
+use crate::web::console::{Authorized, ConsoleState};
 
 const PAGE_ROWS: usize = 50;
 const SQL_SHOWN_BYTES: usize = 240;
 
-pub async fn list(State(console): Shared, auditor: Visit<Auditor>, uri: Uri) -> Response {
+pub async fn list(
+    State(console): ConsoleState,
+    auditor: Authorized<Auditor>,
+    uri: Uri,
+) -> Response {
     let filters = Filters::of(&uri);
-    // A form also sends its empty fields, which would clutter a link that is passed on.
+    // A form also sends its empty fields. Redirecting removes them, so that the URL is short enough
+    // to share.
     if uri.query().is_some_and(|query| query.split('&').any(|pair| pair.ends_with('='))) {
         return Redirect::to(&filters.link("queries", &[])).into_response();
     }
@@ -39,7 +44,7 @@ pub async fn list(State(console): Shared, auditor: Visit<Auditor>, uri: Uri) -> 
 
 async fn results(
     service: &Service,
-    auditor: &Visit<Auditor>,
+    auditor: &Authorized<Auditor>,
     filters: &Filters,
 ) -> Result<Markup, Error> {
     let (filter, cursor) =

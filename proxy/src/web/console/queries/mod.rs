@@ -1,17 +1,17 @@
-//! The pages about logged queries, for auditors. Each reading is itself logged.
+//! The pages about logged queries, for auditors. Each read of the log is itself logged.
 
 mod chart;
+mod detail;
 mod export;
 mod filters;
 mod list;
-mod one;
 
 use dq_api::audit::{LoggedQuery, Outcome};
 use maud::{Markup, html};
 
+pub use self::detail::detail;
 pub use self::export::export;
 pub use self::list::list;
-pub use self::one::one;
 use super::view::{Tone, badge};
 
 fn outcome(logged: &LoggedQuery) -> Markup {

@@ -1,4 +1,4 @@
-//! Where a sign-in leads.
+//! The page that a person is sent to after signing in.
 
 use std::borrow::Cow;
 
@@ -7,8 +7,8 @@ use axum::response::Redirect;
 use serde::{Deserialize, Serialize};
 use url::form_urlencoded;
 
-/// A page of the console with its query string, as a relative link. Whatever it is made from, it
-/// leads nowhere else.
+/// A page of the console with its query string, as a relative link. Any other input becomes the
+/// console's first page, so that a sign-in cannot redirect to another site.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(from = "String")]
 pub struct Destination(String);
@@ -37,7 +37,8 @@ impl Destination {
         Self::of_form(uri, form_urlencoded::parse(query.as_bytes()))
     }
 
-    /// Every page that takes a form shows that form, filled in, when it gets the fields in its URL.
+    /// The link to a form with `fields` filled in. Every page that accepts a form also reads those
+    /// fields from its URL.
     pub fn of_form<'a>(
         uri: &Uri,
         fields: impl Iterator<Item = (Cow<'a, str>, Cow<'a, str>)>,

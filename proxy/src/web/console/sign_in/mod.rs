@@ -1,8 +1,9 @@
-//! The ways in: an OpenID provider, a gateway's header, a pasted token, and the demo's link.
+//! The ways to sign in: an OpenID provider, a gateway's header, a pasted token, and the demo's
+//! link.
 
+mod demo_link;
 mod destination;
-mod invitation;
-mod offer;
+mod page;
 mod provider;
 mod session;
 
@@ -12,49 +13,49 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 use serde::Deserialize;
 
+pub use self::demo_link::{DemoLink, with_demo_link};
 pub use self::destination::Destination;
-pub use self::invitation::{Invitation, by_invitation};
-use self::offer::{Offer, Reason};
+use self::page::{Reason, SignInPage};
 pub use self::provider::{Provider, callback, start};
 pub use self::session::{identify, is_from_gateway};
-use super::Shared;
-use super::gate::{MAX_FORM_BYTES, fields};
-use super::view::Problem;
+use super::ConsoleState;
+use super::access::{MAX_FORM_BYTES, parse_form};
+use super::view::ErrorPage;
 use crate::web::request::{query_string, read_body};
 
 #[derive(Deserialize)]
-struct Pasted {
+struct TokenForm {
     token: String,
     #[serde(default)]
     next: Destination,
 }
 
-/// Where signing out leads.
-pub async fn offer(State(console): Shared, parts: Parts) -> Result<Response, Problem> {
+/// Shows the sign-in page. Signing out redirects here.
+pub async fn show(State(console): ConsoleState, parts: Parts) -> Result<Response, ErrorPage> {
     #[derive(Deserialize)]
-    struct QueryInput {
+    struct Params {
         out: Option<String>,
     }
-    let QueryInput { out } = query_string(&parts.uri)?;
-    let reason = if out.is_some() { Reason::SignedOut } else { Reason::Arrived };
-    Ok(Offer::new(&console, &parts, &Destination::default()).page(&reason))
+    let Params { out } = query_string(&parts.uri)?;
+    let reason = if out.is_some() { Reason::SignedOut } else { Reason::FirstVisit };
+    Ok(SignInPage::new(&console, &parts, &Destination::default()).respond(&reason))
 }
 
 pub async fn with_token(
-    State(console): Shared,
+    State(console): ConsoleState,
     parts: Parts,
     body: Body,
-) -> Result<Response, Problem> {
-    let Pasted { token, next } = fields(&read_body(body, MAX_FORM_BYTES).await?)?;
-    let mut cookies = console.jar.of(&parts.headers);
+) -> Result<Response, ErrorPage> {
+    let TokenForm { token, next } = parse_form(&read_body(body, MAX_FORM_BYTES).await?)?;
+    let mut cookies = console.cookies.read(&parts.headers);
     Ok(match session::begin(&console, &parts, &mut cookies, token.trim(), None).await {
         Ok(()) => (cookies.into_headers(), next.redirect()).into_response(),
-        Err(error) => Offer::new(&console, &parts, &next).page(&Reason::Failed(error)),
+        Err(error) => SignInPage::new(&console, &parts, &next).respond(&Reason::Failed(error)),
     })
 }
 
-pub async fn sign_out(State(console): Shared, parts: Parts) -> impl IntoResponse {
-    let mut cookies = console.jar.of(&parts.headers);
+pub async fn sign_out(State(console): ConsoleState, parts: Parts) -> impl IntoResponse {
+    let mut cookies = console.cookies.read(&parts.headers);
     cookies.remove("");
     (cookies.into_headers(), Redirect::to("sign-in?out"))
 }

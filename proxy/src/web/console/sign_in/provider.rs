@@ -14,37 +14,39 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use url::form_urlencoded;
 
-use super::offer::{Offer, Reason, console_url};
+use super::page::{Reason, SignInPage, console_url};
 use super::{Destination, session};
 use crate::config::{Config, Issuer, Login};
+use crate::web::console::cipher::Encrypted;
 use crate::web::console::cookies::Cookies;
-use crate::web::console::seal::Sealed;
-use crate::web::console::view::Problem;
-use crate::web::console::{Console, Shared};
+use crate::web::console::view::ErrorPage;
+use crate::web::console::{Console, ConsoleState};
 use crate::web::request::query_string;
 
-const PENDING: &str = "pending-";
-/// Sign-ins that were never finished must not pile up until requests are too large to pass.
-const MOST_PENDING_COOKIES: usize = 5;
+const PENDING_PREFIX: &str = "pending-";
+/// The cookies of unfinished sign-ins must not pile up until requests become too large.
+const MAX_PENDING_COOKIES: usize = 5;
 
 pub struct Provider {
     name: IssuerName,
     issuer: String,
     client: LoginClient,
     http: ProviderClient,
-    /// Discovered at the first sign-in, so that dq starts while a provider is down.
+    /// The provider's endpoints are discovered at the first sign-in, so that dq can start while the
+    /// provider is down.
     registration: OnceCell<Registration>,
 }
 
-/// What the browser keeps while it is at the provider.
+/// The state of a sign-in in progress. The browser keeps it in a cookie while the person is at the
+/// provider.
 #[derive(Serialize, Deserialize)]
-struct Pending {
+struct PendingCookie {
     issuer: IssuerName,
     flow: PendingSignIn,
     next: Destination,
 }
 
-impl Sealed for Pending {
+impl Encrypted for PendingCookie {
     const KIND: &'static str = "pending";
     const LIFETIME: Duration = Duration::from_mins(30);
 }
@@ -60,7 +62,8 @@ impl Provider {
 
     fn new(issuer: &Issuer, login: &Login) -> anyhow::Result<Self> {
         let mut client = login.client()?;
-        // A refresh token would outlive signing out. The provider's own session renews a sign-in.
+        // A refresh token would stay valid after signing out, so none is requested. An expired
+        // session is renewed through the provider's own session.
         client.scopes.retain(|scope| scope != "offline_access");
         Ok(Self {
             name: issuer.name.clone(),
@@ -86,46 +89,49 @@ impl Provider {
     }
 }
 
-/// Each sign-in has a cookie of its own, named after its state, so that tabs do not undo each other.
+/// Each sign-in has a cookie of its own, named after its `state` parameter, so that sign-ins in two
+/// tabs do not overwrite each other.
 fn pending_cookie(query: Option<&str>) -> String {
     let mut pairs = form_urlencoded::parse(query.unwrap_or_default().as_bytes());
     let (_, state) = pairs.find(|(name, _)| name == "state").unwrap_or_default();
-    format!("{PENDING}{}", hex::encode(&Hash::of(&[state.as_bytes()]).0[..4]))
+    format!("{PENDING_PREFIX}{}", hex::encode(&Hash::of(&[state.as_bytes()]).0[..4]))
 }
 
-pub async fn start(State(console): Shared, parts: Parts) -> Result<Response, Problem> {
+pub async fn start(State(console): ConsoleState, parts: Parts) -> Result<Response, ErrorPage> {
     #[derive(Deserialize)]
-    struct QueryInput {
+    struct Params {
         issuer: IssuerName,
         #[serde(default)]
         next: Destination,
     }
-    let QueryInput { issuer, next } = query_string(&parts.uri)?;
+    let Params { issuer, next } = query_string(&parts.uri)?;
     let started = async {
         let mut redirect = console_url(console.service.config(), &parts.headers)?;
         redirect.set_path(&format!("{}callback", redirect.path()));
         let registration = Provider::named(&console, &issuer)?.registration().await?;
         let (page, flow) = registration.start_sign_in(redirect)?;
-        let sealed = console.seal.close(&Pending { issuer, flow, next: next.clone() })?;
-        let mut cookies = console.jar.of(&parts.headers);
-        if cookies.count(PENDING) >= MOST_PENDING_COOKIES {
-            cookies.remove(PENDING);
+        let encrypted =
+            console.cipher.encrypt(&PendingCookie { issuer, flow, next: next.clone() })?;
+        let mut cookies = console.cookies.read(&parts.headers);
+        if cookies.count(PENDING_PREFIX) >= MAX_PENDING_COOKIES {
+            cookies.remove(PENDING_PREFIX);
         }
-        cookies.set(&pending_cookie(page.query()), &sealed, Some(Pending::LIFETIME));
+        cookies.set(&pending_cookie(page.query()), &encrypted, Some(PendingCookie::LIFETIME));
         Ok((cookies.into_headers(), Redirect::to(page.as_str())).into_response())
     };
-    let failed = |error| Offer::new(&console, &parts, &next).page(&Reason::Failed(error));
+    let failed = |error| SignInPage::new(&console, &parts, &next).respond(&Reason::Failed(error));
     Ok(started.await.unwrap_or_else(failed))
 }
 
-pub async fn callback(State(console): Shared, parts: Parts) -> Response {
-    let (mut cookies, name) = (console.jar.of(&parts.headers), pending_cookie(parts.uri.query()));
-    let pending: Option<Pending> = console.seal.open(&cookies.get(&name));
+pub async fn callback(State(console): ConsoleState, parts: Parts) -> Response {
+    let (mut cookies, name) =
+        (console.cookies.read(&parts.headers), pending_cookie(parts.uri.query()));
+    let pending: Option<PendingCookie> = console.cipher.decrypt(&cookies.get(&name));
     cookies.remove(&name);
     let next = pending.as_ref().map(|pending| pending.next.clone()).unwrap_or_default();
     let response = match finish(&console, &parts, &mut cookies, pending).await {
         Ok(()) => next.redirect().into_response(),
-        Err(error) => Offer::new(&console, &parts, &next).page(&Reason::Failed(error)),
+        Err(error) => SignInPage::new(&console, &parts, &next).respond(&Reason::Failed(error)),
     };
     (cookies.into_headers(), response).into_response()
 }
@@ -134,9 +140,9 @@ async fn finish(
     console: &Console,
     parts: &Parts,
     cookies: &mut Cookies<'_>,
-    pending: Option<Pending>,
+    pending: Option<PendingCookie>,
 ) -> Result<(), Error> {
-    let Pending { issuer, flow, .. } = pending.ok_or_else(|| {
+    let PendingCookie { issuer, flow, .. } = pending.ok_or_else(|| {
         ErrorCode::Unauthenticated
             .because("this sign-in took too long, or did not begin in this browser")
             .with_hint("begin it again, with cookies allowed for this site")

@@ -1,4 +1,5 @@
-//! A sign-in is the person's own token, sealed in their cookies. dq keeps nothing.
+//! A session is the person's own token, encrypted in their cookies. The proxy stores nothing about
+//! it.
 
 use std::time::Duration;
 
@@ -9,13 +10,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Destination;
-use super::offer::{Offer, Reason, console_url};
+use super::page::{Reason, SignInPage, console_url};
 use crate::auth::Caller;
 use crate::policy::Reader;
 use crate::web::console::Console;
+use crate::web::console::cipher::Encrypted;
 use crate::web::console::cookies::Cookies;
-use crate::web::console::seal::Sealed;
-use crate::web::console::view::Problem;
+use crate::web::console::view::ErrorPage;
 use crate::web::request::{self, action, client_ip};
 
 const COOKIE: &str = "session";
@@ -24,19 +25,19 @@ const COOKIE: &str = "session";
 struct Session {
     token: String,
     expires_at: Timestamp,
-    /// The provider that can give the next token.
+    /// The provider that can issue a new token when this one expires.
     provider: Option<IssuerName>,
 }
 
-impl Sealed for Session {
+impl Encrypted for Session {
     const KIND: &'static str = "session";
     const LIFETIME: Duration = Duration::from_hours(12);
 }
 
-/// Why a request has no caller.
-pub enum Stranger {
-    New,
-    RanOut { provider: Option<IssuerName> },
+/// Why a request is not from a signed-in person.
+pub enum NotSignedIn {
+    NoSession,
+    Expired { provider: Option<IssuerName> },
     Refused(Error),
 }
 
@@ -49,12 +50,12 @@ pub async fn begin(
     provider: Option<IssuerName>,
 ) -> Result<(), Error> {
     let service = &console.service;
-    // Unless dq knows where browsers find it, it cannot tell whether the cookie must be `Secure`.
+    // Without the console's URL, dq cannot tell whether the cookie must be `Secure`.
     console_url(service.config(), &parts.headers)?;
     let caller = service.authenticate(Ok(token), client_ip(parts, service.config())).await?;
     service.manager::<Reader>(&caller, &action(parts)).await?;
     let session = Session { token: token.to_owned(), expires_at: caller.expires_at(), provider };
-    cookies.set(COOKIE, &console.seal.close(&session)?, None);
+    cookies.set(COOKIE, &console.cipher.encrypt(&session)?, None);
     Ok(())
 }
 
@@ -62,35 +63,39 @@ pub fn is_from_gateway(console: &Console, parts: &Parts) -> bool {
     request::gateway_header(&parts.headers, console.service.config()).is_some()
 }
 
-pub async fn identify(console: &Console, parts: &Parts) -> Result<Caller, Stranger> {
+pub async fn identify(console: &Console, parts: &Parts) -> Result<Caller, NotSignedIn> {
     let config = console.service.config();
     let session: Session;
     let token = if is_from_gateway(console, parts) {
         request::token(&parts.headers, config)
     } else {
-        let sealed = console.jar.of(&parts.headers).get(COOKIE);
-        session = console.seal.open(&sealed).ok_or(Stranger::New)?;
+        let encrypted = console.cookies.read(&parts.headers).get(COOKIE);
+        session = console.cipher.decrypt(&encrypted).ok_or(NotSignedIn::NoSession)?;
         if session.expires_at <= Timestamp::now() {
-            return Err(Stranger::RanOut { provider: session.provider });
+            return Err(NotSignedIn::Expired { provider: session.provider });
         }
         Ok(session.token.as_str())
     };
-    console.service.authenticate(token, client_ip(parts, config)).await.map_err(Stranger::Refused)
+    console
+        .service
+        .authenticate(token, client_ip(parts, config))
+        .await
+        .map_err(NotSignedIn::Refused)
 }
 
-impl Stranger {
+impl NotSignedIn {
     pub fn respond(self, console: &Console, parts: &Parts, back: &Destination) -> Response {
         let reason = match self {
             Self::Refused(error)
                 if error.code != ErrorCode::Unauthenticated || is_from_gateway(console, parts) =>
             {
-                return Problem::from(error).into_response();
+                return ErrorPage::from(error).into_response();
             }
-            _ if !parts.method.is_safe() => Reason::FormHeld,
+            _ if !parts.method.is_safe() => Reason::FormNotSaved,
             Self::Refused(error) => Reason::Failed(error),
-            Self::RanOut { provider } => Reason::RanOut { provider },
-            Self::New => Reason::Arrived,
+            Self::Expired { provider } => Reason::Expired { provider },
+            Self::NoSession => Reason::FirstVisit,
         };
-        Offer::new(console, parts, back).page(&reason)
+        SignInPage::new(console, parts, back).respond(&reason)
     }
 }

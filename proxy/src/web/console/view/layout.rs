@@ -1,4 +1,5 @@
-//! The frame that is put around each [`Page`] and [`Problem`] on its way out.
+//! Wraps each [`Page`] and [`ErrorPage`] that a handler returns in the HTML document, with its
+//! header and menu.
 
 use axum::Extension;
 use axum::extract::Request;
@@ -7,7 +8,7 @@ use axum::response::{Html, IntoResponse, Response};
 use dq_api::audit::Actor;
 use maud::{DOCTYPE, Markup, html};
 
-use super::{Problem, plain};
+use super::{ErrorPage, plain};
 use crate::web::console::assets::STYLE_LINK;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,7 +46,7 @@ pub struct Page {
     body: Markup,
 }
 
-/// Who looks at the page. It decides what is offered, and never what is allowed.
+/// The signed-in person. This decides only which links are shown, and never what is allowed.
 #[derive(Clone)]
 pub struct Viewer {
     pub actor: Actor,
@@ -59,8 +60,8 @@ impl Page {
         Self { section: Some(section), title: title.into(), body }
     }
 
-    /// A page of no section.
-    pub fn apart(title: &str, body: Markup) -> Self {
+    /// A page that belongs to no section of the menu.
+    pub fn without_section(title: &str, body: Markup) -> Self {
         Self { section: None, title: title.into(), body }
     }
 }
@@ -71,14 +72,14 @@ impl IntoResponse for Page {
     }
 }
 
-pub async fn frame(request: Request, next: Next) -> Response {
-    // Only the page for an unknown address can lie deeper than `/console/`.
+pub async fn add_layout(request: Request, next: Next) -> Response {
+    // `root` leads back to `/console/`. Only the page for an unknown URL can lie deeper than that.
     let root = "../".repeat(request.uri().path().matches('/').count().saturating_sub(2));
     let mut response = next.run(request).await;
-    let given = response.extensions_mut();
-    let problem = given.remove::<Problem>().map(|problem| problem.page(&root));
-    let Some(page) = problem.or_else(|| given.remove()) else { return response };
-    let document = document(&page, given.get(), &root);
+    let extensions = response.extensions_mut();
+    let error_page = extensions.remove::<ErrorPage>().map(|error| error.page(&root));
+    let Some(page) = error_page.or_else(|| extensions.remove()) else { return response };
+    let document = document(&page, extensions.get(), &root);
     let (mut parts, _) = response.into_parts();
     parts.headers.remove(axum::http::header::CONTENT_LENGTH);
     (parts, Html(document.into_string())).into_response()
@@ -113,15 +114,16 @@ fn document(page: &Page, viewer: Option<&Viewer>, root: &str) -> Markup {
 
 impl Viewer {
     fn menu(&self, current: Option<Section>) -> Markup {
-        let is_open = |section: &Section| match section {
+        let is_visible = |section: &Section| match section {
             Section::Queries | Section::Integrity => self.is_auditor,
             _ => self.is_admin || self.is_auditor,
         };
-        let duties = [(self.is_admin, "admin"), (self.is_auditor, "auditor")];
-        let duties: Vec<_> = duties.iter().filter(|(held, _)| *held).map(|(_, it)| *it).collect();
+        let permissions = [(self.is_admin, "admin"), (self.is_auditor, "auditor")];
+        let permissions: Vec<_> =
+            permissions.iter().filter(|(held, _)| *held).map(|(_, it)| *it).collect();
         html! {
             nav aria-label="Sections" {
-                @for section in Section::ALL.into_iter().filter(is_open) {
+                @for section in Section::ALL.into_iter().filter(is_visible) {
                     @let (link, name) = section.link_and_name();
                     a href=(link) aria-current=[(current == Some(section)).then_some("page")] {
                         (name)
@@ -129,7 +131,7 @@ impl Viewer {
                 }
             }
             .account {
-                span.who { (plain(self.actor.name())) small { (duties.join(" and ")) } }
+                span.who { (plain(self.actor.name())) small { (permissions.join(" and ")) } }
                 @if self.can_sign_out {
                     form method="post" action="sign-out" { button.quiet { "Sign out" } }
                 }

@@ -1,4 +1,4 @@
-//! The pieces that pages share.
+//! Small components that several pages use.
 
 use maud::{Markup, Render, html};
 use url::form_urlencoded;
@@ -24,7 +24,7 @@ impl Tone {
     }
 }
 
-/// A page of the console with a query string, from which empty values are left out.
+/// A link to a page of the console. Pairs with an empty value are left out of its query string.
 pub fn link(
     page: &str,
     pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
@@ -54,7 +54,7 @@ pub fn badge(tone: Tone, text: impl Render) -> Markup {
     html! { span.badge.(tone.class()) { (text) } }
 }
 
-/// What stands in the place of a list with nothing in it.
+/// The placeholder for an empty list.
 pub fn empty(title: &str, advice: Markup) -> Markup {
     html! { .card.empty { h2 { (title) } (advice) } }
 }
@@ -69,8 +69,8 @@ pub fn field(label: &str, help: &str, control: Markup) -> Markup {
     html! { label { span { (label) } (control) @if !help.is_empty() { small { (prose(help)) } } } }
 }
 
-/// The choices of a `select`, as values and names. A `chosen` value that is not among them is added,
-/// or the browser would quietly send another in its place.
+/// The options of a `select`, from values and names. If `chosen` is not among the values it is
+/// added, because the browser would otherwise silently send another.
 pub fn options(
     choices: impl IntoIterator<Item = (impl AsRef<str>, impl Render)>,
     chosen: &str,
@@ -86,7 +86,7 @@ pub fn options(
     }
 }
 
-/// The links to the pages before and after, each as a name and maybe an address.
+/// The links to the previous and the next page. Each is a label, and a URL if that page exists.
 pub fn pager(before: (&str, Option<String>), place: &str, after: (&str, Option<String>)) -> Markup {
     let step = |(name, link): &(&str, Option<String>), relation| {
         let is_off = link.is_none().then_some("true");

@@ -1,4 +1,4 @@
-//! Values as a person reads them.
+//! Formats text, times and numbers for a page.
 
 use std::fmt::Display;
 
@@ -6,12 +6,14 @@ use dq_api::text::{escape_controls, is_control};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-/// Text that someone else wrote, on one line. It cannot reorder itself or what stands beside it.
+/// Renders untrusted text on one line. Control characters are escaped, so the text cannot change
+/// its own direction or that of the text around it.
 pub fn plain(text: impl Display) -> Markup {
     html! { bdi { (escape_controls(&text.to_string())) } }
 }
 
-/// The same with its line breaks and tabs. Other control characters are spelled out, and marked.
+/// Renders untrusted text with its line breaks and tabs. Other control characters are escaped and
+/// highlighted.
 pub fn lines(text: &str) -> Markup {
     let is_hidden = |it: char| is_control(it) && it != '\n' && it != '\t';
     let text = text.replace("\r\n", "\n");
@@ -24,7 +26,7 @@ pub fn lines(text: &str) -> Markup {
     }
 }
 
-/// A message, with what it has between backticks as code.
+/// Renders a message, with the parts between backticks as code.
 pub fn prose(text: &str) -> Markup {
     let text = escape_controls(text);
     let is_paired = text.matches('`').count().is_multiple_of(2);
@@ -35,7 +37,7 @@ pub fn prose(text: &str) -> Markup {
     }
 }
 
-/// In UTC, to the second.
+/// Renders a time in UTC, to the second.
 pub fn time(at: Timestamp) -> Markup {
     html! { time datetime=(format!("{at:.0}")) { (at.strftime("%Y-%m-%d %H:%M:%S")) } }
 }
@@ -46,7 +48,7 @@ pub fn number(value: impl TryInto<u64>) -> String {
     groups.collect::<Vec<_>>().join(",")
 }
 
-/// Such as `1 query` or `1,200 queries`.
+/// A number with its noun, such as `1 query` or `1,200 queries`.
 pub fn count(value: impl TryInto<u64> + Copy, one: &str, many: &str) -> String {
     format!("{} {}", number(value), noun(value, one, many))
 }

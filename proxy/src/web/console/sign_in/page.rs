@@ -15,7 +15,7 @@ use crate::config::Config;
 use crate::web::console::Console;
 use crate::web::console::view::{self, Page, Tone, link};
 
-/// The folder of the console's pages, as browsers see it. Without `public_url`, `Host` is believed
+/// The URL of `/console/`, as browsers see it. Without `public_url`, the `Host` header is trusted
 /// only on loopback, or over dq's own TLS.
 pub fn console_url(config: &Config, headers: &HeaderMap) -> Result<Url, Error> {
     let direct = || {
@@ -34,47 +34,50 @@ pub fn console_url(config: &Config, headers: &HeaderMap) -> Result<Url, Error> {
     Ok(url)
 }
 
+/// Why the sign-in page is shown.
 pub enum Reason {
-    Arrived,
+    FirstVisit,
     SignedOut,
-    RanOut {
+    Expired {
         provider: Option<IssuerName>,
     },
-    /// A form arrived after the sign-in had ended.
-    FormHeld,
+    /// A form was posted after the session had expired.
+    FormNotSaved,
     Failed(Error),
 }
 
-pub struct Offer<'a> {
+pub struct SignInPage<'a> {
     console: &'a Console,
     url: Result<Url, Error>,
     next: &'a Destination,
 }
 
-impl<'a> Offer<'a> {
+impl<'a> SignInPage<'a> {
     pub fn new(console: &'a Console, parts: &Parts, next: &'a Destination) -> Self {
         Self { console, url: console_url(console.service.config(), &parts.headers), next }
     }
 
-    pub fn page(&self, reason: &Reason) -> Response {
+    pub fn respond(&self, reason: &Reason) -> Response {
         let (status, body) = match (&self.url, reason) {
             (Err(error), _) => (view::status(error), view::error_notice(error)),
-            (Ok(url), Reason::Failed(error)) => (view::status(error), self.ways(url, reason)),
-            (Ok(url), Reason::SignedOut) => (StatusCode::OK, self.ways(url, reason)),
-            (Ok(url), _) => (StatusCode::UNAUTHORIZED, self.ways(url, reason)),
+            (Ok(url), Reason::Failed(error)) => (view::status(error), self.methods(url, reason)),
+            (Ok(url), Reason::SignedOut) => (StatusCode::OK, self.methods(url, reason)),
+            (Ok(url), _) => (StatusCode::UNAUTHORIZED, self.methods(url, reason)),
         };
-        // Not a redirect: after a search form, the security policy would stop one to the provider.
+        // This uses `Refresh`, because after a search form the content security policy would block
+        // a redirect to the provider.
         let renewal = match (&self.url, reason) {
-            (Ok(url), Reason::RanOut { provider: Some(issuer) }) => {
+            (Ok(url), Reason::Expired { provider: Some(issuer) }) => {
                 Some((REFRESH, format!("0; url={}", self.start_link(url, issuer))))
             }
             _ => None,
         };
-        let body = html! { .card.door { h1 { "Sign in to dq" } (body) } };
-        (status, AppendHeaders(renewal), Page::apart("Sign in", body)).into_response()
+        let body = html! { .card.dialog { h1 { "Sign in to dq" } (body) } };
+        (status, AppendHeaders(renewal), Page::without_section("Sign in", body)).into_response()
     }
 
-    /// Absolute, so that the sign-in's cookie is set on the host that the provider returns to.
+    /// The link is absolute, so that the sign-in's cookie is set on the host that the provider
+    /// redirects back to.
     fn start_link(&self, url: &Url, issuer: &IssuerName) -> String {
         format!(
             "{url}{}",
@@ -82,11 +85,11 @@ impl<'a> Offer<'a> {
         )
     }
 
-    fn ways(&self, url: &Url, reason: &Reason) -> Markup {
+    fn methods(&self, url: &Url, reason: &Reason) -> Markup {
         let providers = &self.console.providers;
         let issuers = &self.console.service.config().issuers;
         let managing = || issuers.iter().filter(|issuer| !issuer.manage_audiences.is_empty());
-        let pasting =
+        let accepts_token =
             managing().any(|it| it.console_login().is_none() && it.token_header.is_none());
         html! {
             (explanation(reason))
@@ -95,9 +98,9 @@ impl<'a> Offer<'a> {
                     "Continue with " (provider.name())
                 }
             }
-            @if pasting && providers.is_empty() {
+            @if accepts_token && providers.is_empty() {
                 (self.token_form())
-            } @else if pasting {
+            } @else if accepts_token {
                 details { summary { "Use a token instead" } (self.token_form()) }
             } @else if managing().next().is_none() {
                 (view::notice(Tone::Warning, "Nobody can sign in yet.", view::prose(
@@ -135,14 +138,14 @@ impl<'a> Offer<'a> {
 
 fn explanation(reason: &Reason) -> Markup {
     match reason {
-        Reason::Arrived => html! { p.muted { "For the admins and auditors of this proxy." } },
+        Reason::FirstVisit => html! { p.muted { "For the admins and auditors of this proxy." } },
         Reason::SignedOut => view::notice(Tone::Good, "You have signed out.", html! {}),
-        Reason::RanOut { .. } => view::notice(
+        Reason::Expired { .. } => view::notice(
             Tone::Plain,
             "Your sign-in ran out.",
             html! { "Sign in again to go on where you were." },
         ),
-        Reason::FormHeld => view::notice(
+        Reason::FormNotSaved => view::notice(
             Tone::Warning,
             "Your sign-in ran out, so nothing was saved.",
             html! { "Your input is kept. Sign in here to get back to it." },

@@ -13,15 +13,16 @@ use tempfile::TempDir;
 use toml::Value;
 
 use crate::auth::Purpose;
-use crate::auth::local::{self, Login};
+use crate::auth::local::{self, TokenSpec};
 use crate::command::{check, init};
 use crate::config::{self, Config, Password};
 use crate::engines::Severity;
 
 /// The demo rewrites only a configuration that starts with this line.
-const MARK: &str = "# Written by `dq-proxy demo`, which writes it again at each start.";
+const FIRST_LINE: &str = "# Written by `dq-proxy demo`, which writes it again at each start.";
 const TOKEN_LIFETIME: Duration = Duration::from_hours(24);
-/// For those who go on to `dq-proxy serve` with this configuration. The demo has it from the URL.
+/// The variable that `dq-proxy serve` reads if it is later run with this configuration. The demo
+/// itself takes the password from the URL.
 const PASSWORD_VARIABLE: &str = "DQ_SOURCE_PASSWORD";
 
 pub const ANALYST: &str = "analyst";
@@ -41,7 +42,7 @@ hidden_columns = ["customers.email"]
 tables = ["*"]
 "#;
 
-pub struct Stage {
+pub struct DemoFiles {
     pub folder: PathBuf,
     /// Whether it serves the sample shop, and not the user's own database.
     pub is_sample: bool,
@@ -50,8 +51,8 @@ pub struct Stage {
     _removed_at_exit: Option<TempDir>,
 }
 
-impl Stage {
-    pub async fn set(
+impl DemoFiles {
+    pub async fn create(
         folder: Option<&Path>,
         source: Option<&str>,
     ) -> anyhow::Result<(Self, Config)> {
@@ -88,14 +89,14 @@ impl Stage {
             note: None,
             unknown_fields: Default::default(),
         });
-        let stage = Self {
+        let files = Self {
             folder,
             is_sample: source.is_none(),
             mappings: mappings.collect(),
             _removed_at_exit: temporary,
         };
-        stage.write_tokens(&config)?;
-        Ok((stage, config))
+        files.write_tokens(&config)?;
+        Ok((files, config))
     }
 
     pub fn token_file(&self, login: &str) -> PathBuf {
@@ -103,10 +104,13 @@ impl Stage {
     }
 
     fn write_tokens(&self, config: &Config) -> anyhow::Result<()> {
-        let duties = [init::ADMINS_GROUP, init::AUDITORS_GROUP].map(String::from);
+        let manage_groups = [init::ADMINS_GROUP, init::AUDITORS_GROUP].map(String::from);
         let querying = config.roles().map(|named| (named.name.as_str(), Purpose::Query, &[][..]));
-        for (subject, purpose, groups) in querying.chain([(ADMIN, Purpose::Manage, &duties[..])]) {
-            let login = Login { subject, email: None, groups, purpose, lifetime: TOKEN_LIFETIME };
+        for (subject, purpose, groups) in
+            querying.chain([(ADMIN, Purpose::Manage, &manage_groups[..])])
+        {
+            let spec =
+                TokenSpec { subject, email: None, groups, purpose, lifetime: TOKEN_LIFETIME };
             let mut options = fs::File::options();
             let mut file = options
                 .write(true)
@@ -114,7 +118,7 @@ impl Stage {
                 .truncate(true)
                 .mode(0o600)
                 .open(self.token_file(subject))?;
-            writeln!(file, "{}", local::sign(config, &login)?)?;
+            writeln!(file, "{}", local::sign(config, &spec)?)?;
         }
         Ok(())
     }
@@ -123,14 +127,14 @@ impl Stage {
 fn write_config(folder: &Path, sources: &str) -> anyhow::Result<PathBuf> {
     let file = folder.join("dq.toml");
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    let is_ours = config::read_text(&file).is_ok_and(|text| text.starts_with(MARK));
+    let is_ours = config::read_text(&file).is_ok_and(|text| text.starts_with(FIRST_LINE));
     let is_taken = ["dq.toml", "dq.db", "shop.db"].iter().any(|name| folder.join(name).exists());
     ensure!(
         is_ours || !is_taken,
         "{} holds files that are not the demo's: give it an empty folder",
         folder.display()
     );
-    fs::write(&file, format!("{MARK}\n{sources}"))?;
+    fs::write(&file, format!("{FIRST_LINE}\n{sources}"))?;
     Ok(file)
 }
 
@@ -144,7 +148,8 @@ fn create_shop(file: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The configuration of the user's database, and its password, which is written nowhere.
+/// Gives the `[sources]` table for the user's own database, and its password, which is never
+/// written to a file.
 fn own_source(url: &str) -> anyhow::Result<(String, Option<Password>)> {
     let table = |url: &str, role: &str| {
         format!(
@@ -174,7 +179,7 @@ fn own_source(url: &str) -> anyhow::Result<(String, Option<Password>)> {
     Ok((table(&format!("{scheme}://{address}"), &role), password))
 }
 
-/// Warns of a role with too many rights, and stops at one that cannot log in.
+/// Warns about a role with too many rights, and fails if a role cannot log in.
 async fn check_roles(config: &Config) -> anyhow::Result<()> {
     for named in config.roles() {
         let findings = check::check_role(config, named).await;

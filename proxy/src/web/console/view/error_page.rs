@@ -1,4 +1,4 @@
-//! An error as a page, or as a notice on one.
+//! Shows an error as a page of its own, or as a notice on another page.
 
 use axum::Extension;
 use axum::http::StatusCode;
@@ -10,25 +10,25 @@ use super::{Page, Tone, notice, prose};
 use crate::web::console::sign_in::Destination;
 
 #[derive(Clone)]
-pub struct Problem {
+pub struct ErrorPage {
     error: Box<Error>,
-    /// The form that this stopped, as it was filled in.
+    /// The link back to the form that failed, filled in as it was sent.
     pub form: Option<Destination>,
 }
 
-impl From<Error> for Problem {
+impl From<Error> for ErrorPage {
     fn from(error: Error) -> Self {
         Self { error: Box::new(error), form: None }
     }
 }
 
-impl IntoResponse for Problem {
+impl IntoResponse for ErrorPage {
     fn into_response(self) -> Response {
         (status(&self.error), Extension(self)).into_response()
     }
 }
 
-impl Problem {
+impl ErrorPage {
     pub(super) fn page(&self, root: &str) -> Page {
         let title = match self.error.code {
             ErrorCode::Forbidden | ErrorCode::Unauthenticated => "Not allowed",
@@ -37,7 +37,7 @@ impl Problem {
             _ => "That did not work",
         };
         let body = html! {
-            .card.door {
+            .card.dialog {
                 h1 { (title) }
                 (error_notice(&self.error))
                 @match &self.form {
@@ -46,7 +46,7 @@ impl Problem {
                 }
             }
         };
-        Page::apart(title, body)
+        Page::without_section(title, body)
     }
 }
 

@@ -1,4 +1,5 @@
-//! The demo's link. It lives in the demo's memory only: `serve` has no invitation to match.
+//! The sign-in link that the demo prints. It exists only in the demo's memory, so it never works
+//! with `dq-proxy serve`.
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::extract::State;
@@ -6,33 +7,33 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use dq_api::ErrorCode;
 
-use super::offer::{Offer, Reason};
+use super::page::{Reason, SignInPage};
 use super::{Destination, session};
-use crate::web::console::Shared;
+use crate::web::console::ConsoleState;
 
-/// Signs in whoever opens its link, as the holder of one token.
-pub struct Invitation {
+/// Whoever opens the link is signed in with `token`.
+pub struct DemoLink {
     code: String,
     token: String,
 }
 
-impl Invitation {
+impl DemoLink {
     pub fn new(token: String) -> anyhow::Result<Self> {
         let mut code = [0; 16];
         aws_lc_rs::rand::fill(&mut code)?;
         Ok(Self { code: hex::encode(code), token })
     }
 
-    pub fn link(&self, proxy_url: &str) -> String {
+    pub fn url(&self, proxy_url: &str) -> String {
         format!("{proxy_url}/console/demo?{}", self.code)
     }
 }
 
-pub async fn by_invitation(State(console): Shared, parts: Parts) -> Response {
+pub async fn with_demo_link(State(console): ConsoleState, parts: Parts) -> Response {
     let shown = parts.uri.query().unwrap_or_default().as_bytes();
-    let matches = |it: &&Invitation| verify_slices_are_equal(it.code.as_bytes(), shown).is_ok();
-    let (mut cookies, home) = (console.jar.of(&parts.headers), Destination::default());
-    let begun = match console.invitation.as_ref().filter(matches) {
+    let matches = |it: &&DemoLink| verify_slices_are_equal(it.code.as_bytes(), shown).is_ok();
+    let (mut cookies, home) = (console.cookies.read(&parts.headers), Destination::default());
+    let begun = match console.demo_link.as_ref().filter(matches) {
         Some(it) => session::begin(&console, &parts, &mut cookies, &it.token, None).await,
         None => Err(ErrorCode::Unauthenticated
             .because("this link is from a demo that has ended")
@@ -40,6 +41,6 @@ pub async fn by_invitation(State(console): Shared, parts: Parts) -> Response {
     };
     match begun {
         Ok(()) => (cookies.into_headers(), home.redirect()).into_response(),
-        Err(error) => Offer::new(&console, &parts, &home).page(&Reason::Failed(error)),
+        Err(error) => SignInPage::new(&console, &parts, &home).respond(&Reason::Failed(error)),
     }
 }

@@ -1,4 +1,5 @@
-//! Lets admins and auditors in. Their token and their rights are checked on every request.
+//! Restricts the console to admins and auditors. Their token and their rights are checked on every
+//! request.
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -16,10 +17,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use url::form_urlencoded;
 
-use super::seal::Sealed;
+use super::cipher::Encrypted;
 use super::sign_in::{self, Destination};
-use super::view::{Problem, Viewer};
-use super::{Console, Shared};
+use super::view::{ErrorPage, Viewer};
+use super::{Console, ConsoleState};
 use crate::auth::Caller;
 use crate::policy::{Admin, Auditor, Manager, Permission, Reader};
 use crate::service::Service;
@@ -28,12 +29,13 @@ use crate::web::request::{action, malformed, read_body};
 pub const MAX_FORM_BYTES: usize = 48 << 10;
 const FORM_TOKEN: &str = "form_token";
 
-/// Proof that a form came from a page that dq showed to this person. It outlasts one sign-in, so
-/// that a form in another tab still works after the next.
+/// A token against cross-site request forgery: it proves that dq showed the form to this person. It
+/// is tied to the person and not to the session, so that a form in another tab still works after
+/// they sign in again.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct FormToken(IssuerName, String);
 
-impl Sealed for FormToken {
+impl Encrypted for FormToken {
     const KIND: &'static str = "form";
     const LIFETIME: Duration = Duration::from_hours(12);
 }
@@ -44,26 +46,26 @@ impl FormToken {
     }
 }
 
-/// A handler's proof of the duty `P`.
-pub struct Visit<P> {
+/// An extractor that proves that the signed-in person holds the permission `P`.
+pub struct Authorized<P> {
     manager: Manager<P>,
     form_token: String,
 }
 
-impl<P: Permission> Visit<P> {
-    /// By the mappings as they are now.
+impl<P: Permission> Authorized<P> {
+    /// Checks the permission again, against the current mappings.
     pub async fn checked_again(&self, service: &Service) -> Result<Self, Error> {
         let manager = service.manager(self.caller(), "go on in the console").await?;
         Ok(Self { manager, form_token: self.form_token.clone() })
     }
 
-    /// Every form that is posted must hold this.
+    /// The hidden field that every posted form must contain.
     pub fn form_token(&self) -> Markup {
         html! { input type="hidden" name=(FORM_TOKEN) value=(self.form_token); }
     }
 }
 
-impl<P> Deref for Visit<P> {
+impl<P> Deref for Authorized<P> {
     type Target = Manager<P>;
 
     fn deref(&self) -> &Manager<P> {
@@ -71,28 +73,29 @@ impl<P> Deref for Visit<P> {
     }
 }
 
-impl<P: Permission> FromRequestParts<Arc<Console>> for Visit<P> {
-    type Rejection = Problem;
+impl<P: Permission> FromRequestParts<Arc<Console>> for Authorized<P> {
+    type Rejection = ErrorPage;
 
     async fn from_request_parts(
         parts: &mut Parts,
         console: &Arc<Console>,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self, ErrorPage> {
         let caller = parts.extensions.get::<Caller>();
         let caller = caller.ok_or_else(|| ErrorCode::Unauthenticated.because("sign in first"))?;
         Ok(Self {
             manager: console.service.manager(caller, &action(parts)).await?,
-            form_token: console.seal.close(&FormToken::of(caller))?,
+            form_token: console.cipher.encrypt(&FormToken::of(caller))?,
         })
     }
 }
 
-/// Whatever stops a form, the page that says so leads back to that form, filled in as it was sent.
-pub async fn admit(
-    State(console): Shared,
+/// Middleware that lets only a signed-in admin or auditor through. If a posted form fails for any
+/// reason, the error page links back to that form, filled in as it was sent.
+pub async fn require_sign_in(
+    State(console): ConsoleState,
     request: Request,
     next: Next,
-) -> Result<Response, Problem> {
+) -> Result<Response, ErrorPage> {
     let (parts, body) = request.into_parts();
     let posted = !parts.method.is_safe();
     let form = if posted { read_body(body, MAX_FORM_BYTES).await? } else { Bytes::new() };
@@ -103,16 +106,16 @@ pub async fn admit(
         Destination::of_page(&parts.uri)
     };
     let mut response = match sign_in::identify(&console, &parts).await {
-        Ok(caller) => serve(&console, caller, parts, form, next).await,
-        Err(stranger) => stranger.respond(&console, &parts, &back),
+        Ok(caller) => authorize_and_run(&console, caller, parts, form, next).await,
+        Err(not_signed_in) => not_signed_in.respond(&console, &parts, &back),
     };
-    if posted && let Some(problem) = response.extensions_mut().get_mut::<Problem>() {
-        problem.form = Some(back);
+    if posted && let Some(error_page) = response.extensions_mut().get_mut::<ErrorPage>() {
+        error_page.form = Some(back);
     }
     Ok(response)
 }
 
-async fn serve(
+async fn authorize_and_run(
     console: &Console,
     caller: Caller,
     mut parts: Parts,
@@ -132,21 +135,21 @@ async fn serve(
         if !parts.method.is_safe() && !holds_form_token(console, &form, &caller) {
             let error = ErrorCode::Forbidden
                 .because("this form is too old, or was not made for you, so nothing was changed");
-            return Err(console.service.refused(&caller, &action(&parts), error).await);
+            return Err(console.service.log_refusal(&caller, &action(&parts), error).await);
         }
         parts.extensions.insert(caller);
         Ok::<_, Error>(next.run(Request::from_parts(parts, Body::from(form))).await)
     };
-    let mut response = served.await.map_err(Problem::from).into_response();
+    let mut response = served.await.map_err(ErrorPage::from).into_response();
     response.extensions_mut().insert(viewer);
     response
 }
 
-pub fn fields<T: DeserializeOwned>(form: &[u8]) -> Result<T, Error> {
+pub fn parse_form<T: DeserializeOwned>(form: &[u8]) -> Result<T, Error> {
     serde_urlencoded::from_bytes(form).map_err(|cause| malformed("form", &cause))
 }
 
 fn holds_form_token(console: &Console, form: &[u8], caller: &Caller) -> bool {
     let sent = form_urlencoded::parse(form).find(|(name, _)| name == FORM_TOKEN);
-    sent.and_then(|(_, token)| console.seal.open(&token)) == Some(FormToken::of(caller))
+    sent.and_then(|(_, token)| console.cipher.decrypt(&token)) == Some(FormToken::of(caller))
 }

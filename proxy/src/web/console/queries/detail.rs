@@ -1,4 +1,4 @@
-//! All that the log holds about one query.
+//! The page that shows everything that the log holds about one query.
 
 use axum::extract::State;
 use axum::http::Uri;
@@ -10,22 +10,22 @@ use serde::Deserialize;
 use super::outcome;
 use crate::policy::{Admin, Auditor};
 use crate::web::console::view::{
-    self, Page, Problem, Section, Tone, badge, count, fact, link, number, plain,
+    self, ErrorPage, Page, Section, Tone, badge, count, fact, link, number, plain,
 };
-use crate::web::console::{Shared, Visit, mappings};
+use crate::web::console::{Authorized, ConsoleState, mappings};
 use crate::web::request::query_string;
 
 #[derive(Deserialize)]
-struct QueryInput {
+struct Params {
     id: QueryId,
 }
 
-pub async fn one(
-    State(console): Shared,
-    auditor: Visit<Auditor>,
+pub async fn detail(
+    State(console): ConsoleState,
+    auditor: Authorized<Auditor>,
     uri: Uri,
-) -> Result<Page, Problem> {
-    let QueryInput { id } = query_string(&uri)?;
+) -> Result<Page, ErrorPage> {
+    let Params { id } = query_string(&uri)?;
     let logged = console.service.logged_query(&auditor, id).await?;
     let Submission { actor, kind, .. } = &logged.query;
     let title = match kind {
@@ -63,8 +63,8 @@ pub async fn one(
     Ok(Page::new(Section::Queries, format!("{title} {id}"), body))
 }
 
-/// `value`, as a link to the queries that share it.
-fn shared(filter: &str, value: impl ToString) -> Markup {
+/// Renders `value` as a link to the queries that have the same value.
+fn filter_link(filter: &str, value: impl ToString) -> Markup {
     let value = value.to_string();
     html! { a href=(link("queries", [(filter, &value)])) { (plain(&value)) } }
 }
@@ -89,7 +89,7 @@ fn request(query: &Submission) -> Markup {
                     (cut(query.original_sql))
                 }
                 @if !query.params.is_empty() {
-                    h2 { @if query.kind == QueryKind::Schema { "QueryInput for" } @else { "Parameters" } }
+                    h2 { @if query.kind == QueryKind::Schema { "Asked for" } @else { "Parameters" } }
                     ol.values {
                         @for value in &query.params {
                             @match value {
@@ -128,12 +128,12 @@ fn caller(actor: &Actor, session: Option<&str>) -> Markup {
     html! {
         dl.facts {
             (fact("Issuer", Some(plain(&actor.issuer))))
-            (fact("Subject", Some(shared("subject", &actor.subject))))
+            (fact("Subject", Some(filter_link("subject", &actor.subject))))
             (fact("Email", actor.email.as_ref().map(|email| html! {
-                (shared("email", email))
+                (filter_link("email", email))
                 @if !actor.email_verified { " " (badge(Tone::Warning, "not verified")) }
             })))
-            (fact("Session", session.map(|session| shared("session", session))))
+            (fact("Session", session.map(|session| filter_link("session", session))))
             (fact("Client", actor.client_id.as_ref().map(plain)))
             (fact("Address", actor.client_ip.map(plain)))
             @for (name, value) in &actor.claims {
@@ -148,14 +148,14 @@ fn access(query: &Submission) -> Markup {
     let mapping = query.mapping.as_ref().map_or_else(none, |it| mappings::who(&it.who));
     let tables = html! {
         @for (at, table) in query.tables.iter().enumerate() {
-            @if at > 0 { ", " } (shared("table", table))
+            @if at > 0 { ", " } (filter_link("table", table))
         }
         @if query.tables.is_empty() { span.muted { "none recorded" } }
     };
     html! {
         dl.facts {
-            (fact("Source", Some(query.source.as_ref().map_or_else(none, |it| shared("source", it)))))
-            (fact("Role", Some(query.role.as_ref().map_or_else(none, |it| shared("role", it)))))
+            (fact("Source", Some(query.source.as_ref().map_or_else(none, |it| filter_link("source", it)))))
+            (fact("Role", Some(query.role.as_ref().map_or_else(none, |it| filter_link("role", it)))))
             (fact("Tables", Some(tables)))
             (fact("Mapping", Some(mapping)))
             (fact("Revision", query.revision.map(|it| html! {
