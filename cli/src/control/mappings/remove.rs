@@ -33,7 +33,7 @@ struct Which {
     /// If several match, remove them all
     #[arg(long)]
     all: bool,
-    /// Lift their block, and safeguards their roles as they are
+    /// Lift their block, and leave their roles as they are
     #[arg(long, conflicts_with_all = ["source", "role"])]
     unblock: bool,
 }
