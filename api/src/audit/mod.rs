@@ -7,6 +7,7 @@ mod query;
 mod summary;
 mod verdict;
 mod verify;
+mod verify_index;
 
 pub use chain::{Hash, Head, PublicKey, Record, Signature};
 pub use event::{

@@ -1,15 +1,11 @@
 //! Checks a log, one record at a time, trusting nothing but an [`Anchor`].
 
-use std::collections::BTreeMap;
-
 use super::verdict::broken;
+use super::verify_index::IndexVerifier;
 use super::{
-    Anchor, Broken, Event, FORMAT_VERSION, Fact, Finish, Head, LoggedChange, Outcome, PublicKey,
-    QueryIndex, Record, Verified,
+    Anchor, Broken, Event, FORMAT_VERSION, Fact, Head, LoggedChange, PublicKey, Record, Verified,
 };
 use crate::Revision;
-
-const INDEX_MISMATCH: &str = "its search columns do not match its event";
 
 /// Verifies a log as a stream. Its memory grows only with the number of queries that were running
 /// at the same time.
@@ -30,10 +26,7 @@ pub struct Verifier {
     signers: Vec<PublicKey>,
     /// The anchor's key, and the keys that succeeded it according to pruned `key_changed` records.
     known_keys: Vec<PublicKey>,
-    /// The outcomes that search columns have announced and that were not yet seen. The key is the
-    /// `seq` of the expected `query_finished`, and the value is the start's `seq` and the query's
-    /// id.
-    claimed_finishes: BTreeMap<u64, (u64, String)>,
+    index: IndexVerifier,
     last_change: Option<LoggedChange>,
     /// The first query after the anchor's head that ran under a revision of the mappings that was
     /// never logged.
@@ -54,7 +47,7 @@ impl Verifier {
             next_key: None,
             signers: Vec::new(),
             known_keys: Vec::from_iter(anchor.public_key),
-            claimed_finishes: BTreeMap::new(),
+            index: IndexVerifier::default(),
             last_change: None,
             first_forged_query: None,
             may_resume: false,
@@ -84,7 +77,7 @@ impl Verifier {
             Ok(event) if event.version <= FORMAT_VERSION => event,
             _ => return broken(record.seq, "this release of dq cannot read its event"),
         };
-        self.check_index(record, &event)?;
+        self.index.push(record, &event, self.base)?;
         match event.fact {
             Fact::LogCreated { public_key } if record.seq == 1 => self.key = Some(public_key),
             Fact::KeyChanged { public_key } => self.next_key = Some(public_key),
@@ -123,11 +116,7 @@ impl Verifier {
         let Some(public_key) = self.key.filter(|_| self.signed_through == self.head.seq) else {
             return broken(self.signed_through + 1, "no signature covers it");
         };
-        if let Some((finish, (start, _))) = self.claimed_finishes.first_key_value() {
-            let problem =
-                format!("its search columns name an outcome at record {finish}, which is missing");
-            return broken(*start, problem);
-        }
+        self.index.finish()?;
         match (self.anchor.public_key, self.first_forged_query) {
             (Some(known), _) if !self.signers.iter().any(|key| self.known_keys.contains(key)) => {
                 broken(first_seq, format!("the log is not signed by the known key {}", known.id()))
@@ -221,55 +210,4 @@ impl Verifier {
         self.signed_through = record.seq;
         Ok(())
     }
-
-    /// Checks the search columns against the event. The row of a finished query shows its outcome
-    /// already at its start, so that claim is kept until the `query_finished` record confirms it.
-    fn check_index(&mut self, record: &Record, event: &Event) -> Result<(), Broken> {
-        let finish = match &event.fact {
-            Fact::QueryFinished(finish) => Some(finish),
-            _ => None,
-        };
-        if let Some((start, query_id)) = self.claimed_finishes.remove(&record.seq)
-            && finish.is_none_or(|finish| finish.query_id.to_string() != query_id)
-        {
-            return broken(start, INDEX_MISMATCH);
-        }
-        let matches = match (finish, QueryIndex::of(event), &record.index) {
-            (Some(finish), _, Some(stored)) => is_finished_by(stored, finish, record.seq),
-            (Some(finish), _, None) => self.base.is_some_and(|base| finish.start_seq <= base.seq),
-            (None, Some(derived), Some(stored)) => {
-                self.is_index_of_start(record.seq, stored, derived)
-            }
-            (None, derived, stored) => derived.is_none() && stored.is_none(),
-        };
-        match (matches, record.stray_rows) {
-            (true, false) => Ok(()),
-            (true, true) => broken(record.seq, "it has search rows that belong to no query"),
-            (false, _) => broken(finish.map_or(record.seq, |it| it.start_seq), INDEX_MISMATCH),
-        }
-    }
-
-    fn is_index_of_start(
-        &mut self,
-        seq: u64,
-        stored: &QueryIndex,
-        mut derived: QueryIndex,
-    ) -> bool {
-        if let Some(finish_seq) = stored.finish_seq.filter(|finish_seq| *finish_seq > seq)
-            && derived.outcome == Outcome::Running.as_str()
-        {
-            let claim = (seq, derived.query_id.clone());
-            if self.claimed_finishes.insert(finish_seq, claim).is_some() {
-                return false;
-            }
-            (derived.outcome, derived.finish_seq) = (stored.outcome.clone(), Some(finish_seq));
-        }
-        *stored == derived
-    }
-}
-
-fn is_finished_by(stored: &QueryIndex, finish: &Finish, seq: u64) -> bool {
-    stored.finish_seq == Some(seq)
-        && stored.query_id == finish.query_id.to_string()
-        && stored.outcome == finish.outcome.as_str()
 }
