@@ -5,11 +5,13 @@
 
 use std::path::Path;
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{extends, fixture};
 use crate::support::actor::{Actor, send, verify};
 use crate::support::app::Setup;
+use crate::support::process::eventually;
 use crate::support::shell::Shell;
 
 /// The fields whose values differ between runs, or are prose that a release may improve.
@@ -25,6 +27,11 @@ async fn commands_and_routes_answer_as_they_did_in_0_1_0() {
     let manager = app
         .actor(json!({ "sub": "ada", "aud": "dq-manage", "groups": ["dq-admins", "dq-auditors"] }));
     let shell = manager.manage_shell().with("DQ_TOKEN", &agent.token);
+
+    // A reload puts a type of event into the log that the verifier of 0.1.0 does not know.
+    app.daemon.signal(Signal::HUP);
+    eventually("the reload is logged", async || manager.events("config_reloaded").await.pop())
+        .await;
 
     let session = std::fs::read_to_string(fixture("session.txt")).unwrap();
     let (mut steps, mut differences) = (0, Vec::new());
