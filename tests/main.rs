@@ -2,6 +2,7 @@
 
 mod admin;
 mod agent;
+mod architecture;
 mod auditor;
 mod console;
 mod demo;

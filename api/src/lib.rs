@@ -5,6 +5,7 @@ pub mod audit;
 pub mod error;
 mod lenient;
 pub mod limits;
+mod logical_type;
 pub mod login;
 pub mod mapping;
 pub mod names;

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use crate::logical_type::LogicalType;
 use crate::open_enum::open_enum;
 use crate::{Error, QueryId, RoleName, SourceName};
 
@@ -100,6 +101,9 @@ pub struct QueryReply {
     /// of a reply.
     pub truncated: bool,
     pub duration_ms: u64,
+    /// What the caller should know about this result, such as a guess about a parameter's type.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 /// The first line of an export. A line for each row follows, a JSON array of cells, and then an
@@ -110,6 +114,9 @@ pub struct ExportHead {
     pub source: SourceName,
     pub role: RoleName,
     pub columns: Vec<Column>,
+    /// One for each of `columns`. A proxy before 0.2.0 sends none.
+    #[serde(default)]
+    pub logical_types: Vec<LogicalType>,
 }
 
 /// The last line of an export.
@@ -122,6 +129,9 @@ pub enum ExportEnd {
         /// an error instead.
         truncated: bool,
         duration_ms: u64,
+        /// As in a `QueryReply`.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        notes: Vec<String>,
     },
     Error(Error),
 }

@@ -1,16 +1,18 @@
 //! The dq service. Its modules are the stages of a request, and `service` tells the whole story.
 
-mod advice;
 mod audit;
 mod auth;
 mod command;
 mod config;
 mod engines;
 mod files;
-mod guard;
+mod hints;
 mod key_file;
+mod net;
 mod policy;
+mod query;
 mod service;
+mod sql;
 mod store;
 mod telemetry;
 mod web;

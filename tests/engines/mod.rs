@@ -26,6 +26,8 @@ trait Fixture: Sized {
     const PLACEHOLDERS: [&str; 2];
     /// A query of `customers` that works for many minutes before its first row.
     const ENDLESS: &str;
+    /// Expressions, each with the JSON of its logical type.
+    const LOGICAL_TYPES: &[(&str, &str)];
 
     async fn create() -> Self;
 
@@ -74,6 +76,7 @@ macro_rules! engine {
             results::parameters_are_values_and_never_sql,
             results::a_pasted_space_gives_an_error_and_never_a_wrong_answer,
             results::a_result_is_truncated_only_if_rows_were_left,
+            results::an_export_gives_each_column_its_logical_type,
             results::an_export_is_whole_or_ends_in_an_error,
             stopping::a_query_stops_at_its_time_limit,
             stopping::a_query_stops_when_its_caller_leaves

@@ -16,6 +16,18 @@ impl Fixture for MySql {
     const SALARIES: &str = "hr.salaries";
     const PLACEHOLDERS: [&str; 2] = ["?", "?"];
     const ENDLESS: &str = crate::mysql::ENDLESS;
+    #[rustfmt::skip]
+    const LOGICAL_TYPES: &[(&str, &str)] = &[
+        ("CAST(5000000000000 AS UNSIGNED)", r#"{"kind":"integer","bits":64,"signed":false}"#),
+        ("1e0", r#"{"kind":"float","bits":64}"#),
+        ("CAST(1 AS DECIMAL(12,3))", r#"{"kind":"decimal","precision":12,"scale":3}"#),
+        ("CAST(1 AS DECIMAL(5))", r#"{"kind":"decimal","precision":5,"scale":0}"#),
+        ("'a'", r#"{"kind":"text"}"#),
+        ("X'00'", r#"{"kind":"bytes"}"#),
+        ("CURDATE()", r#"{"kind":"date"}"#),
+        ("NOW(3)", r#"{"kind":"timestamp","precision":3,"time_zone":false}"#),
+        ("CURTIME()", r#"{"kind":"other"}"#),
+    ];
 
     async fn create() -> Self {
         let server = Server::shared().with_shop().await;

@@ -16,6 +16,24 @@ impl Fixture for Postgres {
     const PLACEHOLDERS: [&str; 2] = ["$1", "$2"];
     const ENDLESS: &str =
         "SELECT count(*) AS endless FROM (SELECT generate_series(1, 1e12) FROM shop.customers) n";
+    #[rustfmt::skip]
+    const LOGICAL_TYPES: &[(&str, &str)] = &[
+        ("true", r#"{"kind":"boolean"}"#),
+        ("1::smallint", r#"{"kind":"integer","bits":16,"signed":true}"#),
+        ("1::real", r#"{"kind":"float","bits":32}"#),
+        ("1::numeric(12,3)", r#"{"kind":"decimal","precision":12,"scale":3}"#),
+        ("1::numeric(5,-2)", r#"{"kind":"decimal","precision":5,"scale":-2}"#),
+        ("1.5 * 2", r#"{"kind":"decimal","precision":null,"scale":null}"#),
+        ("'a'::varchar(3)", r#"{"kind":"text"}"#),
+        ("'a'::bytea", r#"{"kind":"bytes"}"#),
+        ("current_date", r#"{"kind":"date"}"#),
+        ("localtime(2)", r#"{"kind":"time","precision":2,"time_zone":false}"#),
+        ("now()::timestamptz(3)", r#"{"kind":"timestamp","precision":3,"time_zone":true}"#),
+        ("localtimestamp", r#"{"kind":"timestamp","precision":null,"time_zone":false}"#),
+        ("'{}'::jsonb", r#"{"kind":"json"}"#),
+        ("gen_random_uuid()", r#"{"kind":"uuid"}"#),
+        ("ARRAY[1]", r#"{"kind":"other"}"#),
+    ];
 
     async fn create() -> Self {
         let database = Database::shop().await;

@@ -84,3 +84,13 @@ pub async fn an_export_is_whole_or_ends_in_an_error<F: Fixture>() {
     let outcomes: Vec<_> = log.iter().map(|query| query["outcome"].as_str().unwrap()).collect();
     assert_eq!((outcomes, &log[0]["rows"]), (vec!["ok", "failed", "failed"], &json!(20_000)));
 }
+
+pub async fn an_export_gives_each_column_its_logical_type<F: Fixture>() {
+    let shop = Shop::<F>::open().await;
+    let (expressions, types): (Vec<_>, Vec<_>) = F::LOGICAL_TYPES.iter().copied().unzip();
+    let sql = format!("SELECT {}", expressions.join(", "));
+    let export = shop.analyst.post("/v1/export", json!({ "sql": sql })).await;
+    let head: Value = serde_json::from_str(export.text.lines().next().unwrap()).unwrap();
+    let expected: Value = serde_json::from_str(&format!("[{}]", types.join(","))).unwrap();
+    assert_eq!(head["logical_types"], expected, "{head}");
+}

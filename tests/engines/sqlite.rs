@@ -28,6 +28,14 @@ impl Fixture for Sqlite {
     const PLACEHOLDERS: [&str; 2] = ["?", "?"];
     const ENDLESS: &str = "WITH RECURSIVE c(n) AS (SELECT min(id) FROM customers \
         UNION ALL SELECT n + 1 FROM c) SELECT count(*) FROM c";
+    #[rustfmt::skip]
+    const LOGICAL_TYPES: &[(&str, &str)] = &[
+        ("1", r#"{"kind":"integer","bits":64,"signed":true}"#),
+        ("1.5", r#"{"kind":"float","bits":64}"#),
+        ("'a'", r#"{"kind":"text"}"#),
+        ("X'00'", r#"{"kind":"bytes"}"#),
+        ("NULL", r#"{"kind":"other"}"#),
+    ];
 
     async fn create() -> Self {
         let shop = Self(TempDir::new().unwrap());

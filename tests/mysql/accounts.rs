@@ -114,5 +114,5 @@ async fn the_store_can_never_be_mysql() {
     let setup = Setup::new().config("[store]\nurl = 'mysql://localhost/dq'");
     setup.write_config();
     let ran = setup.proxy(&["init"]).await;
-    assert!(ran.status != 0 && ran.stderr.contains("MySQL can only be a source"), "{ran}");
+    assert!(ran.status != 0 && ran.stderr.contains("the store is SQLite or PostgreSQL"), "{ran}");
 }

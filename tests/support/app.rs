@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use dq_proxy::past_the_guard::{Unguarded, use_sqlite_worker};
+use dq_proxy::past_the_guard::{Unguarded, use_worker_program};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -122,7 +122,7 @@ impl Setup {
 
     /// Opens one role's engine in this process, bypassing the guard and the audit log.
     pub fn past_the_guard(&self, source: &str, role: &str) -> Unguarded {
-        use_sqlite_worker(DQ_PROXY.as_ref());
+        use_worker_program(DQ_PROXY.as_ref());
         Unguarded::open(&self.write_config(), source, role).unwrap()
     }
 

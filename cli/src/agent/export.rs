@@ -71,6 +71,7 @@ async fn write(
     if !to_stdout {
         stdout::print(summary_line(path, &export, bytes).as_bytes())?;
     }
+    export.notes().iter().for_each(|note| notice(note));
     if export.truncated() {
         notice(&format!(
             "cut at {}, more exist; drop --limit for all",

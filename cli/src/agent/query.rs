@@ -59,6 +59,7 @@ fn show(
         (output, rows, shortened_cells) = (fitted.output, fitted.rows, fitted.shortened_cells);
     }
     stdout::print(&output)?;
+    reply.notes.iter().for_each(|note| notice(note));
     if let Some(more) = more_rows {
         let why = match more {
             MoreRows::OverBudget => format!(" ({budget})"),

@@ -31,7 +31,15 @@ impl Client {
     pub async fn export(&self, request: &QueryRequest) -> Result<Export, Error> {
         let mut lines = self.lines(self.request(Method::POST, "/v1/export").json(request)).await?;
         let head: ExportHead = lines.next_json().await?.ok_or_else(|| lines.incomplete_error())?;
-        Ok(Export { head, lines, row: Vec::new(), row_bytes: 0, rows: 0, truncated: false })
+        Ok(Export {
+            head,
+            lines,
+            row: Vec::new(),
+            row_bytes: 0,
+            rows: 0,
+            truncated: false,
+            notes: Vec::new(),
+        })
     }
 
     pub async fn schema(&self, request: &SchemaRequest) -> Result<SchemaReply, Error> {
@@ -59,6 +67,7 @@ pub struct Export {
     row_bytes: usize,
     rows: u64,
     truncated: bool,
+    notes: Vec<String>,
 }
 
 impl Export {
@@ -78,8 +87,8 @@ impl Export {
             return Ok(Some(&self.row));
         }
         match serde_json::from_slice(line) {
-            Ok(ExportEnd::Done { rows, truncated, .. }) if rows == self.rows => {
-                self.truncated = truncated;
+            Ok(ExportEnd::Done { rows, truncated, notes, .. }) if rows == self.rows => {
+                (self.truncated, self.notes) = (truncated, notes);
                 Ok(None)
             }
             Ok(ExportEnd::Done { .. }) => Err(self.lines.incomplete_error()),
@@ -98,6 +107,11 @@ impl Export {
     /// Whether the request's `max_rows` cut the result short. It is known only after the last row.
     pub fn truncated(&self) -> bool {
         self.truncated
+    }
+
+    /// The proxy's notes on the result. They are known only after the last row.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
     }
 }
 

@@ -3,7 +3,7 @@
 use dq_api::audit::{Fact, Finish, Outcome};
 use dq_api::{ErrorCode, QueryId, Revision};
 
-use super::submission;
+use crate::query::logged_size;
 use crate::store::{ConditionalWrite, Mutation, Precondition};
 
 /// An event to log, with the preconditions for logging it and the changes to the store that it
@@ -39,7 +39,7 @@ impl Entry {
     /// The size, in bytes, of the parts that a caller can make large.
     pub fn size(&self) -> usize {
         let query_size = match &self.fact {
-            Fact::QueryStarted { query, .. } => submission::size(&query.sql, &query.params),
+            Fact::QueryStarted { query, .. } => logged_size(&query.sql, &query.params),
             _ => 0,
         };
         query_size + self.write.size()

@@ -1,4 +1,4 @@
-//! Writes the log. A [`Ticket`] shows that a query's record is durable, and no engine runs without one.
+//! Writes and reads the audit log. `chain/mod.rs` describes how a commit works.
 
 mod chain;
 mod draft;
@@ -28,8 +28,7 @@ pub use self::keys::{begin_log, change_key, keys_used};
 pub use self::reader::{LogReader, LogReaders};
 use self::refusal_limiter::RefusalLimiter;
 use self::retention::Pruner;
-pub use self::submission::QueryInput;
-pub use self::ticket::{Delivered, Listing, Subject, Ticket};
+pub use self::ticket::{Delivered, Ticket};
 pub use self::transfer::move_log;
 use self::writer::WriteRequest;
 use crate::auth::Caller;

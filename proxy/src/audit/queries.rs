@@ -1,52 +1,57 @@
 //! Logs the start or the refusal of a query.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use dq_api::audit::{Fact, Submission};
-use dq_api::{ErrorCode, Revision};
+use dq_api::audit::Fact;
+use dq_api::{ErrorCode, Revision, TableName};
 use jiff::Timestamp;
 
 use super::entry::Entry;
-use super::{AppendError, Audit, QueryInput, Subject, Ticket, submission};
+use super::{AppendError, Audit, Ticket, submission};
 use crate::policy::Grant;
+use crate::query::{Deadline, QueryInput};
 
-/// Time for an outcome to be written after the query's own deadline.
+/// The log's deadline is this much later than the query's, which leaves time to write the outcome.
 const OUTCOME_GRACE: Duration = Duration::from_secs(2);
 
 impl Audit {
     /// Makes the start of a query durable.
-    pub async fn start_query<S: Subject>(
+    pub async fn start_query(
         &self,
-        asked: &QueryInput,
+        input: &QueryInput,
         grant: &Grant,
-        subject: S,
-        timeout: Duration,
-    ) -> Result<Ticket<S>, AppendError> {
-        let query = Box::new(asked.submission(Some(grant), subject.tables()));
-        let deadline =
-            Timestamp::now().checked_add(timeout + OUTCOME_GRACE).unwrap_or(Timestamp::MAX);
+        tables: &BTreeSet<TableName>,
+        deadline: Deadline,
+    ) -> Result<Ticket, AppendError> {
+        let query = Box::new(submission::of(input, Some(grant), tables));
+        let deadline = Timestamp::now().checked_add(deadline.remaining() + OUTCOME_GRACE);
+        let deadline = deadline.unwrap_or(Timestamp::MAX);
         let entry = Entry::new(Fact::QueryStarted { query, deadline }).decided_on(grant.revision());
         let seq = self.append_query(entry).await?;
-        Ok(Ticket::new(self.writer.clone(), seq, asked, subject, timeout))
+        Ok(Ticket::new(self.writer.clone(), input.query_id, seq))
     }
 
-    /// Logs a refused query, and says whether it has a record of its own or was only counted.
+    /// Logs a refused query. Returns true if it has a record of its own, and false if it was counted.
     pub async fn refuse_query(
         &self,
-        mut query: Submission,
+        input: &QueryInput,
+        grant: Option<&Grant>,
+        tables: &BTreeSet<TableName>,
         error_code: ErrorCode,
         decided_on: Revision,
     ) -> Result<bool, AppendError> {
         if error_code == ErrorCode::Busy && !self.refusals.allows_record(error_code) {
             return Ok(false);
         }
-        submission::abridge(&mut query);
+        let mut query = submission::of(input, grant, tables);
+        submission::truncate(&mut query);
         query.revision = Some(decided_on);
         let fact = Fact::QueryRefused { query: Box::new(query), error_code };
         self.append_query(Entry::new(fact).decided_on(decided_on)).await.map(|_| true)
     }
 
-    /// Queries that an outage of the store turned away are counted once it is back.
+    /// A query that fails here because the store is down is counted. The count is logged later.
     async fn append_query(&self, entry: Entry) -> Result<u64, AppendError> {
         let appended = self.append(entry).await;
         if appended == Err(AppendError::StoreFailed) {

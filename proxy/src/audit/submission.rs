@@ -1,78 +1,51 @@
-//! What a caller asked for, and how much of it the log keeps.
+//! The record of what a caller asked for.
 
 use std::collections::BTreeSet;
 
-use dq_api::audit::{Hash, Original, QueryKind, Submission};
+use dq_api::TableName;
+use dq_api::audit::{Hash, Original, Submission};
 use dq_api::limits::{MAX_REASON_BYTES, MAX_SESSION_BYTES};
-use dq_api::query::QueryRequest;
 use dq_api::text::prefix;
-use dq_api::{QueryId, TableName};
 
-use crate::auth::Caller;
 use crate::policy::Grant;
+use crate::query::{QueryInput, param_size};
 
-/// Of a refused query's SQL, of its parameters, and of the names of its tables.
+/// The log keeps this much of a refused query's SQL, of its parameters, and of its tables' names.
 const KEPT_BYTES: usize = 4096;
 const KEPT_NAME_BYTES: usize = 256;
 
-pub struct QueryInput {
-    pub query_id: QueryId,
-    pub kind: QueryKind,
-    pub caller: Caller,
-    pub request: QueryRequest,
-}
-
-impl QueryInput {
-    pub fn new(kind: QueryKind, caller: Caller, request: QueryRequest) -> Self {
-        Self { query_id: QueryId::generate(), kind, caller, request }
-    }
-
-    /// The bytes that it adds to the log if it runs, roughly.
-    pub fn size(&self) -> usize {
-        size(&self.request.sql, &self.request.params)
-    }
-
-    /// Without a grant, the source and role are those that the caller named.
-    pub fn submission(&self, grant: Option<&Grant>, tables: BTreeSet<TableName>) -> Submission {
-        let request = self.request.clone();
-        Submission {
-            query_id: self.query_id,
-            kind: self.kind,
-            actor: self.caller.actor().clone(),
-            mapping: grant.map(|grant| grant.mapping().clone()),
-            revision: grant.map(Grant::revision),
-            source: grant.map(|grant| grant.source().clone()).or(request.source),
-            role: grant.map(|grant| grant.role().clone()).or(request.role),
-            sql: request.sql,
-            params: request.params,
-            reason: request.reason,
-            session: request.session,
-            tables: tables.into_iter().collect(),
-            original_sql: None,
-            original_params: None,
-            trace_id: crate::telemetry::trace_id(),
-        }
+/// Without a grant, the source and role are those that the caller named.
+pub fn of(input: &QueryInput, grant: Option<&Grant>, tables: &BTreeSet<TableName>) -> Submission {
+    let request = input.request.clone();
+    Submission {
+        query_id: input.query_id,
+        kind: input.kind(),
+        actor: input.requester.actor.clone(),
+        mapping: grant.map(|grant| grant.mapping().clone()),
+        revision: grant.map(Grant::revision),
+        source: grant.map(|grant| grant.source().clone()).or(request.source),
+        role: grant.map(|grant| grant.role().clone()).or(request.role),
+        sql: request.sql,
+        params: request.params,
+        reason: request.reason,
+        session: request.session,
+        tables: tables.iter().cloned().collect(),
+        original_sql: None,
+        original_params: None,
+        trace_id: crate::telemetry::trace_id(),
     }
 }
 
-pub fn size(sql: &str, params: &[Option<String>]) -> usize {
-    sql.len() + params.iter().map(|param| param_size(param.as_deref())).sum::<usize>()
-}
-
-fn param_size(param: Option<&str>) -> usize {
-    param.map_or(0, str::len) + "null,".len()
-}
-
-/// Cuts every text of a refused query that its caller chose.
-pub fn abridge(query: &mut Submission) {
+/// Shortens every text that the caller of a refused query chose, so that refusals stay small.
+pub fn truncate(query: &mut Submission) {
     let original =
         |text: &str| Original { bytes: text.len(), sha256: Hash::of(&[text.as_bytes()]) };
-    let cut = |text: &mut String, most: usize| text.truncate(prefix(text, most).len());
+    let cut = |text: &mut String, max: usize| text.truncate(prefix(text, max).len());
     if query.sql.len() > KEPT_BYTES {
         query.original_sql = Some(original(&query.sql));
         cut(&mut query.sql, KEPT_BYTES);
     }
-    let whole = fitting(query.params.iter().map(|param| param_size(param.as_deref())));
+    let whole = fitting(query.params.iter().map(param_size));
     if whole < query.params.len() {
         query.original_params = serde_json::to_string(&query.params).ok().as_deref().map(original);
         query.params.truncate(whole);
@@ -84,7 +57,7 @@ pub fn abridge(query: &mut Submission) {
     query.role = query.role.take().map(|name| prefix(name.as_str(), KEPT_NAME_BYTES).into());
 }
 
-/// How many of the first items fit in what is kept.
+/// How many of the first items fit in [`KEPT_BYTES`].
 fn fitting(sizes: impl Iterator<Item = usize>) -> usize {
     let totals = sizes.scan(0, |total, size| {
         *total += size;

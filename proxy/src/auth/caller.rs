@@ -92,10 +92,6 @@ impl Caller {
         &self.actor.subject
     }
 
-    pub fn verified_email(&self) -> Option<&str> {
-        self.actor.email.as_deref().filter(|_| self.actor.email_verified)
-    }
-
     pub fn groups(&self) -> &BTreeSet<String> {
         &self.groups
     }

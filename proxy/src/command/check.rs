@@ -9,8 +9,8 @@ use dq_api::mapping::Effect;
 use dq_api::text::escape_controls;
 use futures_util::future::join_all;
 
-use crate::config::{Config, Issuer, NamedRole, Password, Tls};
-use crate::engines::{Engine, Finding, Severity};
+use crate::config::{Config, Issuer, Password, Tls};
+use crate::engines::{Finding, Severity, check_role};
 use crate::{audit, auth, store, web};
 
 const PASSWORD_ENV_NOTE: &str = "`password_env` cannot change while the proxy runs: to change or \
@@ -131,7 +131,7 @@ async fn check_issuer(issuer: &Issuer) -> Vec<Finding> {
         let remedy = "check the issuer's URL or key file, and that this machine can reach it";
         findings.push(Finding::fault(format!("cannot get its keys: {cause:#}"), remedy));
     }
-    if let Err(cause) = issuer.offer() {
+    if let Err(cause) = issuer.login_clients() {
         findings.push(Finding::fault(format!("{cause:#}"), "put the client's secret in that file"));
     }
     if let Some(key_file) = &issuer.signing_key_file {
@@ -143,18 +143,6 @@ async fn check_issuer(issuer: &Issuer) -> Vec<Finding> {
         findings.extend(check_permissions(key_file));
     }
     findings
-}
-
-pub async fn check_role(config: &Config, named: NamedRole<'_>) -> Vec<Finding> {
-    if let Some(password) = &named.role.password
-        && let Err(cause) = password.read().await
-    {
-        return vec![Finding::fault(format!("{cause:#}"), "give dq the role's password")];
-    }
-    match Engine::new(named.source, named.role, &config.folder) {
-        Ok(engine) => engine.check().await,
-        Err(cause) => vec![Finding::fault(format!("{cause:#}"), "correct the configuration")],
-    }
 }
 
 fn check_permissions(key_file: &Path) -> Option<Finding> {

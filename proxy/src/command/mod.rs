@@ -13,7 +13,6 @@ mod token;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -49,18 +48,14 @@ enum Command {
     Demo(demo::Arguments),
     /// Write the man pages and shell completions of all three programs
     Manuals(manuals::Arguments),
-    #[command(hide = true)]
-    SqliteWorker,
 }
 
 pub fn main(clients: ClientCommands) -> ExitCode {
+    if let Some(code) = engines::run_as_worker() {
+        return code;
+    }
     let Arguments { config, command } = Arguments::parse();
     let result = match command {
-        Command::SqliteWorker => {
-            // `kill -HUP $(pidof dq-proxy)` reaches the workers too, and must not end their queries.
-            let _ = signal_hook::flag::register(signal_hook::consts::SIGHUP, Arc::default());
-            return engines::run_sqlite_worker();
-        }
         Command::Init(arguments) => block_on(init::run(&config, &arguments, &mut io::stdout())),
         Command::Serve(arguments) => block_on(serve::run(&config, &arguments)),
         Command::Check => block_on(check::run(&config)),

@@ -48,10 +48,10 @@ pub struct Issuer {
     pub required_claims: ExpectedClaims,
     #[serde(default)]
     pub log_claims: Vec<ClaimPath>,
-    pub login: Option<Login>,
-    pub manage_login: Option<Login>,
+    pub login: Option<LoginSettings>,
+    pub manage_login: Option<LoginSettings>,
     /// The console's own client, in place of `manage_login`. Its secret is never published.
-    console_login: Option<Login>,
+    console_login: Option<LoginSettings>,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -64,7 +64,7 @@ pub enum ClaimPath {
 
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Login {
+pub struct LoginSettings {
     pub client_id: String,
     pub client_secret_file: Option<PathBuf>,
     #[serde(default = "default_scopes")]
@@ -76,7 +76,7 @@ pub struct Login {
     pub params: BTreeMap<String, String>,
 }
 
-impl Login {
+impl LoginSettings {
     pub fn client(&self) -> anyhow::Result<LoginClient> {
         let secret = self.client_secret_file.as_deref().map(super::read_text).transpose();
         Ok(LoginClient {
@@ -142,16 +142,16 @@ impl Issuer {
     }
 
     /// What a client needs to sign in here. It reads the clients' secrets.
-    pub fn offer(&self) -> anyhow::Result<LoginIssuer> {
+    pub fn login_clients(&self) -> anyhow::Result<LoginIssuer> {
         Ok(LoginIssuer {
             name: self.name.clone(),
             issuer: self.issuer.clone(),
-            login: self.login.as_ref().map(Login::client).transpose()?,
-            manage_login: self.manage_login.as_ref().map(Login::client).transpose()?,
+            login: self.login.as_ref().map(LoginSettings::client).transpose()?,
+            manage_login: self.manage_login.as_ref().map(LoginSettings::client).transpose()?,
         })
     }
 
-    pub fn console_login(&self) -> Option<&Login> {
+    pub fn console_login(&self) -> Option<&LoginSettings> {
         self.console_login.as_ref().or(self.manage_login.as_ref())
     }
 

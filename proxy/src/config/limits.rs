@@ -6,9 +6,9 @@ use serde::Deserialize;
 
 use super::{Checked, ensure};
 
-/// Keeps every deadline far from overflow, and within what the databases accept.
-const LONGEST_TIMEOUT: Duration = Duration::from_hours(24);
-const MOST_CONNECTIONS: usize = 10_000;
+/// This limit keeps every deadline far from overflow, and within what the databases accept.
+const MAX_TIMEOUT: Duration = Duration::from_hours(24);
+const MAX_CONNECTIONS: usize = 10_000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Limits {
@@ -21,7 +21,7 @@ pub struct Limits {
     /// 0 is no limit.
     pub queries_per_minute: u32,
     pub pool_size: usize,
-    /// In the units of PostgreSQL's planner.
+    /// In the units of the source's planner.
     pub max_cost: Option<f64>,
 }
 
@@ -56,7 +56,7 @@ pub struct Overrides {
 }
 
 pub(super) fn check_timeout(key: &str, time: Duration) -> Checked {
-    let allowed = Duration::from_millis(1)..=LONGEST_TIMEOUT;
+    let allowed = Duration::from_millis(1)..=MAX_TIMEOUT;
     ensure(allowed.contains(&time), key, "must be between 1ms and 24h")
 }
 
@@ -77,7 +77,7 @@ impl Overrides {
         for (key, count) in
             [("max_concurrent", limits.max_concurrent), ("pool_size", limits.pool_size)]
         {
-            ensure((1..=MOST_CONNECTIONS).contains(&count), key, "must be between 1 and 10000")?;
+            ensure((1..=MAX_CONNECTIONS).contains(&count), key, "must be between 1 and 10000")?;
         }
         ensure(limits.max_rows > 0, "max_rows", "must be at least 1")?;
         ensure(limits.max_cost.is_none_or(|cost| cost > 0.0), "max_cost", "must be above 0")?;

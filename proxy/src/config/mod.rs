@@ -20,12 +20,13 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use url::Url;
 
-pub use self::issuer::{ClaimPath, Issuer, Login};
+pub use self::issuer::{ClaimPath, Issuer, LoginSettings};
 pub use self::limits::Limits;
 pub use self::password::Password;
-use self::problem::{Checked, Problem, Within, ensure};
-pub use self::source::{Database, Role, Source};
-pub use self::store::Store;
+pub use self::problem::Problem;
+use self::problem::{Checked, Within, ensure};
+pub use self::source::{DatabaseUrl, Role, Source};
+pub use self::store::{Database, Store};
 
 pub const DEFAULT_PORT: u16 = 8470;
 
@@ -41,7 +42,7 @@ pub struct Config {
     /// How long a client may keep dq waiting: for a request, or to take its reply.
     #[serde(default = "default_client_timeout", with = "humantime_serde")]
     pub client_timeout: Duration,
-    /// Load balancers whose `X-Forwarded-For` is believed.
+    /// The load balancers whose `X-Forwarded-For` header is trusted.
     #[serde(default)]
     pub trusted_proxies: Vec<IpNet>,
     #[serde(default)]
@@ -54,12 +55,15 @@ pub struct Config {
     pub sources: BTreeMap<SourceName, Source>,
     #[serde(default, rename = "limits")]
     written_limits: limits::Overrides,
-    /// For callers with no role. Each role has its own.
+    /// The limits for a caller who has no role. Each role has its own.
     #[serde(skip)]
     pub limits: Limits,
     /// The file's folder, which relative paths start from.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// The file's path and text, for the line numbers in errors.
+    #[serde(skip)]
+    origin: (PathBuf, String),
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -84,7 +88,7 @@ pub struct NamedRole<'a> {
     pub role: &'a Role,
 }
 
-/// Its key in the file.
+/// Shows the role's key in the file.
 impl std::fmt::Display for NamedRole<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "sources.{}.roles.{}", self.source_name, self.name)
@@ -122,8 +126,15 @@ impl Config {
             toml::from_str(text).map_err(|error| problem::of_syntax(&error, text, path))?;
         config.folder = std::path::absolute(path)?;
         config.folder.pop();
-        config.resolve().map_err(|problem| problem.locate(text, path))?;
+        config.origin = (path.to_owned(), text.to_owned());
+        config.resolve().map_err(|problem| config.locate(problem))?;
         Ok(config)
+    }
+
+    /// The error for `problem`, with the file and the line of its key.
+    pub fn locate(&self, problem: Problem) -> anyhow::Error {
+        let (path, text) = &self.origin;
+        problem.locate(text, path)
     }
 
     pub fn issuer(&self, name: &IssuerName) -> Option<&Issuer> {
@@ -163,7 +174,8 @@ impl Config {
         issuer::resolve_all(&mut self.issuers, &self.folder).within("issuers")?;
         for (name, source) in &mut self.sources {
             let resolved = source.resolve(&self.folder, self.limits);
-            let checked = resolved.and_then(|()| self.store.refuse_as_source(&source.database));
+            let checked =
+                resolved.and_then(|()| self.store.refuse_as_source(&source.url, &self.folder));
             checked.within(name).within("sources")?;
         }
         self.check_access("admins", &self.access.admins)?;

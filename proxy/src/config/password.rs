@@ -20,7 +20,7 @@ pub enum Password {
         line: CommandLine,
         folder: PathBuf,
     },
-    /// From the demo's command line. No file can hold this kind.
+    /// A password from the demo's command line. The configuration file cannot give this kind.
     Given(SecretString),
 }
 
@@ -94,7 +94,7 @@ impl CommandLine {
             .await
             .map_err(|_| anyhow!("it did not finish within {COMMAND_TIMEOUT:?}"))?
             .with_context(|| format!("cannot run {program}"))?;
-        // What a failing command printed may hold the password.
+        // The output of a failing command is not shown, because it may hold the password.
         ensure!(output.status.success(), "it failed ({})", output.status);
         Ok(dq_api::text::decode(&output.stdout)?)
     }

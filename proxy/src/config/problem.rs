@@ -8,7 +8,7 @@ use toml::de::{DeTable, DeValue};
 
 #[derive(Debug)]
 pub struct Problem {
-    /// Outermost first. A number is a position in a list.
+    /// The path to the setting, outermost first. A number is a position in a list.
     keys: Vec<String>,
     message: String,
 }
@@ -39,13 +39,18 @@ impl Problem {
         Self { keys: Vec::new(), message: message.into() }
     }
 
-    pub fn locate(self, text: &str, path: &Path) -> anyhow::Error {
+    /// `keys` is the path to the setting, outermost first.
+    pub fn at(keys: &[&str], message: impl Into<String>) -> Self {
+        Self { keys: keys.iter().map(|key| (*key).to_owned()).collect(), message: message.into() }
+    }
+
+    pub(super) fn locate(self, text: &str, path: &Path) -> anyhow::Error {
         let named: Vec<&str> = self.keys.iter().map(String::as_str).collect();
         let place = place(text, path, self.offset(text));
         anyhow!("{place}: {}: {}", named.join("."), self.message)
     }
 
-    /// Where the innermost of the keys that the file has is written.
+    /// The offset of the setting in `text`, or of the innermost table around it that the file has.
     fn offset(&self, text: &str) -> Option<usize> {
         let root = DeValue::Table(DeTable::parse(text).ok()?.into_inner());
         let (mut value, mut offset) = (&root, None);

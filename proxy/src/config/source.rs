@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use dq_api::RoleName;
-use dq_api::query::Dialect;
 use serde::Deserialize;
 
 use super::limits::{Limits, Overrides};
@@ -14,8 +13,7 @@ use super::{Checked, Within, ensure};
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Source {
-    #[serde(rename = "url")]
-    pub database: Database,
+    pub url: DatabaseUrl,
     pub description: Option<String>,
     #[serde(default)]
     pub row_security: bool,
@@ -25,19 +23,15 @@ pub struct Source {
     pub roles: BTreeMap<RoleName, Role>,
 }
 
-/// A database's URL, which holds no password. Its engine reads the rest.
+/// A database's URL. It holds no password, so it can be shown. Its engine reads the rest.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
-pub enum Database {
-    MySql(String),
-    Postgres(String),
-    Sqlite(PathBuf),
-}
+pub struct DatabaseUrl(String);
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Role {
-    /// The database user. If the file names none, it is the role's name.
+    /// The database user. It is empty if the file names none, and the role's name is then used.
     #[serde(default)]
     pub user: String,
     password_env: Option<String>,
@@ -49,10 +43,10 @@ pub struct Role {
     pub require_reason: bool,
     #[serde(default)]
     pub allow_superuser: bool,
-    /// SQLite only: the tables and views that the role may read, or `*`.
+    /// The tables and views that the role may read, or `*`, for an engine that has no grants.
     #[serde(default)]
     pub tables: Vec<String>,
-    /// SQLite only: each is `table.column`.
+    /// Each is written `table.column`.
     #[serde(default)]
     pub hidden_columns: Vec<String>,
     #[serde(default, rename = "limits")]
@@ -61,78 +55,56 @@ pub struct Role {
     pub limits: Limits,
 }
 
-impl TryFrom<String> for Database {
+impl TryFrom<String> for DatabaseUrl {
     type Error = &'static str;
 
     fn try_from(url: String) -> Result<Self, Self::Error> {
-        match url.split_once(':') {
-            Some(("sqlite", file)) => match file.strip_prefix("//").unwrap_or(file) {
-                "" | ":memory:" => Err("a SQLite URL must name a file, as in `sqlite:shop.db`"),
-                file => Ok(Self::Sqlite(file.into())),
-            },
-            Some((_, rest)) if holds_password(rest) => Err(
+        let (_scheme, rest) = url.split_once(':').unwrap_or_default();
+        let (address, options) = rest.split_once('?').unwrap_or((rest, ""));
+        let names_a_server = address.starts_with("//") && !address.starts_with("///");
+        let after_user = address.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'));
+        let as_option =
+            url::form_urlencoded::parse(options.as_bytes()).any(|it| it.0 == "password");
+        if (names_a_server && after_user) || as_option {
+            return Err(
                 "the URL holds a password: use `password_env`, `password_file` or `password_command`",
-            ),
-            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(url)),
-            Some(("mysql" | "mariadb", _)) => Ok(Self::MySql(url)),
-            _ => Err("the URL must start with `postgres://`, `mysql://` or `sqlite:`"),
+            );
         }
+        Ok(Self(url))
     }
 }
 
-fn holds_password(after_scheme: &str) -> bool {
-    let (address, options) = after_scheme.split_once('?').unwrap_or((after_scheme, ""));
-    address.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'))
-        || url::form_urlencoded::parse(options.as_bytes()).any(|(key, _)| key == "password")
-}
-
-impl Database {
-    pub fn dialect(&self) -> Dialect {
-        match self {
-            Self::MySql(_) => Dialect::MySql,
-            Self::Postgres(_) => Dialect::PostgreSql,
-            Self::Sqlite(_) => Dialect::Sqlite,
-        }
+impl DatabaseUrl {
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 
-    pub(super) fn resolve(&mut self, folder: &Path) {
-        if let Self::Sqlite(file) = self {
-            *file = folder.join(&file);
-        }
-    }
-}
-
-impl std::fmt::Display for Database {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::MySql(url) | Self::Postgres(url) => url.fmt(f),
-            Self::Sqlite(file) => file.display().fmt(f),
+    /// The path in a URL that names a file: `SCHEME:PATH` or `SCHEME://PATH`.
+    pub fn file(&self) -> Result<&Path, &'static str> {
+        let (_scheme, rest) = self.0.split_once(':').unwrap_or_default();
+        match rest.strip_prefix("//").unwrap_or(rest) {
+            "" | ":memory:" => Err("the URL must name a file after its colon, such as shop.db"),
+            file => Ok(Path::new(file)),
         }
     }
 }
 
 impl Source {
     pub(super) fn resolve(&mut self, folder: &Path, limits: Limits) -> Checked {
-        self.database.resolve(folder);
-        let dialect = self.database.dialect();
-        let postgres = dialect == Dialect::PostgreSql;
-        ensure(postgres || !self.row_security, "row_security", "only PostgreSQL has it")?;
         ensure(!self.roles.is_empty(), "roles", "a source needs at least one role")?;
         for (name, role) in &mut self.roles {
-            role.resolve(name, dialect, folder, limits).within(name).within("roles")?;
+            role.resolve(folder, limits).within(name).within("roles")?;
         }
         Ok(())
     }
 }
 
 impl Role {
-    fn resolve(
-        &mut self,
-        name: &RoleName,
-        dialect: Dialect,
-        folder: &Path,
-        base: Limits,
-    ) -> Checked {
+    pub fn has_own_max_cost(&self) -> bool {
+        self.written_limits.max_cost.is_some()
+    }
+
+    fn resolve(&mut self, folder: &Path, base: Limits) -> Checked {
         self.password = Password::from_keys(
             self.password_env.take(),
             self.password_file.take(),
@@ -140,23 +112,7 @@ impl Role {
             folder,
         )?;
         self.limits = self.written_limits.over(base).within("limits")?;
-        let priced = dialect == Dialect::PostgreSql || self.written_limits.max_cost.is_none();
-        ensure(priced, "max_cost", "only PostgreSQL prices a query").within("limits")?;
-        if dialect == Dialect::Sqlite {
-            let no_login = self.password.is_none() && self.user.is_empty();
-            ensure(no_login, "user", "SQLite has no users or passwords")?;
-            ensure(!self.tables.is_empty(), "tables", "list what the role may read, or [\"*\"]")?;
-            let qualified = self.hidden_columns.iter().all(|column| column.contains('.'));
-            ensure(qualified, "hidden_columns", "write each as `table.column`")?;
-        } else {
-            // Ignoring these would show what the operator meant to hide.
-            let remedy = format!("only for SQLite: on {dialect}, use the database's own grants");
-            ensure(self.tables.is_empty(), "tables", &remedy)?;
-            ensure(self.hidden_columns.is_empty(), "hidden_columns", remedy)?;
-        }
-        if self.user.is_empty() {
-            self.user = name.to_string();
-        }
-        Ok(())
+        let qualified = self.hidden_columns.iter().all(|column| column.contains('.'));
+        ensure(qualified, "hidden_columns", "write each as `table.column`")
     }
 }

@@ -8,14 +8,15 @@ use serde::{Deserialize, Deserializer, de};
 use url::Url;
 
 use super::password::{CommandLine, Password};
-use super::{Checked, Database, Problem, Within, ensure, store_url};
+use super::source::DatabaseUrl;
+use super::{Checked, Problem, Within, ensure, store_url};
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Store {
     #[serde(rename = "url")]
     pub database: Database,
-    /// On PostgreSQL: the URL, checked, and with its files resolved.
+    /// For a store on PostgreSQL: the checked URL, with absolute paths for its files.
     #[serde(skip)]
     pub driver_url: Option<Url>,
     pub signing_key_file: PathBuf,
@@ -27,6 +28,45 @@ pub struct Store {
     /// Events older than this are pruned. Without it, none is.
     #[serde(deserialize_with = "retention")]
     pub retention: Option<Duration>,
+}
+
+/// The store's two back ends.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "DatabaseUrl")]
+pub enum Database {
+    Postgres(String),
+    Sqlite(PathBuf),
+}
+
+impl TryFrom<DatabaseUrl> for Database {
+    type Error = &'static str;
+
+    fn try_from(url: DatabaseUrl) -> Result<Self, Self::Error> {
+        match url.as_str().split_once(':') {
+            Some(("sqlite", _)) => url.file().map(|file| Self::Sqlite(file.into())),
+            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(url.as_str().into())),
+            _ => Err(
+                "the store is SQLite or PostgreSQL: start its URL with `sqlite:` or `postgres://`",
+            ),
+        }
+    }
+}
+
+impl std::fmt::Display for Database {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Postgres(url) => url.fmt(f),
+            Self::Sqlite(file) => file.display().fmt(f),
+        }
+    }
+}
+
+impl Database {
+    fn resolve(&mut self, folder: &Path) {
+        if let Self::Sqlite(file) = self {
+            *file = folder.join(&file);
+        }
+    }
 }
 
 impl Default for Store {
@@ -44,7 +84,7 @@ impl Default for Store {
     }
 }
 
-/// A slip here would delete the log, so what could be misread is refused.
+/// A mistake here would delete the log, so a value that could be misread is refused.
 fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     let text = String::deserialize(deserializer)?;
     if text.split(|it: char| !it.is_alphabetic()).any(|unit| unit == "m") {
@@ -63,12 +103,6 @@ impl Store {
     }
 
     pub(super) fn resolve(&mut self, folder: &Path) -> Checked {
-        let can_hold_it = !matches!(self.database, Database::MySql(_));
-        ensure(
-            can_hold_it,
-            "url",
-            "the store is SQLite or PostgreSQL: MySQL can only be a source",
-        )?;
         self.database.resolve(folder);
         self.signing_key_file = folder.join(&self.signing_key_file);
         self.password = Password::from_keys(
@@ -86,10 +120,13 @@ impl Store {
         Ok(())
     }
 
-    /// The engines also know a store by its contents, whatever name it goes by.
-    pub(super) fn refuse_as_source(&self, source: &Database) -> Checked {
+    /// Refuses a source whose URL names the store. The engines also recognise a store by its
+    /// contents, whatever URL leads to it.
+    pub(super) fn refuse_as_source(&self, url: &DatabaseUrl, folder: &Path) -> Checked {
+        let Ok(mut source) = Database::try_from(url.clone()) else { return Ok(()) };
+        source.resolve(folder);
         let identity = |file: &Path| file.metadata().map(|file| (file.dev(), file.ino())).ok();
-        let same = match (&self.database, source) {
+        let same = match (&self.database, &source) {
             (Database::Sqlite(store), Database::Sqlite(source)) if store.exists() => {
                 identity(store) == identity(source)
             }

@@ -1,5 +1,5 @@
-//! The URL of a store on PostgreSQL. Its driver passes over what it does not know, and checks less
-//! than libpq in some modes, so whatever it would not honour is refused here.
+//! The URL of a store on PostgreSQL. The store's driver ignores options that it does not know, and
+//! checks less than libpq in some TLS modes. Whatever it would not honour is refused here.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -8,9 +8,9 @@ use anyhow::{Context, bail, ensure};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-const PLAIN_OPTIONS: [&str; 7] =
-    ["host", "port", "dbname", "user", "application_name", "options", "sslmode"];
-const FILE_OPTIONS: [&str; 3] = ["sslrootcert", "sslcert", "sslkey"];
+use crate::net::{SslMode, Tls};
+
+const PLAIN_OPTIONS: [&str; 6] = ["host", "port", "dbname", "user", "application_name", "options"];
 
 type Options = BTreeMap<String, String>;
 
@@ -21,23 +21,20 @@ pub fn for_driver(written: &str, folder: &Path) -> anyhow::Result<Url> {
         url.has_host() || options.contains_key("host"),
         "the URL names no host; for a socket, add `?host=/its/folder`"
     );
-    check_tls(&mut options)?;
-    for (key, value) in &mut options {
-        if FILE_OPTIONS.contains(&key.as_str()) {
-            let file = folder.join(&value);
-            check_pem(&file).with_context(|| format!("`{key}`: cannot use {}", file.display()))?;
-            *value = file.to_str().context("a path is not UTF-8")?.to_owned();
-        } else if !PLAIN_OPTIONS.contains(&key.as_str()) {
-            let known = [PLAIN_OPTIONS.join(", "), FILE_OPTIONS.join(", ")].join(", ");
+    let mut tls = Tls::default();
+    for (key, value) in &options {
+        if !tls.set(key, value, folder)? && !PLAIN_OPTIONS.contains(&key.as_str()) {
+            let known = [PLAIN_OPTIONS.join(", "), Tls::OPTIONS.into()].join(", ");
             bail!("the store's URL has no option `{key}`. It knows {known}");
         }
     }
+    set_tls(tls, &mut options)?;
     options.entry("application_name".into()).or_insert_with(|| "dq store".into());
     url.query_pairs_mut().clear().extend_pairs(options);
     Ok(url)
 }
 
-/// As far as the URLs show. The engine also refuses a database in which it finds a store.
+/// Whether both URLs name one database. The engine also refuses a database in which it finds a store.
 pub fn name_one_database(first: &str, second: &str) -> bool {
     let place = |written| {
         let (url, mut options) = parse(written).ok()?;
@@ -73,20 +70,28 @@ fn check_pem(file: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn check_tls(options: &mut Options) -> anyhow::Result<()> {
-    let paired = options.contains_key("sslcert") == options.contains_key("sslkey");
-    ensure!(paired, "give both `sslcert` and `sslkey`, or neither");
-    let has_root = options.contains_key("sslrootcert");
-    if has_root {
-        options.entry("sslmode".into()).or_insert_with(|| "verify-full".into());
-    }
-    match options.get("sslmode").map(String::as_str) {
-        None | Some("verify-full") => Ok(()),
-        // The driver trusts the public CAs beside a private one, so only the name proves anything.
-        Some(_) if has_root => bail!("for the store, `sslrootcert` needs `sslmode=verify-full`"),
-        Some("disable" | "prefer" | "require") => Ok(()),
+/// Writes `tls` into `options` in the form in which the driver honours it.
+fn set_tls(tls: Tls, options: &mut Options) -> anyhow::Result<()> {
+    tls.ensure_key_pair()?;
+    // The driver trusts the public CAs beside a private one, so only the host's name proves anything.
+    let names_a_ca = options.remove("sslrootcert").is_some();
+    match tls.mode {
+        None if names_a_ca => drop(options.insert("sslmode".into(), "verify-full".into())),
+        None | Some(SslMode::VerifyFull) => {}
+        Some(_) if names_a_ca => bail!("for the store, `sslrootcert` needs `sslmode=verify-full`"),
+        Some(SslMode::Disable | SslMode::Prefer | SslMode::Require) => {}
         Some(_) => bail!("the store's `sslmode` is disable, prefer, require or verify-full"),
     }
+    let files = [
+        ("sslrootcert", tls.root_file),
+        ("sslcert", tls.certificate_file),
+        ("sslkey", tls.key_file),
+    ];
+    for (key, file) in files.into_iter().filter_map(|(key, file)| Some((key, file?))) {
+        check_pem(&file).with_context(|| format!("`{key}`: cannot use {}", file.display()))?;
+        options.insert(key.into(), file.to_str().context("a path is not UTF-8")?.to_owned());
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -1,49 +1,61 @@
-//! Hands SQL straight to an engine, so that tests can show that the database holds alone.
+//! Hands SQL straight to an engine, so that tests can show that the database holds alone. Only the
+//! tests turn on the feature that compiles this file.
 
 use std::path::Path;
 
 use anyhow::Context;
+use dq_api::audit::Actor;
+use dq_api::limits::MAX_ROW_BYTES;
 use dq_api::query::Cell;
 use dq_api::{Error, QueryId};
-use tokio::time::Instant;
 
-pub use super::sqlite::use_program as use_sqlite_worker;
-use super::{Engine, Job, Requester, Statement};
+use super::registry::RoleEngine;
+pub use super::shared::worker::use_program as use_worker_program;
 use crate::config::{Config, Limits};
+use crate::query::{Deadline, Job, MemoryPool, Requester, Row, Statement};
 
 pub struct Unguarded {
-    engine: Engine,
+    role: RoleEngine,
     limits: Limits,
 }
 
 impl Unguarded {
     pub fn open(config_file: &Path, source: &str, role: &str) -> anyhow::Result<Self> {
         let config = Config::load(config_file)?;
-        let (source, role) = config.role(&source.into(), &role.into()).context("no such role")?;
-        Ok(Self { engine: Engine::new(source, role, &config.folder)?, limits: role.limits })
+        let mut roles = config.roles();
+        let named = roles.find(|it| it.source_name.as_str() == source && it.name.as_str() == role);
+        let named = named.context("no such role")?;
+        Ok(Self { role: RoleEngine::open(&config, named)?, limits: named.role.limits })
     }
 
     /// What the guard would say of `sql`.
     pub async fn vet(&self, sql: &str) -> Result<(), Error> {
-        self.engine.vet(sql).await.map(drop).map_err(|refusal| refusal.error)
+        let verdict = self.role.vet(sql, Deadline::after(self.limits.timeout)).await;
+        verdict.map(drop).map_err(|refusal| refusal.error)
     }
 
     pub async fn run(&self, sql: &str) -> Result<Vec<Vec<Cell>>, Error> {
+        let actor = Actor {
+            issuer: "test".into(),
+            subject: "test".into(),
+            email: None,
+            email_verified: false,
+            client_id: None,
+            client_ip: None,
+            claims: Default::default(),
+        };
         let job = Job {
             query_id: QueryId::generate(),
-            requester: Requester {
-                issuer: "test".into(),
-                subject: "test".into(),
-                verified_email: None,
-                groups: Vec::new(),
-            },
-            timeout: self.limits.timeout,
-            deadline: Instant::now() + self.limits.timeout,
+            row_memory: &MemoryPool::with_shares_of(MAX_ROW_BYTES).share_of(&actor),
+            requester: &Requester { actor, groups: Vec::new() },
+            deadline: Deadline::after(self.limits.timeout),
+            max_rows: u64::MAX,
         };
-        let mut rows = self.engine.start(&job, Statement { sql, params: &[] }).await?;
-        let mut all = Vec::new();
-        while let Some(row) = rows.next().await? {
+        let mut rows = self.role.engine.run(job, Statement { sql, params: &[] }).await?;
+        let (mut all, mut row) = (Vec::new(), Row::default());
+        while rows.read(&mut row).await? {
             all.push(row.cells().map(|cell| cell.map(String::from)).collect());
+            row.clear();
         }
         Ok(all)
     }

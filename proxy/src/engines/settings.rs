@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use crate::config::{Config, Database, NamedRole, Password};
+use dq_api::TableName;
+
+use crate::config::{Config, DatabaseUrl, NamedRole, Password, Problem};
 
 /// One role's settings. A reload keeps an engine, with its connections, while these stay equal.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Settings {
-    pub database: Database,
+    pub url: DatabaseUrl,
     /// Relative paths start from this folder.
     pub folder: PathBuf,
     pub user: String,
@@ -16,25 +18,83 @@ pub struct Settings {
     pub pool_size: usize,
     pub max_cost: Option<f64>,
     pub row_security: bool,
-    pub allow_functions: Vec<String>,
+    pub allow_functions: Vec<TableName>,
     pub tables: Vec<String>,
     pub hidden_columns: Vec<String>,
 }
 
+/// A key of the configuration that an engine can object to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Setting {
+    Url,
+    /// `user`, or any of the password keys.
+    Login,
+    MaxCost,
+    RowSecurity,
+    AllowFunctions,
+    Tables,
+    HiddenColumns,
+}
+
+#[derive(Debug)]
+pub struct SettingError {
+    setting: Setting,
+    message: String,
+}
+
 impl Settings {
-    pub fn of(config: &Config, NamedRole { source, role, .. }: NamedRole<'_>) -> Self {
+    pub fn of(config: &Config, NamedRole { source, name, role, .. }: NamedRole<'_>) -> Self {
         Self {
-            database: source.database.clone(),
+            url: source.url.clone(),
             folder: config.folder.clone(),
-            user: role.user.clone(),
+            user: if role.user.is_empty() { name.to_string() } else { role.user.clone() },
             password: role.password.clone(),
             allow_superuser: role.allow_superuser,
             pool_size: role.limits.pool_size,
             max_cost: role.limits.max_cost,
             row_security: source.row_security,
-            allow_functions: source.allow_functions.clone(),
+            allow_functions: source.allow_functions.iter().map(|it| it.as_str().into()).collect(),
             tables: role.tables.clone(),
             hidden_columns: role.hidden_columns.clone(),
         }
+    }
+}
+
+impl Setting {
+    /// The optional settings that the file gives for this role or its source. A `max_cost` in the
+    /// top-level `[limits]` does not count: it is meant for the engines that have it.
+    pub fn written_for(
+        NamedRole { source, role, .. }: NamedRole<'_>,
+    ) -> impl Iterator<Item = Self> {
+        let all = [
+            (Self::RowSecurity, source.row_security),
+            (Self::AllowFunctions, !source.allow_functions.is_empty()),
+            (Self::MaxCost, role.has_own_max_cost()),
+            (Self::Login, !role.user.is_empty() || role.password.is_some()),
+            (Self::Tables, !role.tables.is_empty()),
+            (Self::HiddenColumns, !role.hidden_columns.is_empty()),
+        ];
+        all.into_iter().filter_map(|(setting, is_written)| is_written.then_some(setting))
+    }
+
+    pub fn error(self, message: impl std::fmt::Display) -> SettingError {
+        SettingError { setting: self, message: format!("{message:#}") }
+    }
+}
+
+impl SettingError {
+    /// The error, with the path of its key in the file.
+    pub fn at(self, named: NamedRole<'_>) -> Problem {
+        let role = named.name.as_str();
+        let keys: &[&str] = match self.setting {
+            Setting::Url => &["url"],
+            Setting::RowSecurity => &["row_security"],
+            Setting::AllowFunctions => &["allow_functions"],
+            Setting::Login => &["roles", role, "user"],
+            Setting::MaxCost => &["roles", role, "limits", "max_cost"],
+            Setting::Tables => &["roles", role, "tables"],
+            Setting::HiddenColumns => &["roles", role, "hidden_columns"],
+        };
+        Problem::at(&[&["sources", named.source_name.as_str()], keys].concat(), self.message)
     }
 }

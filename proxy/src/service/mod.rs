@@ -1,15 +1,11 @@
-//! Takes a request through the stages. `admit` is the story up to the database, `data` the rest.
+//! The use cases that the API and the console call: queries, the mappings and the audit log.
 
-mod admit;
 mod audit_log;
-mod budget;
 mod caller_limits;
-mod data;
 mod mappings;
-mod pass;
 mod policies;
+mod queries;
 mod reload;
-mod reply;
 mod state;
 mod whoami;
 

@@ -28,7 +28,7 @@ impl Service {
             audit: self.audit.clone(),
             log_readers: Arc::clone(&self.log_readers),
             caller_limits: Arc::clone(&self.caller_limits),
-            budget: Arc::clone(&self.budget),
+            memory: Arc::clone(&self.memory),
             queries: self.queries.clone(),
             stop_queries: self.stop_queries.clone(),
         })

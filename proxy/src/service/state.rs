@@ -11,14 +11,14 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use super::budget::Budget;
 use super::caller_limits::CallerLimits;
 use super::policies::Policies;
+use super::queries::QueryMemory;
 use crate::audit::{self, Audit, LogReaders};
 use crate::auth::{Authenticator, Caller};
 use crate::config::Config;
 use crate::engines::Engines;
-use crate::telemetry::stage;
+use crate::telemetry::stage_span;
 
 const CLEANUP_INTERVAL: Duration = Duration::from_mins(1);
 
@@ -37,7 +37,7 @@ pub struct Service {
     pub(super) caller_limits: Arc<CallerLimits>,
     pub(super) audit: Audit,
     pub(super) log_readers: Arc<LogReaders>,
-    pub(super) budget: Arc<Budget>,
+    pub(super) memory: Arc<QueryMemory>,
     /// Queries run in tasks of their own, so that each logs its outcome even if its caller has
     /// disconnected.
     pub(super) queries: TaskTracker,
@@ -63,7 +63,7 @@ impl Service {
             caller_limits: Arc::default(),
             log_readers: Arc::new(LogReaders::new(store, audit.clone())),
             audit,
-            budget: Arc::new(Budget::new()),
+            memory: Arc::new(QueryMemory::new()),
             queries: TaskTracker::new(),
             stop_queries: CancellationToken::new(),
         })
@@ -128,7 +128,7 @@ impl Service {
         client_ip: Option<IpAddr>,
     ) -> Result<Caller, Error> {
         let check = async { self.authenticator.check(token?, client_ip).await };
-        let checked = check.instrument(stage("auth")).await;
+        let checked = check.instrument(stage_span("auth")).await;
         if let Err(error) = &checked {
             self.audit.reject_token(client_ip, error).await;
         }

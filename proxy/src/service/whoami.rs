@@ -20,7 +20,7 @@ impl Service {
             Some(UsableRole {
                 source: grant.source().clone(),
                 role: grant.role().clone(),
-                dialect: source.database.dialect(),
+                dialect: self.engines.dialect(grant).ok()?,
                 description: source.description.clone(),
                 default: by_default.is_ok_and(|chosen| chosen.role() == grant.role()),
                 require_reason: grant.requires_reason(),

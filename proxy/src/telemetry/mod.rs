@@ -19,7 +19,7 @@ pub use self::request::observe;
 pub const SPANS: &str = "dq_spans";
 
 /// A span for one stage of a request.
-pub fn stage(name: &'static str) -> Span {
+pub fn stage_span(name: &'static str) -> Span {
     tracing::info_span!(target: SPANS, "stage", otel.name = name)
 }
 

@@ -4,16 +4,14 @@ use std::time::Instant;
 
 use dq_api::Error;
 use dq_api::audit::Outcome;
-use dq_api::query::Dialect;
 use opentelemetry::KeyValue;
 use tracing::Span;
 use url::Url;
 
 use super::metrics::{METRICS, of_ending, of_work};
 use super::{SPANS, describe};
-use crate::audit::QueryInput;
-use crate::config::{Config, Database};
 use crate::policy::Grant;
+use crate::query::QueryInput;
 
 const OPERATION: &str = "SELECT";
 
@@ -24,11 +22,10 @@ pub struct RunningQuery {
 }
 
 impl RunningQuery {
-    pub fn begin(asked: &QueryInput, grant: &Grant, config: &Config) -> Self {
-        let mut attributes = of_work(asked.kind, Some(grant));
-        let database = config.sources.get(grant.source()).map(|source| &source.database);
-        attributes
-            .extend(database.map(|it| KeyValue::new("db.system.name", system_name(it.dialect()))));
+    /// `system` is the engine's `db.system.name`, and `url` is the source's.
+    pub fn begin(input: &QueryInput, grant: &Grant, system: &'static str, url: &str) -> Self {
+        let mut attributes = of_work(input.kind(), Some(grant));
+        attributes.push(KeyValue::new("db.system.name", system));
         METRICS.running.add(1, &attributes);
         let span = tracing::info_span!(
             target: SPANS,
@@ -36,10 +33,10 @@ impl RunningQuery {
             otel.name = format!("{OPERATION} {}", grant.source()),
             otel.kind = "client",
             db.operation.name = OPERATION,
-            dq.query_id = %asked.query_id,
+            dq.query_id = %input.query_id,
         );
-        if let Some(database) = database.filter(|_| !span.is_disabled()) {
-            describe(&span, &whereabouts(database), false);
+        if !span.is_disabled() {
+            describe(&span, &server_attributes(url), false);
         }
         Self { span, began: Instant::now(), attributes }
     }
@@ -64,18 +61,9 @@ impl Drop for RunningQuery {
     }
 }
 
-fn system_name(dialect: Dialect) -> &'static str {
-    match dialect {
-        Dialect::PostgreSql => "postgresql",
-        Dialect::MySql => "mysql",
-        Dialect::Sqlite => "sqlite",
-        Dialect::Other(name) => name.as_str(),
-    }
-}
-
-/// Nothing for a file, or for a URL with several hosts.
-fn whereabouts(database: &Database) -> Vec<KeyValue> {
-    let Ok(url) = Url::parse(&database.to_string()) else { return Vec::new() };
+/// Empty for a URL that names a file or several hosts.
+fn server_attributes(url: &str) -> Vec<KeyValue> {
+    let Some(url) = Url::parse(url).ok().filter(Url::has_host) else { return Vec::new() };
     let name = url.path().strip_prefix('/').filter(|name| !name.is_empty());
     let known = [
         url.host_str().map(|host| KeyValue::new("server.address", host.to_owned())),

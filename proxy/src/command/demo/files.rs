@@ -16,7 +16,7 @@ use crate::auth::Purpose;
 use crate::auth::local::{self, TokenSpec};
 use crate::command::{check, init};
 use crate::config::{self, Config, Password};
-use crate::engines::Severity;
+use crate::engines::{Severity, check_role};
 
 /// The demo rewrites only a configuration that starts with this line.
 const FIRST_LINE: &str = "# Written by `dq-proxy demo`, which writes it again at each start.";
@@ -182,7 +182,7 @@ fn own_source(url: &str) -> anyhow::Result<(String, Option<Password>)> {
 /// Warns about a role with too many rights, and fails if a role cannot log in.
 async fn check_roles(config: &Config) -> anyhow::Result<()> {
     for named in config.roles() {
-        let findings = check::check_role(config, named).await;
+        let findings = check_role(config, named).await;
         if !findings.is_empty() {
             check::report(&mut io::stderr(), "--source", &findings)?;
         }

@@ -3,14 +3,15 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
-use percent_encoding::percent_decode_str;
+use anyhow::{Context, bail, ensure};
 use url::Url;
 
-use crate::engines::net::{Host, SslMode, Tls};
+use crate::engines::shared::url::{
+    DEFAULT_CONNECT_TIMEOUT, connect_timeout, decode, for_each_option,
+};
+use crate::net::{Host, Tls};
 
 const DEFAULT_PORT: u16 = 3306;
-const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub struct Address {
@@ -31,12 +32,9 @@ impl Address {
             connect_timeout: DEFAULT_CONNECT_TIMEOUT,
             tls: Tls::default(),
         };
-        for option in url.query().unwrap_or_default().split('&').filter(|it| !it.is_empty()) {
-            let (key, value) = option.split_once('=').unwrap_or((option, ""));
-            address
-                .set(key, &decode(value)?, folder)
-                .with_context(|| format!("the URL's `{key}`"))?;
-        }
+        for_each_option(url.query().unwrap_or_default(), |key, value| {
+            address.set(key, value, folder)
+        })?;
         if matches!(&address.host, Host::Tcp(name, _) if name.is_empty() || name.contains(',')) {
             bail!("the URL must name one host; for a socket, add `?socket=/its/path`");
         }
@@ -44,43 +42,32 @@ impl Address {
         Ok(address)
     }
 
-    /// Takes both the names that PostgreSQL sources use and those of MySQL's own client.
+    /// Accepts both dq's names for the options and those of MySQL's own client.
     fn set(&mut self, key: &str, value: &str, folder: &Path) -> anyhow::Result<()> {
         match key.to_ascii_lowercase().replace(['-', '_'], "").as_str() {
             "socket" => self.host = Host::Socket(folder.join(value)),
-            "connecttimeout" => {
-                let seconds = value.parse().ok().filter(|seconds| (1..=600).contains(seconds));
-                self.connect_timeout =
-                    Duration::from_secs(seconds.context("give 1 to 600 seconds")?);
-            }
-            "sslmode" => self.tls.mode = Some(ssl_mode(value)?),
-            "sslrootcert" | "sslca" if value == "system" => self.tls.system_roots = true,
-            "sslrootcert" | "sslca" => self.tls.root_file = Some(folder.join(value)),
-            "sslcert" => self.tls.certificate_file = Some(folder.join(value)),
-            "sslkey" => self.tls.key_file = Some(folder.join(value)),
-            _ => bail!(
-                "dq has no such option. It knows socket, connect_timeout, sslmode, sslrootcert, \
-                 sslcert and sslkey"
+            "connecttimeout" => self.connect_timeout = connect_timeout(value)?,
+            "sslmode" => drop(self.tls.set("sslmode", ssl_mode(value)?, folder)?),
+            key => ensure!(
+                self.tls.set(if key == "sslca" { "sslrootcert" } else { key }, value, folder)?,
+                "dq has no such option. It knows socket, connect_timeout, {}",
+                Tls::OPTIONS
             ),
         }
         Ok(())
     }
 }
 
-fn ssl_mode(value: &str) -> anyhow::Result<SslMode> {
+/// dq's name for a TLS mode.
+fn ssl_mode(value: &str) -> anyhow::Result<&'static str> {
     Ok(match value.to_ascii_lowercase().replace('_', "-").as_str() {
-        "disable" | "disabled" => SslMode::Disable,
-        "prefer" | "preferred" => SslMode::Prefer,
-        "require" | "required" => SslMode::Require,
-        "verify-ca" => SslMode::VerifyCa,
-        "verify-full" | "verify-identity" => SslMode::VerifyFull,
+        "disable" | "disabled" => "disable",
+        "prefer" | "preferred" => "prefer",
+        "require" | "required" => "require",
+        "verify-ca" => "verify-ca",
+        "verify-full" | "verify-identity" => "verify-full",
         _ => bail!("`{value}` is not one of disable, prefer, require, verify-ca, verify-full"),
     })
-}
-
-fn decode(part: &str) -> anyhow::Result<String> {
-    let text = percent_decode_str(part).decode_utf8().ok().filter(|text| !text.contains('\0'));
-    Ok(text.context("the URL has a bad % escape")?.into())
 }
 
 #[cfg(test)]

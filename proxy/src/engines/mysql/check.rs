@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::connector::{Connector, SUPERUSER_REMEDY};
-use super::failure::Failure;
+use super::connector::Connector;
+use super::error::SessionError;
 use super::grants::{Grant, Grants};
 use crate::engines::Finding;
-use crate::engines::net::TlsFailed;
-use crate::engines::pool::Session;
+use crate::engines::shared::account::tls_finding;
+use crate::engines::shared::pool::Session;
 
 const MOST_LISTED: usize = 5;
 
@@ -22,43 +22,32 @@ enum Weakness {
 pub async fn findings(connector: &Connector) -> Vec<Finding> {
     let (connection, grants) = match connector.reach().await {
         Ok(reached) => reached,
-        Err(cause) => return vec![no_login(&connector.user, &cause)],
+        Err(cause) => return vec![connector.account.login_finding(&cause, remedy(&cause))],
     };
     let address = &connector.address;
-    let mut findings = Vec::from_iter(address.host.exposure(connection.encrypted, &address.tls));
+    let mut findings =
+        Vec::from_iter(tls_finding(&address.host, connection.encrypted, &address.tls));
     connection.close().await;
-    let user = &connector.user;
-    match (grants.are_all_powerful(), connector.allow_superuser) {
-        (false, _) => findings.extend(weaknesses(&grants)),
+    if grants.are_all_powerful() {
         // Every other weakness follows from this one.
-        (true, false) => findings.push(Finding::fault(
-            format!("{user} is a superuser, so dq refuses its queries"),
-            SUPERUSER_REMEDY,
-        )),
-        (true, true) => findings.push(Finding::warning(
-            format!("{user} is a superuser, so the database holds nothing back"),
-            "log in as an account that can only read, and remove `allow_superuser`",
-        )),
+        findings.push(connector.account.superuser_finding());
+    } else {
+        findings.extend(weaknesses(&grants));
     }
     findings
 }
 
-fn no_login(user: &str, cause: &anyhow::Error) -> Finding {
-    let remedy = match cause.downcast_ref() {
-        Some(Failure::Server(error)) => match error.number {
-            1045 | 1698 | 1130 => {
-                "check the role's `user` and password, and the account's host and REQUIRE clause"
-            }
-            1044 | 1049 => "check the database's name in the URL, and GRANT SELECT in it",
-            3159 => "the server requires TLS: add `sslmode=verify-full` to the URL",
-            _ => "see the database's own log",
-        },
-        _ if cause.is::<TlsFailed>() => {
-            "check `sslmode` and `sslrootcert`, and that the certificate's subjectAltName has this host"
+/// What to do about a login that the server refused.
+fn remedy(cause: &anyhow::Error) -> Option<&'static str> {
+    let Some(SessionError::Server(error)) = cause.downcast_ref() else { return None };
+    Some(match error.number {
+        1045 | 1698 | 1130 => {
+            "check the role's `user` and password, and the account's host and REQUIRE clause"
         }
-        _ => "check the URL and the role's password setting, and that the server can be reached",
-    };
-    Finding::fault(format!("cannot log in as {user}: {cause:#}"), remedy)
+        1044 | 1049 => "check the database's name in the URL, and GRANT SELECT in it",
+        3159 => "the server requires TLS: add `sslmode=verify-full` to the URL",
+        _ => "see the database's own log",
+    })
 }
 
 fn weaknesses(Grants(grants): &Grants) -> Vec<Finding> {

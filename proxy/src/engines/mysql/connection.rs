@@ -1,15 +1,16 @@
 //! One session's exchanges. It knows where it stands in one, so that a future which is dropped
 //! anywhere leaves it fit to be drained or killed.
 
+use async_trait::async_trait;
 use bytes::{Buf, BytesMut};
 
-use super::failure::Failure;
+use super::error::{ServerError, SessionError};
 use super::field::{Field, read_row};
 use super::login::LoggedIn;
-use super::server::Server;
+use super::server::{self, Server};
 use super::wire::{END, OK, Wire, malformed, take_number};
-use crate::engines::pool::Session;
-use crate::engines::{Row, RowMemory};
+use crate::engines::shared::pool::{Begin, Session};
+use crate::query::{Deadline, MemoryShare, Reservation, Row, RowMemory};
 
 mod command {
     pub const QUIT: u8 = 0x01;
@@ -41,6 +42,11 @@ enum Phase {
     Lost,
 }
 
+pub struct Transaction<'a> {
+    pub deadline: Deadline,
+    pub row_memory: Option<&'a MemoryShare>,
+}
+
 /// What the server makes of a statement, without running it.
 pub struct Prepared {
     pub placeholders: Vec<Field>,
@@ -67,7 +73,7 @@ impl Connection {
     }
 
     /// Sends one statement, and reads up to where its rows begin.
-    pub async fn start(&mut self, sql: &str) -> Result<(), Failure> {
+    pub async fn start(&mut self, sql: &str) -> Result<(), SessionError> {
         let reply = self.exchange(command::QUERY, sql).await?;
         let count = take_number(&mut &*reply)?;
         (self.fields, self.warnings) = (self.definitions(count).await?, 0);
@@ -76,15 +82,18 @@ impl Connection {
     }
 
     /// Reads the next row into `row`. False once the statement has succeeded.
-    pub async fn next_row(&mut self, row: &mut Row) -> Result<bool, Failure> {
+    pub async fn next_row(&mut self, row: &mut Row) -> Result<bool, SessionError> {
         row.clear();
-        let Some((packet, room)) = self.next_packet().await? else { return Ok(false) };
-        row.occupy(room);
+        let Some((packet, reservation)) = self.next_packet().await? else { return Ok(false) };
+        row.hold(reservation);
         read_row(&packet, &self.fields, row).map(|()| true)
     }
 
     /// Runs a statement of dq's own to its end. NULL is given as empty.
-    pub async fn fetch<const N: usize>(&mut self, sql: &str) -> Result<Vec<[String; N]>, Failure> {
+    pub async fn fetch<const N: usize>(
+        &mut self,
+        sql: &str,
+    ) -> Result<Vec<[String; N]>, SessionError> {
         self.start(sql).await?;
         let (mut rows, mut row) = (Vec::new(), Row::default());
         while self.next_row(&mut row).await? {
@@ -94,12 +103,12 @@ impl Connection {
         Ok(rows)
     }
 
-    pub async fn execute(&mut self, sql: &str) -> Result<(), Failure> {
+    pub async fn execute(&mut self, sql: &str) -> Result<(), SessionError> {
         self.fetch::<0>(sql).await.map(drop)
     }
 
     /// The statement lasts until the reset.
-    pub async fn prepare(&mut self, sql: &str) -> Result<Prepared, Failure> {
+    pub async fn prepare(&mut self, sql: &str) -> Result<Prepared, SessionError> {
         let mut reply = self.exchange(command::PREPARE, sql).await?;
         let (_ok, _id) = (reply.try_get_u8()?, reply.try_get_u32()?);
         let (columns, placeholders) = (reply.try_get_u16_le()?, reply.try_get_u16_le()?);
@@ -110,7 +119,7 @@ impl Connection {
     }
 
     /// Rolls back, and drops every variable, lock, setting and prepared statement.
-    pub async fn reset(&mut self) -> Result<(), Failure> {
+    pub async fn reset(&mut self) -> Result<(), SessionError> {
         if self.exchange(command::RESET, "").await?.first() != Some(&OK) {
             return Err(malformed());
         }
@@ -118,7 +127,7 @@ impl Connection {
         Ok(())
     }
 
-    async fn exchange(&mut self, command: u8, argument: &str) -> Result<BytesMut, Failure> {
+    async fn exchange(&mut self, command: u8, argument: &str) -> Result<BytesMut, SessionError> {
         if !matches!(self.phase, Phase::Clean | Phase::Used) {
             return Err(std::io::Error::other("the session is out of step").into());
         }
@@ -127,7 +136,7 @@ impl Connection {
         self.receive().await
     }
 
-    async fn definitions(&mut self, count: usize) -> Result<Vec<Field>, Failure> {
+    async fn definitions(&mut self, count: usize) -> Result<Vec<Field>, SessionError> {
         let mut fields = Vec::new();
         while fields.len() < count.min(u16::MAX.into()) {
             fields.push(Field::read(&self.receive().await?, self.extended_types)?);
@@ -138,7 +147,9 @@ impl Connection {
         Ok(fields)
     }
 
-    async fn next_packet(&mut self) -> Result<Option<(BytesMut, Option<RowMemory>)>, Failure> {
+    async fn next_packet(
+        &mut self,
+    ) -> Result<Option<(BytesMut, Option<Reservation>)>, SessionError> {
         if self.phase != Phase::InRows {
             return Ok(None);
         }
@@ -148,21 +159,31 @@ impl Connection {
             (self.phase, self.warnings) = (Phase::Used, u16::from_le_bytes([low, high]));
             return Ok(None);
         }
-        Ok(Some((packet, self.wire.room.take())))
+        Ok(Some((packet, self.wire.row_memory.take())))
     }
 
-    async fn receive(&mut self) -> Result<BytesMut, Failure> {
+    async fn receive(&mut self) -> Result<BytesMut, SessionError> {
         self.wire.receive().await.inspect_err(|failure| {
             self.phase = match failure {
-                Failure::Server(_) => Phase::Used,
-                Failure::Link(_) => Phase::Lost,
+                SessionError::Server(_) => Phase::Used,
+                SessionError::Io(_) => Phase::Lost,
                 _ => Phase::Busy,
             }
         })
     }
 }
 
+#[async_trait]
+impl Begin<Connection> for Transaction<'_> {
+    async fn begin(&self, connection: &mut Connection) -> Result<(), SessionError> {
+        connection.wire.row_memory = RowMemory::charged_to(self.row_memory);
+        server::begin(connection, self.deadline.remaining()).await
+    }
+}
+
 impl Session for Connection {
+    type ServerError = ServerError;
+
     fn is_clean(&self) -> bool {
         self.phase == Phase::Clean
     }

@@ -3,93 +3,80 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
-use dq_api::{Error, ErrorCode};
+use dq_api::Error;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::time::timeout;
 
 use super::address::Address;
 use super::connection::Connection;
-use super::failure::Failure;
+use super::error::SessionError;
 use super::grants::Grants;
 use super::login::Login;
 use super::server::Server;
-use crate::config::{Password, Role};
-use crate::engines::net::unavailable;
-use crate::engines::pool::{Connect, Session};
+use crate::engines::settings::Settings;
+use crate::engines::shared::account::Account;
+use crate::engines::shared::pool::{Connect, Session};
 
-pub const SUPERUSER_REMEDY: &str = "log in as an account that can only read \
-    (deploy/mysql/create-account.sql makes one), or set `allow_superuser = true` for this role";
+const READ_ONLY_ADVICE: &str =
+    "log in as an account that can only read (deploy/mysql/create-account.sql makes one)";
 const NO_SUCH_SESSION: u16 = 1094;
 
 pub struct Connector {
     pub address: Address,
-    pub user: String,
-    password: Option<Password>,
-    pub allow_superuser: bool,
+    pub account: Account,
 }
 
 impl Connector {
-    pub fn new(address: Address, role: &Role) -> Self {
-        let (user, password) = (role.user.clone(), role.password.clone());
-        Self { address, user, password, allow_superuser: role.allow_superuser }
+    pub fn new(address: Address, settings: &Settings) -> Self {
+        Self { address, account: Account::new(settings, READ_ONLY_ADVICE) }
     }
 
     /// Logs in, with an error for the operator.
     pub async fn reach(&self) -> anyhow::Result<(Connection, Grants)> {
         let password = self.password().await?;
-        let patience = self.address.connect_timeout;
-        let attempt = timeout(patience, async {
+        let limit = self.address.connect_timeout;
+        let attempt = timeout(limit, async {
             let mut connection = self.log_in(&password).await?;
-            let grants = Grants::of(&mut connection, patience).await?;
+            let grants = Grants::of(&mut connection, limit).await?;
             Ok((connection, grants))
         });
-        let outcome =
-            attempt.await.unwrap_or_else(|_| Err(anyhow!("no answer within {patience:?}")));
+        let outcome = attempt.await.unwrap_or_else(|_| Err(anyhow!("no answer within {limit:?}")));
         outcome.with_context(|| self.address.host.to_string())
     }
 
     async fn password(&self) -> anyhow::Result<SecretString> {
-        match &self.password {
-            Some(password) => password.read().await,
-            None => Ok(SecretString::default()),
-        }
+        Ok(self.account.password().await?.unwrap_or_default())
     }
 
     async fn log_in(&self, password: &SecretString) -> anyhow::Result<Connection> {
         let password = password.expose_secret();
-        let login = Login { address: &self.address, user: &self.user, password };
+        let login = Login { address: &self.address, user: &self.account.user, password };
         let mut connection = Connection::new(login.run().await?);
         connection.server = Server::of(&mut connection).await?;
         Ok(connection)
     }
 
     fn admit(&self, grants: &Grants) -> Result<(), Error> {
-        if grants.are_all_powerful() && !self.allow_superuser {
-            let error = ErrorCode::Forbidden.because("dq does not run queries as a superuser");
-            return Err(error.with_hint(format!("dq's operator must {SUPERUSER_REMEDY}")));
-        }
-        Ok(())
+        self.account.check_superuser(grants.are_all_powerful())
     }
 }
 
 impl Connect for Connector {
     type Session = Connection;
 
+    fn connect_timeout(&self) -> Duration {
+        self.address.connect_timeout
+    }
+
     async fn connect(&self) -> Result<Connection, Error> {
         let (connection, grants) = self.reach().await.map_err(|cause| {
-            let turned_away = matches!(cause.downcast_ref(), Some(Failure::Server(_)));
-            let cause = format!("{cause:#}");
-            tracing::warn!(user = self.user, cause, "cannot connect to a source");
-            unavailable(if turned_away {
-                "the database turned dq's login away"
-            } else {
-                "dq cannot connect to the database"
-            })
+            let refused = matches!(cause.downcast_ref(), Some(SessionError::Server(_)));
+            self.account.login_error(&cause, refused)
         })?;
         self.admit(&grants).map(|()| connection)
     }
 
-    async fn readmit(
+    async fn recheck(
         &self,
         session: &mut Connection,
         within: Duration,
@@ -110,7 +97,7 @@ impl Connect for Connector {
         let killed = killer.execute(&format!("KILL CONNECTION {}", target.session_id)).await;
         killer.close().await;
         match killed {
-            Err(Failure::Server(error)) if error.number == NO_SUCH_SESSION => Ok(()),
+            Err(SessionError::Server(error)) if error.number == NO_SUCH_SESSION => Ok(()),
             outcome => Ok(outcome?),
         }
     }

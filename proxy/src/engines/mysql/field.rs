@@ -2,11 +2,11 @@
 
 use bytes::Buf;
 use dq_api::limits::MAX_ROW_BYTES;
-use dq_api::query::Column;
+use dq_api::query::LogicalType;
 
-use super::failure::Failure;
+use super::error::SessionError;
 use super::wire::take_counted;
-use crate::engines::Row;
+use crate::query::{Column, Row};
 
 const NULL: &[u8] = &[0xFB];
 const BINARY_CHARSET: u16 = 63;
@@ -34,7 +34,7 @@ enum Form {
 }
 
 impl Field {
-    pub fn read(mut packet: &[u8], extended_types: bool) -> Result<Self, Failure> {
+    pub fn read(mut packet: &[u8], extended_types: bool) -> Result<Self, SessionError> {
         let packet = &mut packet;
         for _catalog_database_table_and_its_alias in 0..4 {
             take_counted(packet)?;
@@ -44,7 +44,7 @@ impl Field {
         let extension = if extended_types { take_counted(packet)? } else { &[] };
         let (_rest_length, charset) = (packet.try_get_u8()?, packet.try_get_u16_le()?);
         let (width, code) = (packet.try_get_u32_le()?, packet.try_get_u8()?);
-        let flags = packet.try_get_u16_le()?;
+        let (flags, decimals) = (packet.try_get_u16_le()?, packet.try_get_u8()?);
         let (mut type_name, form) = match type_of(code, charset == BINARY_CHARSET) {
             _ if flags & flag::ENUM != 0 => ("enum".to_owned(), Form::Text),
             _ if flags & flag::SET != 0 => ("set".to_owned(), Form::Text),
@@ -60,7 +60,8 @@ impl Field {
         if let [_kind, named @ ..] = extension {
             type_name = String::from_utf8_lossy(take_counted(&mut &*named)?).into_owned();
         }
-        Ok(Self { column: Column { name, type_name }, form })
+        let logical_type = logical_type(&type_name, flags & flag::UNSIGNED == 0, width, decimals);
+        Ok(Self { column: Column { name, type_name, logical_type }, form })
     }
 
     pub fn is_integer(&self) -> bool {
@@ -96,7 +97,34 @@ fn type_of(code: u8, is_binary: bool) -> (&'static str, Form) {
     }
 }
 
-pub fn read_row(mut packet: &[u8], fields: &[Field], row: &mut Row) -> Result<(), Failure> {
+/// `width` is the longest text of a value. `decimals` is 31 or more if the column does not fix it.
+fn logical_type(type_name: &str, signed: bool, width: u32, decimals: u8) -> LogicalType {
+    let precision = Some(decimals).filter(|digits| *digits <= 6);
+    match type_name.trim_end_matches(" unsigned") {
+        "tinyint" => LogicalType::Integer { bits: 8, signed },
+        "smallint" => LogicalType::Integer { bits: 16, signed },
+        "mediumint" | "int" => LogicalType::Integer { bits: 32, signed },
+        "bigint" => LogicalType::Integer { bits: 64, signed },
+        "float" => LogicalType::Float { bits: 32 },
+        "double" => LogicalType::Float { bits: 64 },
+        "decimal" => {
+            // The width also counts the sign and the decimal point.
+            let digits = width.saturating_sub(u32::from(signed) + u32::from(decimals > 0));
+            LogicalType::Decimal { precision: digits.try_into().ok(), scale: Some(decimals.into()) }
+        }
+        "char" | "varchar" | "text" | "enum" | "set" => LogicalType::Text,
+        "binary" | "varbinary" | "blob" | "bit" => LogicalType::Bytes,
+        "date" => LogicalType::Date,
+        // A TIMESTAMP is sent in the session's time zone, without an offset. A TIME is left out,
+        // because it is a duration of up to 838 hours.
+        "datetime" | "timestamp" => LogicalType::Timestamp { precision, time_zone: false },
+        "json" => LogicalType::Json,
+        "uuid" => LogicalType::Uuid,
+        _ => LogicalType::Other,
+    }
+}
+
+pub fn read_row(mut packet: &[u8], fields: &[Field], row: &mut Row) -> Result<(), SessionError> {
     for field in fields {
         if let Some(rest) = packet.strip_prefix(NULL) {
             packet = rest;
@@ -107,7 +135,7 @@ pub fn read_row(mut packet: &[u8], fields: &[Field], row: &mut Row) -> Result<()
         let text = if field.form == Form::Bytes { None } else { str::from_utf8(cell).ok() };
         let length = if text.is_some() { cell.len() } else { 2 * cell.len() };
         if row.size() + length > MAX_ROW_BYTES {
-            return Err(Failure::RowTooLarge);
+            return Err(SessionError::row_too_large());
         }
         let hex = || format!("0x{}", hex::encode_upper(cell));
         match (field.form, text) {

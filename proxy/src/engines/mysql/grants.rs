@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::connection::Connection;
-use super::failure::Failure;
+use super::error::SessionError;
 use super::server::begin;
-use crate::guard::mysql::lexemes;
-use crate::guard::syntax::Kind;
+use crate::engines::mysql::guard::lexemes;
+use crate::sql::Kind;
 
 /// On `*.*`, each of these leads to every other privilege, or past a read-only server.
 const ALL_POWERFUL: &[&str] = &["ALL PRIVILEGES", "SUPER", "CREATE USER"];
@@ -21,7 +21,7 @@ pub struct Grants(pub Vec<Grant>);
 
 impl Grants {
     /// Leaves the connection clean.
-    pub async fn of(connection: &mut Connection, timeout: Duration) -> Result<Self, Failure> {
+    pub async fn of(connection: &mut Connection, timeout: Duration) -> Result<Self, SessionError> {
         begin(connection, timeout).await?;
         // MariaDB's lines hold the password's hash, so they are never shown.
         let lines = connection.fetch("SHOW GRANTS").await?;

@@ -5,10 +5,10 @@ use bytes::{Buf, BufMut};
 use rustls::pki_types::ServerName;
 
 use super::address::Address;
-use super::failure::Failure;
+use super::error::SessionError;
 use super::password::{Channel, Method, terminated};
 use super::wire::{END, OK, Wire, malformed, take_terminated};
-use crate::engines::net::{Host, SslMode, TlsFailed};
+use crate::net::{Host, SslMode, TlsFailed};
 
 /// Never asked for: several statements in one text, and reading the client's files.
 mod capability {
@@ -59,9 +59,8 @@ impl Login<'_> {
         }
     }
 
-    /// Whoever names a CA means it to be checked.
     fn may_go_plain(&self) -> bool {
-        self.address.tls.mode() == SslMode::Prefer && !self.address.tls.verifies()
+        self.address.tls.mode() == SslMode::Prefer
     }
 
     async fn attempt(&self, with_tls: bool) -> anyhow::Result<LoggedIn> {
@@ -140,7 +139,7 @@ impl Login<'_> {
 }
 
 impl Greeting {
-    fn read(mut packet: &[u8]) -> Result<Self, Failure> {
+    fn read(mut packet: &[u8]) -> Result<Self, SessionError> {
         let packet = &mut packet;
         if packet.try_get_u8()? != PROTOCOL_VERSION {
             return Err(malformed());

@@ -9,144 +9,155 @@ mod address;
 mod check;
 mod connection;
 mod connector;
-mod failure;
+mod error;
 mod field;
 mod grants;
+mod guard;
+mod hints;
 mod login;
 mod password;
 mod plan;
+mod relations;
 mod rows;
 mod server;
 mod statement;
-mod tables;
 mod wire;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dq_api::schema::Table;
+use async_trait::async_trait;
 use dq_api::{Error, TableName};
-use tokio::sync::Mutex;
-use tokio::time::{Instant, timeout_at};
 
 use self::address::Address;
+use self::connection::Transaction;
 use self::connector::Connector;
-pub use self::rows::Rows;
-use super::net::{silent, unavailable};
-use super::pool::{self, Pool, Session};
-use super::{Finding, Job, Statement};
-use crate::config::{Role, Source};
-use crate::guard::mysql::Functions;
-use crate::guard::{self, ReadQuery, Refusal};
+use self::guard::Functions;
+use self::rows::Rows;
+use super::Finding;
+use super::catalog::{Relations, Scope};
+use super::engine::{Engine, EngineType};
+use super::settings::{Setting, SettingError, Settings};
+use super::shared::cache::Cache;
+use super::shared::plan::Plan;
+use super::shared::pool::{self, Pool, Session};
+use crate::query::{Deadline, Job, RowSource, Statement};
+use crate::sql::{self, ReadQuery, Refusal};
+
+pub static TYPE: EngineType = EngineType {
+    schemes: &["mysql", "mariadb"],
+    url_start: "mysql://",
+    telemetry_name: "mysql",
+    hints: &hints::Hints,
+    unsupported,
+    open,
+    worker: None,
+};
 
 const STORED_FUNCTIONS: &str = "SELECT routine_name FROM information_schema.routines
     WHERE routine_schema = DATABASE() AND routine_type = 'FUNCTION'";
 const FUNCTIONS_MAX_AGE: Duration = Duration::from_secs(5);
-const FUNCTIONS_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Lease = pool::Lease<Connector>;
 
-pub struct Engine {
+struct MySql {
     pool: Arc<Pool<Connector>>,
-    vouched: Vec<TableName>,
-    /// With the time at which they were read.
-    functions: Mutex<Option<(Instant, Arc<Functions>)>>,
+    allow_functions: Vec<TableName>,
+    functions: Cache<Functions>,
 }
 
-impl Engine {
-    pub fn new(url: &str, source: &Source, role: &Role, folder: &Path) -> anyhow::Result<Self> {
-        let connector = Connector::new(Address::parse(url, folder)?, role);
-        Ok(Self {
-            pool: Pool::new(connector, role.limits.pool_size),
-            vouched: source.allow_functions.iter().map(|name| name.as_str().into()).collect(),
-            functions: Mutex::default(),
-        })
+fn unsupported(setting: Setting) -> Option<&'static str> {
+    use Setting::*;
+    match setting {
+        Url | Login | AllowFunctions => None,
+        MaxCost => Some("MySQL does not price a query: set `max_join_size` on the server"),
+        RowSecurity => Some("MySQL has no row security: give the role a view"),
+        Tables | HiddenColumns => Some("on MySQL, use the database's own grants"),
     }
+}
 
-    pub async fn vet(&self, sql: &str) -> Result<ReadQuery, Refusal> {
-        let database = self.address().database.clone();
-        let read = move |sql: &str| guard::mysql::read(sql, database.as_deref());
-        let reading = guard::in_turn(sql, read).await?;
+fn open(settings: &Settings) -> Result<Box<dyn Engine>, SettingError> {
+    let address = Address::parse(settings.url.as_str(), &settings.folder);
+    let connector = Connector::new(address.map_err(|cause| Setting::Url.error(cause))?, settings);
+    Ok(Box::new(MySql {
+        pool: Pool::new(connector, settings.pool_size),
+        allow_functions: settings.allow_functions.clone(),
+        functions: Cache::default(),
+    }))
+}
+
+#[async_trait]
+impl Engine for MySql {
+    async fn vet(&self, sql: &str, deadline: Deadline) -> Result<ReadQuery, Refusal> {
+        let database = self.database().map(String::from);
+        let read = move |sql: &str| guard::read(sql, database.as_deref());
+        let reading = sql::parse_on_thread(sql, read).await?;
         if !reading.may_call_functions() {
-            return reading.judge(&Functions::default());
+            return reading.judge(sql, &Functions::default());
         }
-        let give_up = Instant::now() + FUNCTIONS_TIMEOUT;
-        match timeout_at(give_up, Box::pin(self.functions(give_up))).await {
-            Ok(Ok(functions)) => reading.judge(&functions),
-            Ok(Err(error)) => Err(reading.refuse(error)),
-            Err(_) => Err(reading.refuse(silent())),
+        match self.functions(deadline).await {
+            Ok(functions) => reading.judge(sql, &functions),
+            Err(error) => Err(reading.refuse(error)),
         }
     }
 
-    pub async fn run(&self, job: &Job, statement: Statement<'_>) -> Result<Rows, Error> {
-        let mut lease = self.begin(pool::last_call(job), job.deadline).await?;
+    async fn run(
+        &self,
+        job: Job<'_>,
+        statement: Statement<'_>,
+    ) -> Result<Box<dyn RowSource>, Error> {
+        let mut lease = self.begin(job).await?;
         statement::start(&mut lease, job, "", statement).await?;
-        Rows::begin(lease, job).await
+        Ok(Box::new(Rows::new(lease, job.deadline)))
     }
 
-    pub async fn explain(&self, job: &Job, statement: Statement<'_>) -> Result<Vec<String>, Error> {
-        let mut lease = self.begin(pool::last_call(job), job.deadline).await?;
+    async fn explain(&self, job: Job<'_>, statement: Statement<'_>) -> Result<Plan, Error> {
+        let mut lease = self.begin(job).await?;
         let verb = plan::verb(lease.server.is_mariadb);
         statement::start(&mut lease, job, verb, statement).await?;
-        plan::read(Rows::begin(lease, job).await?).await
+        plan::read(Rows::new(lease, job.deadline)).await
     }
 
-    pub async fn tables(&self, job: &Job) -> Result<Vec<Table>, Error> {
-        let mut lease = self.begin(pool::last_call(job), job.deadline).await?;
-        let tables = tables::read(&mut lease, self.address().database.as_deref()).await;
+    async fn relations(&self, job: Job<'_>, _scope: Scope<'_>) -> Result<Relations, Error> {
+        let mut lease = self.begin(job).await?;
+        let tables = relations::read(&mut lease, self.database()).await;
         lease.drain(0).await;
-        tables.map_err(|failure| failure.for_caller("", || job.timed_out()))
+        let tables = tables.map_err(|cause| error::for_caller(cause, "", job.deadline))?;
+        Ok(Relations::collect(tables)?.sorted_by_name())
     }
 
-    pub async fn check(&self) -> Vec<Finding> {
+    async fn check(&self) -> Vec<Finding> {
         check::findings(&self.pool.connector).await
     }
+}
 
-    fn address(&self) -> &Address {
-        &self.pool.connector.address
+impl MySql {
+    fn database(&self) -> Option<&str> {
+        self.pool.connector.address.database.as_deref()
     }
 
-    /// A connection in a read-only transaction, whose statements the server stops at `deadline`.
-    async fn begin(&self, give_up: Instant, deadline: Instant) -> Result<Lease, Error> {
-        // Nothing of the caller's has been sent, so a dead connection can be replaced unnoticed.
-        for patience in [pool::FIRST_ANSWER, self.address().connect_timeout] {
-            let mut lease = self.pool.lease(give_up).await?;
-            let begin =
-                server::begin(&mut lease, deadline.saturating_duration_since(Instant::now()));
-            let cause = match timeout_at(give_up.min(Instant::now() + patience), begin).await {
-                Ok(Ok(())) => return Ok(lease),
-                Ok(Err(failure)) => failure.to_string(),
-                Err(silence) => silence.to_string(),
-            };
-            tracing::warn!(cause, "cannot start a transaction on a source");
-            self.pool.forget_idle();
-            if Instant::now() >= give_up {
-                break;
-            }
-        }
-        Err(unavailable("dq cannot start a transaction in the database"))
+    /// A connection in a read-only transaction. The server stops its statements at the deadline.
+    async fn begin(&self, job: Job<'_>) -> Result<Lease, Error> {
+        let transaction = Transaction { deadline: job.deadline, row_memory: Some(job.row_memory) };
+        let begun = self.pool.begin(&transaction, job.deadline).await;
+        begun.map_err(|it| it.in_own_statement("dq cannot start a transaction in the database"))
     }
 
-    async fn functions(&self, give_up: Instant) -> Result<Arc<Functions>, Error> {
-        let mut latest = self.functions.lock().await;
-        if let Some((read, functions)) = &*latest
-            && read.elapsed() < FUNCTIONS_MAX_AGE
-        {
-            return Ok(functions.clone());
+    async fn functions(&self, deadline: Deadline) -> Result<Arc<Functions>, Error> {
+        if let Some(functions) = self.functions.get(FUNCTIONS_MAX_AGE) {
+            return Ok(functions);
         }
-        let mut lease = self.begin(give_up, give_up).await?;
-        let stored = lease.fetch::<1>(STORED_FUNCTIONS).await.map_err(|cause| {
-            tracing::warn!(%cause, "cannot read a source's list of functions");
-            unavailable("dq cannot read the database's list of functions")
-        })?;
-        lease.drain(0).await;
-        let functions = Arc::new(Functions {
-            database: self.address().database.clone(),
-            vouched: self.vouched.clone(),
-            stored: stored.into_iter().flatten().collect(),
+        let read = self.functions.refresh_by(deadline, |deadline| async move {
+            let transaction = Transaction { deadline, row_memory: None };
+            let mut lease = self.pool.begin(&transaction, deadline).await?;
+            let stored = lease.fetch::<1>(STORED_FUNCTIONS).await?;
+            lease.drain(0).await;
+            Ok::<_, error::SessionError>(Functions {
+                database: self.database().map(String::from),
+                vouched: self.allow_functions.clone(),
+                stored: stored.into_iter().flatten().collect(),
+            })
         });
-        *latest = Some((Instant::now(), functions.clone()));
-        Ok(functions)
+        read.await
     }
 }

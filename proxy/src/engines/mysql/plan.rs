@@ -1,37 +1,33 @@
 //! The planner's view of a query, in few lines.
 
 use dq_api::Error;
-use dq_api::text::shorten;
 
-use super::Rows;
-use crate::engines::Row;
-
-const MAX_LINES: usize = 200;
-const MAX_LINE_BYTES: usize = 400;
+use super::rows::Rows;
+use crate::engines::shared::plan::Plan;
+use crate::query::{Row, RowSource};
 
 /// MariaDB gives a table, and MySQL a tree in one cell.
 pub fn verb(is_mariadb: bool) -> &'static str {
     if is_mariadb { "EXPLAIN " } else { "EXPLAIN FORMAT=TREE " }
 }
 
-pub async fn read(mut rows: Rows) -> Result<Vec<String>, Error> {
+pub async fn read(mut rows: Rows) -> Result<Plan, Error> {
     let names: Vec<_> = rows.columns().iter().map(|column| column.name.clone()).collect();
-    let mut lines = Vec::new();
-    while let Some(row) = rows.next().await? {
+    let (mut plan, mut row) = (Plan::default(), Row::default());
+    while rows.read(&mut row).await? {
         match names.len() {
-            1 => lines.extend(row.cells().flatten().flat_map(str::lines).map(branch)),
-            _ => lines.push(step(&names, row)),
+            1 => row.cells().flatten().flat_map(str::lines).for_each(|it| branch(it, &mut plan)),
+            _ => plan.push(0, &step(&names, &row), ""),
         }
+        row.clear();
     }
-    let left_out = lines.len().saturating_sub(MAX_LINES);
-    let kept = lines.iter().take(MAX_LINES).map(|line| shorten(line, MAX_LINE_BYTES).into_owned());
-    Ok(kept.chain((left_out > 0).then(|| format!("… {left_out} more lines"))).collect())
+    Ok(plan)
 }
 
-/// With half the server's indent.
-fn branch(line: &str) -> String {
+/// Adds a line of MySQL's tree, with half of the server's indent.
+fn branch(line: &str, plan: &mut Plan) {
     let text = line.trim_start();
-    " ".repeat((line.len() - text.len()) / 2) + &text.replacen("  (cost=", " (cost=", 1)
+    plan.push((line.len() - text.len()) / 2, &text.replacen("  (cost=", " (cost=", 1), "");
 }
 
 /// Such as `1 SIMPLE orders: full scan (rows=5) Using where`.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use dq_api::limits::MAX_ROW_BYTES;
 
 use super::connection::Connection;
-use super::failure::Failure;
+use super::error::SessionError;
 use super::wire::malformed;
 
 const FACTS: &str =
@@ -38,7 +38,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn of(connection: &mut Connection) -> Result<Self, Failure> {
+    pub async fn of(connection: &mut Connection) -> Result<Self, SessionError> {
         let [id, version, modes, identity @ ..] =
             connection.fetch::<6>(FACTS).await?.pop().ok_or_else(malformed)?;
         let kept = modes.split(',').filter(|mode| HARMLESS_MODES.contains(mode));
@@ -73,7 +73,7 @@ impl Server {
 }
 
 /// Opens the read-only transaction, which the next reset rolls back.
-pub async fn begin(connection: &mut Connection, timeout: Duration) -> Result<(), Failure> {
+pub async fn begin(connection: &mut Connection, timeout: Duration) -> Result<(), SessionError> {
     connection.execute(&connection.server.settings(timeout)).await?;
     for statement in READ_ONLY {
         connection.execute(statement).await?;

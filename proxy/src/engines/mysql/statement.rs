@@ -4,30 +4,30 @@ use dq_api::query::Cell;
 use dq_api::{Error, ErrorCode};
 
 use super::connection::Connection;
-use super::failure::Failure;
+use super::error;
 use super::field::Field;
-use crate::engines::{Job, Statement};
+use crate::query::{Job, Statement};
 
 /// Reads up to where the rows begin. `verb` goes before the caller's text.
 pub async fn start(
     connection: &mut Connection,
-    job: &Job,
+    job: Job<'_>,
     verb: &str,
     statement: Statement<'_>,
 ) -> Result<(), Error> {
     let Statement { sql, params } = statement;
-    let told = |failure: Failure| failure.for_caller(sql, || job.timed_out());
-    let prepared = connection.prepare(sql).await.map_err(told)?;
+    let failed = |cause| error::for_caller(cause, sql, job.deadline);
+    let prepared = connection.prepare(sql).await.map_err(failed)?;
     // A read-only transaction lets through SET, USE, KILL and INTO OUTFILE. None of them has rows.
     if !prepared.gives_rows {
         return Err(ErrorCode::NotReadOnly.because("the database does not take this for a query"));
     }
-    statement.expect_params(prepared.placeholders.len())?;
+    statement.expect_params(prepared.placeholders.len(), "give one --param for each `?`")?;
     // The comment joins the database's log to dq's.
-    let mark = format!("/* dq query={} */", job.query_id);
-    let text = format!("{mark} {verb}{sql}");
+    let comment = format!("/* dq query={} */", job.query_id);
+    let text = format!("{comment} {verb}{sql}");
     if params.is_empty() {
-        return connection.start(&text).await.map_err(told);
+        return connection.start(&text).await.map_err(failed);
     }
     // The protocol's own parameters give binary values, and EXECUTE the text that the server prints.
     let names: Vec<_> = (1..=params.len()).map(|number| format!("@dq{number}")).collect();
@@ -38,9 +38,9 @@ pub async fn start(
     let run = async {
         connection.execute(&format!("SET @dq = {}{assignments}", text_literal(&text))).await?;
         connection.execute("PREPARE dq FROM @dq").await?;
-        connection.start(&format!("{mark} EXECUTE dq USING {}", names.join(", "))).await
+        connection.start(&format!("{comment} EXECUTE dq USING {}", names.join(", "))).await
     };
-    run.await.map_err(told)
+    run.await.map_err(failed)
 }
 
 fn literal(value: &Cell, place: &Field) -> String {

@@ -9,9 +9,9 @@ use rustls::pki_types::ServerName;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_rustls::TlsConnector;
 
-use super::failure::Failure;
-use crate::engines::RowMemory;
-use crate::engines::net::Stream;
+use super::error::{ServerError, SessionError};
+use crate::net::Stream;
+use crate::query::RowMemory;
 
 const HEADER_BYTES: usize = 4;
 /// A frame of this length is continued by the next.
@@ -30,15 +30,21 @@ pub struct Wire {
     buffer: BytesMut,
     /// The number of the next frame in this exchange.
     sequence: u8,
-    /// For the large packet that is being read, or that was just given.
-    pub room: Option<RowMemory>,
+    /// It holds the reservation of the large packet that is being read, or was just returned.
+    pub row_memory: RowMemory,
     /// All the bytes read so far.
     pub received: usize,
 }
 
 impl Wire {
     pub fn new(stream: Box<dyn Stream>) -> Self {
-        Self { stream, buffer: BytesMut::new(), sequence: 0, room: None, received: 0 }
+        Self {
+            stream,
+            buffer: BytesMut::new(),
+            sequence: 0,
+            row_memory: RowMemory::default(),
+            received: 0,
+        }
     }
 
     /// What was read ahead is dropped: it must not pass for encrypted.
@@ -65,11 +71,11 @@ impl Wire {
     }
 
     /// The next packet, or the error that the server sent in its place. Cancel-safe.
-    pub async fn receive(&mut self) -> Result<BytesMut, Failure> {
+    pub async fn receive(&mut self) -> Result<BytesMut, SessionError> {
         loop {
             match self.take().await? {
                 Some(packet) if packet.first() == Some(&ERROR) => {
-                    return Err(Failure::from_server(&packet[1..]));
+                    return Err(ServerError::read(&packet[1..]));
                 }
                 Some(packet) => return Ok(packet),
                 None => self.fill().await?,
@@ -88,22 +94,20 @@ impl Wire {
         Some((u32::from_le_bytes([low, middle, high, 0]) as usize, number))
     }
 
-    async fn take(&mut self) -> Result<Option<BytesMut>, Failure> {
+    async fn take(&mut self) -> Result<Option<BytesMut>, SessionError> {
         let Some((first, number)) = self.header(0) else { return Ok(None) };
         let first_end = HEADER_BYTES + first;
         let (end, number) = match self.header(first_end) {
             _ if first < FULL_FRAME => (first_end, number),
             Some((more, _)) if first + more > MAX_PACKET_BYTES => {
-                (self.buffer, self.room) = Default::default();
-                return Err(Failure::RowTooLarge);
+                (self.buffer, self.row_memory) = Default::default();
+                return Err(SessionError::row_too_large());
             }
             Some((more, number)) => (first_end + HEADER_BYTES + more, number),
             None => (first_end + READ_BYTES, number),
         };
         if self.buffer.len() < end {
-            RowMemory::make(&mut self.room, &mut self.buffer, end)
-                .await
-                .map_err(|busy| Failure::NoRoom(busy.into()))?;
+            self.row_memory.reserve(&mut self.buffer, end).await?;
             self.buffer.reserve(end - self.buffer.len());
             return Ok(None);
         }
@@ -132,11 +136,11 @@ impl Wire {
     }
 }
 
-pub fn malformed() -> Failure {
+pub fn malformed() -> SessionError {
     io::Error::new(io::ErrorKind::InvalidData, "the server does not speak MySQL's protocol").into()
 }
 
-pub fn take_number(packet: &mut &[u8]) -> Result<usize, Failure> {
+pub fn take_number(packet: &mut &[u8]) -> Result<usize, SessionError> {
     let width = match packet.try_get_u8()? {
         0xFC => 2,
         0xFD => 3,
@@ -147,7 +151,7 @@ pub fn take_number(packet: &mut &[u8]) -> Result<usize, Failure> {
 }
 
 /// Takes bytes that follow their length.
-pub fn take_counted<'a>(packet: &mut &'a [u8]) -> Result<&'a [u8], Failure> {
+pub fn take_counted<'a>(packet: &mut &'a [u8]) -> Result<&'a [u8], SessionError> {
     let length = take_number(packet)?;
     packet.split_off(..length).ok_or_else(malformed)
 }

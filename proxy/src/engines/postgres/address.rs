@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 
-use crate::engines::net::{Host, SslMode, Tls};
+use crate::engines::shared::url::{self, DEFAULT_CONNECT_TIMEOUT, decode};
+use crate::net::{Host, Tls, choose};
 
 const DEFAULT_PORT: u16 = 5432;
-const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub struct Address {
@@ -59,17 +59,14 @@ impl Address {
             channel_binding: ChannelBinding::Prefer,
             tls: Tls::default(),
         };
-        for option in options.split('&').filter(|option| !option.is_empty()) {
-            let (key, value) = option.split_once('=').unwrap_or((option, ""));
-            let value = decode(value)?;
+        url::for_each_option(options, |key, value| {
             match key {
                 "host" => names = value.split(',').map(String::from).collect(),
                 "port" => ports = value.split(',').map(String::from).collect(),
-                _ => {
-                    address.set(key, value, folder).with_context(|| format!("the URL's `{key}`"))?
-                }
+                _ => address.set(key, value, folder)?,
             }
-        }
+            Ok(())
+        })?;
         ensure!(
             ports.len() == 1 || ports.len() == names.len(),
             "give one port, or one for each host"
@@ -80,28 +77,20 @@ impl Address {
         Ok(address)
     }
 
-    fn set(&mut self, key: &str, value: String, folder: &Path) -> anyhow::Result<()> {
+    fn set(&mut self, key: &str, value: &str, folder: &Path) -> anyhow::Result<()> {
         match key {
             "user" => {}
-            "dbname" => self.database = Some(value),
-            "application_name" => self.application_name = value,
-            "options" => self.options = Some(value),
-            "connect_timeout" => {
-                let seconds = value.parse().ok().filter(|seconds| (1..=600).contains(seconds));
-                self.connect_timeout =
-                    Duration::from_secs(seconds.context("give 1 to 600 seconds")?);
-            }
-            "sslrootcert" if value == "system" => self.tls.system_roots = true,
-            "sslrootcert" => self.tls.root_file = Some(folder.join(value)),
-            "sslcert" => self.tls.certificate_file = Some(folder.join(value)),
-            "sslkey" => self.tls.key_file = Some(folder.join(value)),
-            "sslmode" => self.tls.mode = Some(choose(&value, SslMode::NAMES)?),
-            "channel_binding" => self.channel_binding = choose(&value, ChannelBinding::NAMES)?,
-            "target_session_attrs" => self.wanted = choose(&value, Wanted::NAMES)?,
-            _ => bail!(
+            "dbname" => self.database = Some(value.into()),
+            "application_name" => self.application_name = value.into(),
+            "options" => self.options = Some(value.into()),
+            "connect_timeout" => self.connect_timeout = url::connect_timeout(value)?,
+            "channel_binding" => self.channel_binding = choose(value, ChannelBinding::NAMES)?,
+            "target_session_attrs" => self.wanted = choose(value, Wanted::NAMES)?,
+            _ => ensure!(
+                self.tls.set(key, value, folder)?,
                 "dq has no such option. It knows host, port, dbname, application_name, options, \
-                 connect_timeout, sslmode, sslrootcert, sslcert, sslkey, channel_binding and \
-                 target_session_attrs"
+                 connect_timeout, channel_binding, target_session_attrs, {}",
+                Tls::OPTIONS
             ),
         }
         Ok(())
@@ -143,19 +132,6 @@ fn split_port(host: &str) -> anyhow::Result<(String, String)> {
         None => host.split_once(':').unwrap_or((host, "")),
     };
     Ok((decode(name)?, port.to_owned()))
-}
-
-fn decode(part: &str) -> anyhow::Result<String> {
-    let text = percent_encoding::percent_decode_str(part).decode_utf8().ok();
-    Ok(text.filter(|text| !text.contains('\0')).context("the URL has a bad % escape")?.into())
-}
-
-fn choose<T: Copy>(value: &str, choices: &[(&str, T)]) -> anyhow::Result<T> {
-    let chosen = choices.iter().find(|(name, _)| *name == value).map(|(_, choice)| *choice);
-    chosen.with_context(|| {
-        let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-        format!("`{value}` is not one of {}", names.join(", "))
-    })
 }
 
 #[cfg(test)]

@@ -4,31 +4,32 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout};
 
-use super::connector::{Connector, SUPERUSER_REMEDY};
-use super::failure::Failure;
+use super::connector::Connector;
+use super::error::SessionError;
 use super::request::Request;
-use crate::engines::net::TlsFailed;
-use crate::engines::pool::Session;
-use crate::engines::{Finding, Row};
+use crate::engines::Finding;
+use crate::engines::shared::account::tls_finding;
+use crate::engines::shared::pool::Session;
+use crate::query::Row;
 
 const WEAKNESSES: &str = include_str!("check.sql");
 const TIMEOUT: Duration = Duration::from_secs(15);
 
 pub async fn findings(connector: &Connector, row_security: bool) -> Vec<Finding> {
-    let (mut connection, standing) = match connector.reach().await {
+    let (mut connection, facts) = match connector.reach().await {
         Ok(reached) => reached,
-        Err(cause) => return vec![no_login(&connector.user, &cause)],
+        Err(cause) => return vec![connector.account.login_finding(&cause, remedy(&cause))],
     };
     let route = connection.route();
     let mut findings =
-        Vec::from_iter(route.host.exposure(route.tls.is_some(), &connector.address.tls));
-    if standing.holds_store {
+        Vec::from_iter(tls_finding(&route.host, route.tls.is_some(), &connector.address.tls));
+    if facts.holds_store {
         let problem = "the database holds dq's own store, so dq refuses to query it";
         findings.push(Finding::fault(problem, "give the store a database of its own"));
     }
-    if standing.superuser {
+    if facts.superuser {
         // Every other weakness follows from this one.
-        findings.push(superuser(connector));
+        findings.push(connector.account.superuser_finding());
     } else {
         let note = |row: &Row| {
             let mut cells = row.cells().flatten();
@@ -41,7 +42,7 @@ pub async fn findings(connector: &Connector, row_security: bool) -> Vec<Finding>
             connection.for_each_row(note).await
         };
         let read =
-            timeout(TIMEOUT, read).await.unwrap_or_else(|late| Err(Failure::Link(late.into())));
+            timeout(TIMEOUT, read).await.unwrap_or_else(|late| Err(SessionError::Io(late.into())));
         if let Err(cause) = read {
             let problem = format!("cannot read the role's privileges: {cause}");
             findings.push(Finding::fault(problem, "let the role read `pg_catalog`"));
@@ -51,37 +52,16 @@ pub async fn findings(connector: &Connector, row_security: bool) -> Vec<Finding>
     findings
 }
 
-fn no_login(user: &str, cause: &anyhow::Error) -> Finding {
-    let remedy = match cause.downcast_ref() {
-        Some(Failure::Server(error)) => match error.sqlstate.as_str() {
-            "28P01" => "check the role's `user` and its password",
-            "28000" => "check that the role exists with LOGIN, and that pg_hba.conf lets it in",
-            "3D000" => "check the database's name in the URL",
-            "42501" => "GRANT CONNECT on the database to the role",
-            _ => "see the database's own log",
-        },
-        _ if cause.is::<TlsFailed>() => {
-            "check `sslmode` and `sslrootcert`, and that the certificate's subjectAltName has this host"
-        }
-        _ => "check the URL and the role's password setting, and that the server can be reached",
-    };
-    Finding::fault(format!("cannot log in as {user}: {cause:#}"), remedy)
-}
-
-fn superuser(connector: &Connector) -> Finding {
-    let user = &connector.user;
-    if connector.allow_superuser {
-        let problem = format!("{user} is a superuser, so the database holds nothing back");
-        Finding::warning(
-            problem,
-            "log in as a role that can only read, and remove `allow_superuser`",
-        )
-    } else {
-        Finding::fault(
-            format!("{user} is a superuser, so dq refuses its queries"),
-            SUPERUSER_REMEDY,
-        )
-    }
+/// What to do about a login that the server refused.
+fn remedy(cause: &anyhow::Error) -> Option<&'static str> {
+    let Some(SessionError::Server(error)) = cause.downcast_ref() else { return None };
+    Some(match error.sqlstate.as_str() {
+        "28P01" => "check the role's `user` and its password",
+        "28000" => "check that the role exists with LOGIN, and that pg_hba.conf lets it in",
+        "3D000" => "check the database's name in the URL",
+        "42501" => "GRANT CONNECT on the database to the role",
+        _ => "see the database's own log",
+    })
 }
 
 fn weakness(kind: &str, objects: &str, row_security: bool) -> Option<Finding> {

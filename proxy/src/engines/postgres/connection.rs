@@ -1,18 +1,19 @@
 //! One session of a role. It knows how much of an exchange is left, so that a future which is
 //! dropped anywhere leaves it fit to be drained or cancelled.
 
+use async_trait::async_trait;
 use bytes::{Buf, BytesMut};
 use dq_api::limits::MAX_ROW_BYTES;
 use postgres_protocol::Oid;
 use postgres_protocol::message::frontend;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::failure::Failure;
+use super::error::{ServerError, SessionError};
 use super::request::{READY_MESSAGES, Request};
 use super::transport::Route;
 use super::wire::{Message, Wire, malformed, tag, take_text};
-use crate::engines::Row;
-use crate::engines::pool::Session;
+use crate::engines::shared::pool::{Begin, Session};
+use crate::query::{Row, RowMemory, Statement};
 
 pub struct Connection {
     wire: Wire,
@@ -28,6 +29,8 @@ pub struct Connection {
 pub struct Field {
     pub name: String,
     pub type_id: Oid,
+    /// The length, or the precision and scale, in an encoding that depends on the type.
+    pub type_modifier: i32,
 }
 
 impl Connection {
@@ -40,13 +43,14 @@ impl Connection {
     }
 
     /// Sends the request, and waits until the server has begun its transaction.
-    pub async fn send(&mut self, request: Request<'_>) -> Result<(), Failure> {
+    pub async fn send(&mut self, request: Request<'_>) -> Result<(), SessionError> {
         if !self.is_clean() {
             return Err(std::io::Error::other("the session could not be reset").into());
         }
         let (messages, mut steps) = request.encode()?;
         (self.awaited, self.spoiled, self.prefix_length) =
             (READY_MESSAGES, true, request.prefix_length());
+        self.wire.row_memory = RowMemory::charged_to(request.row_memory);
         self.wire.send(&messages).await?;
         self.spoiled = false;
         while steps > 0 {
@@ -60,17 +64,15 @@ impl Connection {
         Ok(())
     }
 
-    /// Reads on to where the rows begin. The request had `given` parameters.
-    pub async fn fields(&mut self, given: usize) -> Result<Vec<Field>, Failure> {
+    /// Reads on to where the rows begin. `statement` is the one that was sent.
+    pub async fn fields(&mut self, statement: Statement<'_>) -> Result<Vec<Field>, SessionError> {
         loop {
             let mut message = self.receive().await?;
             match message.tag {
                 tag::PARSE_COMPLETE => {}
                 tag::PARAMETER_DESCRIPTION => {
-                    let wanted = message.body.try_get_u16()?.into();
-                    if wanted != given {
-                        return Err(Failure::ParameterCount { wanted, given });
-                    }
+                    let hint = "write placeholders as $1, $2, … and give one --param for each";
+                    statement.expect_params(message.body.try_get_u16()?.into(), hint)?;
                 }
                 tag::ROW_DESCRIPTION => return fields(&message.body),
                 tag::NO_DATA => return Ok(Vec::new()),
@@ -80,13 +82,13 @@ impl Connection {
     }
 
     /// Reads the next row into `row`. False once the statement has succeeded.
-    pub async fn next_row(&mut self, row: &mut Row) -> Result<bool, Failure> {
+    pub async fn next_row(&mut self, row: &mut Row) -> Result<bool, SessionError> {
         row.clear();
         loop {
             let message = self.receive().await?;
             match message.tag {
                 tag::DATA_ROW => {
-                    row.occupy(message.room);
+                    row.hold(message.reservation);
                     return cells(&message.body, row).map(|()| true);
                 }
                 tag::BIND_COMPLETE => {}
@@ -100,8 +102,8 @@ impl Connection {
     }
 
     /// Reads the whole result of a request that was sent without parameters.
-    pub async fn for_each_row(&mut self, mut take: impl FnMut(&Row)) -> Result<(), Failure> {
-        self.fields(0).await?;
+    pub async fn for_each_row(&mut self, mut take: impl FnMut(&Row)) -> Result<(), SessionError> {
+        self.fields(Statement { sql: "", params: &[] }).await?;
         let mut row = Row::default();
         while self.next_row(&mut row).await? {
             take(&row);
@@ -125,21 +127,30 @@ impl Connection {
         Ok(())
     }
 
-    async fn receive(&mut self) -> Result<Message, Failure> {
+    async fn receive(&mut self) -> Result<Message, SessionError> {
         self.wire.receive().await.inspect_err(|_| self.spoiled = true)
     }
 
-    async fn fail(&mut self, message: &Message) -> Failure {
+    async fn fail(&mut self, message: &Message) -> SessionError {
         if message.tag != tag::ERROR {
             self.spoiled = true;
             return malformed().into();
         }
         self.drain(MAX_ROW_BYTES).await;
-        Failure::from_server(&message.body, self.prefix_length)
+        ServerError::read(&message.body, self.prefix_length)
+    }
+}
+
+#[async_trait]
+impl Begin<Connection> for Request<'_> {
+    async fn begin(&self, connection: &mut Connection) -> Result<(), SessionError> {
+        connection.send(*self).await
     }
 }
 
 impl Session for Connection {
+    type ServerError = ServerError;
+
     fn is_clean(&self) -> bool {
         self.awaited == 0 && !self.spoiled
     }
@@ -169,19 +180,19 @@ impl Session for Connection {
     }
 }
 
-fn fields(mut body: &[u8]) -> Result<Vec<Field>, Failure> {
-    let field = |body: &mut &[u8]| {
+fn fields(mut body: &[u8]) -> Result<Vec<Field>, SessionError> {
+    let field = |body: &mut &[u8]| -> Result<Field, SessionError> {
         let name = take_text(body);
         let (_table, _column) = (body.try_get_u32()?, body.try_get_u16()?);
         let type_id = body.try_get_u32()?;
-        let (_size, _modifier, _format) =
-            (body.try_get_u16()?, body.try_get_u32()?, body.try_get_u16()?);
-        Ok(Field { name, type_id })
+        let (_size, type_modifier, _format) =
+            (body.try_get_u16()?, body.try_get_i32()?, body.try_get_u16()?);
+        Ok(Field { name, type_id, type_modifier })
     };
     (0..body.try_get_u16()?).map(|_| field(&mut body)).collect()
 }
 
-fn cells(mut body: &[u8], row: &mut Row) -> Result<(), Failure> {
+fn cells(mut body: &[u8], row: &mut Row) -> Result<(), SessionError> {
     for _ in 0..body.try_get_u16()? {
         // NULL has the length -1.
         let Ok(length) = usize::try_from(body.try_get_i32()?) else {
@@ -191,5 +202,5 @@ fn cells(mut body: &[u8], row: &mut Row) -> Result<(), Failure> {
         let cell = body.split_off(..length).ok_or_else(malformed)?;
         row.push(Some(str::from_utf8(cell).map_err(|_| malformed())?));
     }
-    if row.size() > MAX_ROW_BYTES { Err(Failure::RowTooLarge) } else { Ok(()) }
+    if row.size() > MAX_ROW_BYTES { Err(SessionError::row_too_large()) } else { Ok(()) }
 }

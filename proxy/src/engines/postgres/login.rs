@@ -11,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::address::{Address, ChannelBinding};
 use super::connection::Connection;
-use super::failure::Failure;
+use super::error::{ServerError, SessionError};
 use super::transport::Route;
 use super::wire::{Wire, malformed, tag};
 
@@ -46,7 +46,7 @@ impl Login<'_> {
                     cancel_key = Some((message.body.try_get_i32()?, message.body.try_get_i32()?));
                 }
                 tag::READY => return Ok(Connection::new(wire, route, cancel_key)),
-                tag::ERROR => bail!(Failure::from_server(&message.body, 0)),
+                tag::ERROR => bail!(ServerError::read(&message.body, 0)),
                 _ => bail!(malformed()),
             }
         }
@@ -125,11 +125,11 @@ impl Login<'_> {
     }
 }
 
-async fn request(wire: &mut Wire) -> Result<(u32, BytesMut), Failure> {
+async fn request(wire: &mut Wire) -> Result<(u32, BytesMut), SessionError> {
     let mut message = wire.receive().await?;
     match message.tag {
         tag::AUTHENTICATION => Ok((message.body.try_get_u32()?, message.body)),
-        tag::ERROR => Err(Failure::from_server(&message.body, 0)),
+        tag::ERROR => Err(ServerError::read(&message.body, 0)),
         _ => Err(malformed().into()),
     }
 }

@@ -1,134 +1,178 @@
 //! PostgreSQL as a source. dq logs in as the role, and runs each statement in a read-only
 //! transaction that it always rolls back.
 //!
-//! The client is dq's own, on `postgres-protocol`: the drivers ask for binary values and take in a
-//! message of any size, so with them one caller could exhaust the proxy's memory.
+//! The client is dq's own, built on `postgres-protocol`. The usual drivers ask for binary values and
+//! accept a message of any size, so with them one caller could exhaust the proxy's memory.
 
 mod address;
-mod catalog;
 mod check;
 mod connection;
 mod connector;
-mod failure;
+mod error;
+mod functions;
+mod guard;
+mod hints;
 mod login;
-mod mark;
 mod plan;
-mod pool;
+mod query_comment;
+mod relations;
 mod request;
 mod rows;
-mod tables;
 mod transport;
+mod types;
 mod wire;
 
-use std::path::Path;
 use std::sync::Arc;
 
-use dq_api::schema::Table;
+use async_trait::async_trait;
 use dq_api::{Error, ErrorCode};
 
 use self::address::Address;
-use self::catalog::Catalog;
 use self::connection::Field;
 use self::connector::Connector;
-use self::failure::Failure;
+use self::functions::FunctionCache;
 use self::plan::CompactPlan;
-use self::pool::{Lease, Pool};
 use self::request::{MAX_PARAMETERS, Purpose, Request};
-pub use self::rows::Rows;
-use super::pool::last_call;
-use super::{Finding, Job, Row, Statement};
-use crate::config::{Role, Source};
-use crate::guard::postgres::Functions;
-use crate::guard::{self, ReadQuery, Refusal};
+use self::rows::Rows;
+use self::types::TypeCache;
+use super::Finding;
+use super::catalog::{Relations, Scope};
+use super::engine::{Engine, EngineType};
+use super::settings::{Setting, SettingError, Settings};
+use super::shared::plan::Plan;
+use super::shared::pool;
+use crate::query::{Deadline, Job, Row, RowSource, Statement};
+use crate::sql::{ReadQuery, Refusal};
 
-pub struct Engine {
+pub static TYPE: EngineType = EngineType {
+    schemes: &["postgres", "postgresql"],
+    url_start: "postgres://",
+    telemetry_name: "postgresql",
+    hints: &hints::Hints,
+    unsupported,
+    open,
+    worker: None,
+};
+
+type Pool = pool::Pool<Connector>;
+type Lease = pool::Lease<Connector>;
+
+struct Postgres {
     pool: Arc<Pool>,
-    catalog: Box<Catalog>,
+    functions: FunctionCache,
+    types: TypeCache,
     row_security: bool,
     max_cost: Option<f64>,
 }
 
-impl Engine {
-    pub fn new(url: &str, source: &Source, role: &Role, folder: &Path) -> anyhow::Result<Self> {
-        let connector = Connector::new(Address::parse(url, folder)?, role);
-        Ok(Self {
-            pool: Pool::new(connector, role.limits.pool_size),
-            catalog: Catalog::new(&source.allow_functions).into(),
-            row_security: source.row_security,
-            max_cost: role.limits.max_cost,
-        })
+fn unsupported(setting: Setting) -> Option<&'static str> {
+    use Setting::*;
+    match setting {
+        Url | Login | MaxCost | RowSecurity | AllowFunctions => None,
+        Tables | HiddenColumns => Some("on PostgreSQL, use the database's own grants"),
     }
+}
 
-    pub async fn vet(&self, sql: &str) -> Result<ReadQuery, Refusal> {
-        let reading = guard::postgres::read(sql).await?;
+fn open(settings: &Settings) -> Result<Box<dyn Engine>, SettingError> {
+    let address = Address::parse(settings.url.as_str(), &settings.folder);
+    let connector = Connector::new(address.map_err(|cause| Setting::Url.error(cause))?, settings);
+    Ok(Box::new(Postgres {
+        pool: Pool::new(connector, settings.pool_size),
+        functions: FunctionCache::new(settings.allow_functions.clone()),
+        types: TypeCache::default(),
+        row_security: settings.row_security,
+        max_cost: settings.max_cost,
+    }))
+}
+
+#[async_trait]
+impl Engine for Postgres {
+    async fn vet(&self, sql: &str, deadline: Deadline) -> Result<ReadQuery, Refusal> {
+        let reading = guard::read(sql).await?;
         if !reading.may_call_functions() {
-            return reading.judge(sql, &Functions::default());
+            return reading.judge(sql, &guard::Functions::default());
         }
-        match self.catalog.functions(&self.pool, &reading).await {
+        match self.functions.for_query(&self.pool, &reading, deadline).await {
             Ok(functions) => reading.judge(sql, &functions),
             Err(error) => Err(reading.refuse(error)),
         }
     }
 
-    pub async fn run(&self, job: &Job, statement: Statement<'_>) -> Result<Rows, Error> {
+    async fn run(
+        &self,
+        job: Job<'_>,
+        statement: Statement<'_>,
+    ) -> Result<Box<dyn RowSource>, Error> {
         if let Some(max_cost) = self.max_cost {
             let mut json = String::new();
-            let keep = |row: &Row| json.extend(row.cells().flatten());
+            let keep = |row: &Row| {
+                json.extend(row.cells().flatten());
+                Ok(())
+            };
             self.for_each_row(job, Purpose::Price, statement, keep).await?;
             plan::check_cost(&json, max_cost)?;
         }
+        self.types.refresh_if_old(&self.pool, job.deadline).await?;
         let (lease, fields) = self.start(job, Purpose::Run, statement).await?;
-        Rows::begin(lease, self.catalog.columns(&self.pool, fields).await, job).await
+        let columns = self.types.columns(&self.pool, fields).await;
+        Ok(Box::new(Rows::new(lease, columns, job.deadline)))
     }
 
-    pub async fn explain(&self, job: &Job, statement: Statement<'_>) -> Result<Vec<String>, Error> {
+    async fn explain(&self, job: Job<'_>, statement: Statement<'_>) -> Result<Plan, Error> {
         let mut plan = CompactPlan::default();
-        let keep = |row: &Row| row.cells().flatten().for_each(|line| plan.push(line));
+        let keep = |row: &Row| {
+            row.cells().flatten().for_each(|line| plan.push(line));
+            Ok(())
+        };
         self.for_each_row(job, Purpose::Explain, statement, keep).await?;
-        Ok(plan.into_lines())
+        Ok(plan.plan)
     }
 
-    pub async fn tables(&self, job: &Job) -> Result<Vec<Table>, Error> {
-        tables::read(self, job).await
+    async fn relations(&self, job: Job<'_>, _scope: Scope<'_>) -> Result<Relations, Error> {
+        relations::read(self, job).await
     }
 
-    pub async fn check(&self) -> Vec<Finding> {
+    async fn check(&self) -> Vec<Finding> {
         check::findings(&self.pool.connector, self.row_security).await
     }
+}
 
+impl Postgres {
     async fn for_each_row(
         &self,
-        job: &Job,
+        job: Job<'_>,
         purpose: Purpose,
         statement: Statement<'_>,
-        mut take: impl FnMut(&Row),
+        mut take: impl FnMut(&Row) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let (lease, _) = self.start(job, purpose, statement).await?;
-        let mut rows = Rows::begin(lease, Vec::new(), job).await?;
-        while let Some(row) = rows.next().await? {
-            take(row);
+        let (mut rows, mut row) = (Rows::new(lease, Vec::new(), job.deadline), Row::default());
+        while rows.read(&mut row).await? {
+            take(&row)?;
+            row.clear();
         }
         Ok(())
     }
 
+    /// Sends the statement, and reads up to where its rows begin.
     async fn start(
         &self,
-        job: &Job,
+        job: Job<'_>,
         purpose: Purpose,
-        Statement { sql, params }: Statement<'_>,
+        statement: Statement<'_>,
     ) -> Result<(Lease, Vec<Field>), Error> {
+        let Statement { sql, params } = statement;
         if params.len() > MAX_PARAMETERS {
-            let error =
-                ErrorCode::TooLarge.because(format!("the limit is {MAX_PARAMETERS} parameters"));
-            return Err(error.with_hint("pass a list as one array: `= ANY($1)`"));
+            let message = format!("the limit is {MAX_PARAMETERS} parameters");
+            let hint = "pass a list as one array: `= ANY($1)`";
+            return Err(ErrorCode::TooLarge.because(message).with_hint(hint));
         }
-        let mark = mark::mark(job, self.row_security);
-        let give_up = last_call(job);
-        self.catalog.prepare_types(&self.pool, give_up).await?;
-        let request = Request { purpose, mark: &mark, sql, params, deadline: job.deadline };
-        let failed = |failure: Failure| failure.for_caller(job);
-        let mut lease = self.pool.send(request, give_up).await.map_err(failed)?;
-        let fields = lease.fields(params.len()).await.map_err(failed)?;
+        let comment = &query_comment::of(job, self.row_security);
+        let (deadline, row_memory) = (job.deadline.at, Some(job.row_memory));
+        let request = Request { purpose, comment, sql, params, deadline, row_memory };
+        let failed = |error| error::for_caller(error, job.deadline);
+        let mut lease = self.pool.begin(&request, job.deadline).await.map_err(failed)?;
+        let fields = lease.fields(statement).await.map_err(failed)?;
         Ok((lease, fields))
     }
 }

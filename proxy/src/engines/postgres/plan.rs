@@ -1,18 +1,16 @@
 //! The planner's view of a query: a compact plan, and its price.
 
-use dq_api::text::shorten;
 use dq_api::{Error, ErrorCode};
 use serde::Deserialize;
 
-const MAX_LINES: usize = 200;
-const MAX_LINE_BYTES: usize = 400;
+use crate::engines::shared::plan::Plan;
+
 /// The server indents each level by this many spaces, and dq by two.
 const LEVEL_WIDTH: usize = 6;
 
 #[derive(Default)]
 pub struct CompactPlan {
-    lines: Vec<String>,
-    left_out: usize,
+    pub plan: Plan,
     /// What follows the tree, such as the JIT compiler's settings, is of no use to a caller.
     past_the_tree: bool,
 }
@@ -23,22 +21,11 @@ impl CompactPlan {
         if self.past_the_tree {
             return;
         }
-        if self.lines.len() == MAX_LINES {
-            self.left_out += 1;
-            return;
-        }
         let text = line.trim_start();
-        let indent = "  ".repeat((line.len() - text.len()).div_ceil(LEVEL_WIDTH).min(MAX_LINES));
+        let indent = 2 * (line.len() - text.len()).div_ceil(LEVEL_WIDTH);
         let text = text.replacen("->  ", "-> ", 1);
         let (step, estimate) = split_estimate(&text).unwrap_or((&text, String::new()));
-        self.lines.push(format!("{indent}{}{estimate}", shorten(step, MAX_LINE_BYTES)));
-    }
-
-    pub fn into_lines(mut self) -> Vec<String> {
-        if self.left_out > 0 {
-            self.lines.push(format!("… {} more lines", self.left_out));
-        }
-        self.lines
+        self.plan.push(indent, step, &estimate);
     }
 }
 

@@ -8,6 +8,8 @@ use postgres_protocol::IsNull;
 use postgres_protocol::message::frontend::{self, BindError};
 use tokio::time::Instant;
 
+use crate::query::MemoryShare;
+
 /// Set in every transaction, whatever the role's defaults are and whichever session a pooler lends.
 /// The guard read the SQL on the strength of the first two settings.
 const SET_UP: [&str; 6] = [
@@ -26,12 +28,13 @@ pub const MAX_PARAMETERS: usize = i16::MAX as usize;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
-    /// In ASCII.
-    pub mark: &'a str,
+    /// The query comment. It is ASCII, so its length in bytes is its length in characters.
+    pub comment: &'a str,
     pub sql: &'a str,
     pub params: &'a [Cell],
     pub deadline: Instant,
     pub purpose: Purpose,
+    pub row_memory: Option<&'a MemoryShare>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,12 +60,19 @@ impl Purpose {
 
 impl<'a> Request<'a> {
     pub fn fixed(sql: &'a str, deadline: Instant) -> Self {
-        Self { mark: "", sql, params: &[], deadline, purpose: Purpose::ReadCatalog }
+        Self {
+            comment: "",
+            sql,
+            params: &[],
+            deadline,
+            purpose: Purpose::ReadCatalog,
+            row_memory: None,
+        }
     }
 
     /// How many characters go before `sql`, and so shift the position of an error.
     pub fn prefix_length(&self) -> usize {
-        self.mark.len() + self.purpose.verb().len()
+        self.comment.len() + self.purpose.verb().len()
     }
 
     /// The messages, and how many statements come before the request's own.
@@ -81,7 +91,7 @@ impl<'a> Request<'a> {
         }
         // Their answers come at once, which tells a slow query from a silent server.
         frontend::flush(&mut out);
-        frontend::parse("", &[self.mark, self.purpose.verb(), self.sql].concat(), [], &mut out)?;
+        frontend::parse("", &[self.comment, self.purpose.verb(), self.sql].concat(), [], &mut out)?;
         frontend::describe(b'S', "", &mut out)?;
         execute(self.params, &mut out)?;
         frontend::sync(&mut out);

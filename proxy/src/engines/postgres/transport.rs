@@ -6,7 +6,7 @@ use postgres_protocol::message::frontend;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_rustls::TlsConnector;
 
-use crate::engines::net::{Host, Stream, TlsFailed, certificate};
+use crate::net::{Host, Stream, TlsFailed, certificate};
 
 /// One way to reach one server. A request to cancel must take the same way as the query.
 #[derive(Clone)]
@@ -45,6 +45,6 @@ async fn encrypt(
     }
     let stream = connector.connect(name.to_owned().try_into()?, tcp).await?;
     let own_certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
-    let end_point = own_certificate.and_then(|der| certificate::end_point(der));
+    let end_point = own_certificate.and_then(|der| certificate::channel_binding(der));
     Ok(Opened { stream: Box::new(stream), end_point })
 }

@@ -7,9 +7,9 @@ use dq_api::limits::MAX_ROW_BYTES;
 use futures_util::FutureExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::failure::Failure;
-use crate::engines::RowMemory;
-use crate::engines::net::Stream;
+use super::error::SessionError;
+use crate::net::Stream;
+use crate::query::{Reservation, RowMemory};
 
 const HEADER_BYTES: usize = 5;
 const READ_BYTES: usize = 64 * 1024;
@@ -40,7 +40,7 @@ pub mod tag {
 pub struct Message {
     pub tag: u8,
     pub body: BytesMut,
-    pub room: Option<RowMemory>,
+    pub reservation: Option<Reservation>,
 }
 
 pub struct Wire {
@@ -48,15 +48,20 @@ pub struct Wire {
     buffer: BytesMut,
     /// What is still to come of a message that was cut short.
     unwanted: usize,
-    /// For the large row that is being read.
-    room: Option<RowMemory>,
+    pub row_memory: RowMemory,
     /// All the bytes read so far.
     pub received: usize,
 }
 
 impl Wire {
     pub fn new(stream: Box<dyn Stream>) -> Self {
-        Self { stream, buffer: BytesMut::new(), unwanted: 0, room: None, received: 0 }
+        Self {
+            stream,
+            buffer: BytesMut::new(),
+            unwanted: 0,
+            row_memory: RowMemory::default(),
+            received: 0,
+        }
     }
 
     /// Not cancel-safe.
@@ -66,7 +71,7 @@ impl Wire {
     }
 
     /// The next message that is not a mere notice. Cancel-safe.
-    pub async fn receive(&mut self) -> Result<Message, Failure> {
+    pub async fn receive(&mut self) -> Result<Message, SessionError> {
         loop {
             match self.take().await? {
                 Some(Message {
@@ -84,7 +89,7 @@ impl Wire {
         self.receive().now_or_never().is_none()
     }
 
-    async fn take(&mut self) -> Result<Option<Message>, Failure> {
+    async fn take(&mut self) -> Result<Option<Message>, SessionError> {
         if self.unwanted > 0 {
             let skipped = self.unwanted.min(self.buffer.len());
             self.buffer.advance(skipped);
@@ -94,12 +99,14 @@ impl Wire {
         let length =
             u32::from_be_bytes([a, b, c, d]).checked_sub(4).ok_or_else(malformed)? as usize;
         let kept = match tag {
-            tag::DATA_ROW if length > MAX_ROW_MESSAGE_BYTES => return Err(Failure::RowTooLarge),
+            tag::DATA_ROW if length > MAX_ROW_MESSAGE_BYTES => {
+                return Err(SessionError::row_too_large());
+            }
             tag::DATA_ROW => length,
             _ => length.min(MAX_KEPT_BYTES),
         };
         if self.buffer.len() < HEADER_BYTES + kept {
-            RowMemory::make(&mut self.room, &mut self.buffer, kept).await?;
+            self.row_memory.reserve(&mut self.buffer, kept).await?;
             self.buffer.reserve(HEADER_BYTES + kept - self.buffer.len());
             return Ok(None);
         }
@@ -110,7 +117,7 @@ impl Wire {
             // Otherwise the connection would keep the large allocation for as long as it lives.
             self.buffer = BytesMut::from(&*self.buffer);
         }
-        Ok(Some(Message { tag, body, room: self.room.take() }))
+        Ok(Some(Message { tag, body, reservation: self.row_memory.take() }))
     }
 
     async fn fill(&mut self) -> io::Result<()> {

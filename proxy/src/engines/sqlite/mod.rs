@@ -1,100 +1,140 @@
 //! SQLite sources. Each request runs in a process of its own, because SQLite's memory limit holds
 //! for a whole process and some of its functions ignore an interrupt. Killing it cancels the query.
 
+mod guard;
+mod hints;
 mod process;
 mod protocol;
 mod rows;
 mod worker;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::ensure;
-use dq_api::schema::Table;
+use async_trait::async_trait;
 use dq_api::{Error, ErrorCode};
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout_at};
 
 use self::process::Process;
-#[cfg(feature = "past-the-guard")]
-pub use self::process::use_program;
 use self::protocol::{Access, Query, Reply, Request, Task};
-pub use self::rows::Rows;
-pub use self::worker::run as run_worker;
-use super::{Finding, Job, Statement};
-use crate::config::{Role, Source};
-use crate::guard::{self, ReadQuery, Refusal};
+use self::rows::Rows;
+use super::Finding;
+use super::catalog::{Relations, Scope};
+use super::engine::{Engine, EngineType};
+use super::settings::{Setting, SettingError, Settings};
+use super::shared::plan::Plan;
+use super::shared::worker::Worker;
+use crate::query::{Deadline, Job, MemoryShare, RowSource, Statement};
+use crate::sql::{self, ReadQuery, Refusal};
 
-const LONGEST_WAIT_FOR_A_TURN: Duration = Duration::from_secs(5);
+pub static TYPE: EngineType = EngineType {
+    schemes: &["sqlite"],
+    url_start: "sqlite:",
+    telemetry_name: "sqlite",
+    hints: &hints::Hints,
+    unsupported,
+    open,
+    worker: Some(WORKER),
+};
+
+const WORKER: Worker = Worker { argument: "sqlite-worker", main: worker::run };
+const MAX_WAIT_FOR_A_SLOT: Duration = Duration::from_secs(5);
 const CHECK_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub struct Engine {
+struct Sqlite {
     file: PathBuf,
     access: Access,
-    turns: Arc<Semaphore>,
+    /// Limits the number of workers to the role's `pool_size`.
+    slots: Arc<Semaphore>,
 }
 
-impl Engine {
-    pub fn new(file: &Path, source: &Source, role: &Role) -> anyhow::Result<Self> {
-        ensure!(source.allow_functions.is_empty(), "allow_functions: SQLite stores no functions");
-        Ok(Self {
-            file: file.to_owned(),
-            access: Access {
-                tables: role.tables.clone(),
-                hidden_columns: role.hidden_columns.clone(),
-            },
-            turns: Arc::new(Semaphore::new(role.limits.pool_size)),
-        })
+fn unsupported(setting: Setting) -> Option<&'static str> {
+    use Setting::*;
+    match setting {
+        Url | Tables | HiddenColumns => None,
+        Login => Some("SQLite has no users or passwords"),
+        MaxCost => Some("SQLite does not price a query"),
+        RowSecurity => Some("SQLite has no row security: list a view in the role's `tables`"),
+        AllowFunctions => Some("SQLite stores no functions"),
+    }
+}
+
+fn open(settings: &Settings) -> Result<Box<dyn Engine>, SettingError> {
+    let Settings { url, folder, tables, hidden_columns, pool_size, .. } = settings;
+    let file = folder.join(url.file().map_err(|cause| Setting::Url.error(cause))?);
+    if tables.is_empty() {
+        return Err(Setting::Tables.error("list what the role may read, or [\"*\"]"));
+    }
+    let access = Access { tables: tables.clone(), hidden_columns: hidden_columns.clone() };
+    Ok(Box::new(Sqlite { file, access, slots: Arc::new(Semaphore::new(*pool_size)) }))
+}
+
+#[async_trait]
+impl Engine for Sqlite {
+    async fn vet(&self, sql: &str, _deadline: Deadline) -> Result<ReadQuery, Refusal> {
+        sql::parse_on_thread(sql, guard::vet).await
     }
 
-    pub async fn vet(&self, sql: &str) -> Result<ReadQuery, Refusal> {
-        guard::in_turn(sql, guard::sqlite::vet).await
+    async fn run(
+        &self,
+        job: Job<'_>,
+        statement: Statement<'_>,
+    ) -> Result<Box<dyn RowSource>, Error> {
+        let process = self.start_for(job, Task::Run(statement.into())).await?;
+        Ok(Box::new(Rows::open(process, job.max_rows).await?))
     }
 
-    pub async fn run(&self, job: &Job, statement: Statement<'_>) -> Result<Rows, Error> {
-        Rows::open(self.start_for(job, Task::Run(statement.into())).await?).await
-    }
-
-    pub async fn explain(&self, job: &Job, statement: Statement<'_>) -> Result<Vec<String>, Error> {
+    async fn explain(&self, job: Job<'_>, statement: Statement<'_>) -> Result<Plan, Error> {
         match self.start_for(job, Task::Explain(statement.into())).await?.reply().await? {
-            Reply::Plan(lines) => Ok(lines),
+            Reply::Plan(plan) => Ok(plan),
             _ => Err(process::broken()),
         }
     }
 
-    pub async fn tables(&self, job: &Job) -> Result<Vec<Table>, Error> {
+    async fn relations(&self, job: Job<'_>, _scope: Scope<'_>) -> Result<Relations, Error> {
         match self.start_for(job, Task::Describe).await?.reply().await? {
-            Reply::Tables(tables) => Ok(tables),
+            Reply::Tables(tables) => Relations::collect(tables),
             _ => Err(process::broken()),
         }
     }
 
-    pub async fn check(&self) -> Vec<Finding> {
-        let late = ErrorCode::Timeout.because("the file could not be read in time");
-        let process = self.start(Task::Check, Instant::now() + CHECK_TIMEOUT, late);
+    async fn check(&self) -> Vec<Finding> {
+        let process = self.start(Task::Check, Deadline::after(CHECK_TIMEOUT), None);
+        let problem = match async { process.await?.reply().await }.await {
+            Ok(Reply::Findings(findings)) => return findings,
+            Ok(_) => process::broken().message,
+            Err(error) if error.code == ErrorCode::Timeout => {
+                "the file could not be read in time".into()
+            }
+            Err(error) => error.message,
+        };
         let remedy = "see that `dq-proxy` can start itself, and that the file's disk answers";
-        match async { process.await?.reply().await }.await {
-            Ok(Reply::Findings(findings)) => findings,
-            Ok(_) => vec![Finding::fault(process::broken().message, remedy)],
-            Err(error) => vec![Finding::fault(error.message, remedy)],
-        }
+        vec![Finding::fault(problem, remedy)]
+    }
+}
+
+impl Sqlite {
+    async fn start_for(&self, job: Job<'_>, task: Task) -> Result<Process, Error> {
+        self.start(task, job.deadline, Some(job.row_memory)).await
     }
 
-    async fn start_for(&self, job: &Job, task: Task) -> Result<Process, Error> {
-        self.start(task, job.deadline, job.timed_out()).await
-    }
-
-    async fn start(&self, task: Task, deadline: Instant, late: Error) -> Result<Process, Error> {
-        // Half of the time at most, so that the answer is `busy` and does not blame the query.
-        let patience = deadline.saturating_duration_since(Instant::now()) / 2;
-        let give_up = Instant::now() + patience.min(LONGEST_WAIT_FOR_A_TURN);
-        let Ok(Ok(turn)) = timeout_at(give_up, self.turns.clone().acquire_owned()).await else {
+    async fn start(
+        &self,
+        task: Task,
+        deadline: Deadline,
+        row_memory: Option<&MemoryShare>,
+    ) -> Result<Process, Error> {
+        // The wait takes half of the time at most, so that the error is `busy` and not a timeout
+        // that blames the query.
+        let max_wait = MAX_WAIT_FOR_A_SLOT.min(deadline.remaining() / 2);
+        let slot = tokio::time::timeout(max_wait, self.slots.clone().acquire_owned());
+        let Ok(Ok(slot)) = slot.await else {
             let busy = ErrorCode::Busy.because("this role is running as many queries as it may");
             return Err(busy.with_hint("try again in a few seconds"));
         };
         let request = Request { file: self.file.clone().into(), access: self.access.clone(), task };
-        Process::start(&request, turn, deadline, late).await
+        Process::start(&request, slot, deadline, row_memory).await
     }
 }
 

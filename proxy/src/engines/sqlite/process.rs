@@ -1,41 +1,21 @@
 //! A worker, seen from the proxy. Dropping it kills the process.
 
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use bytes::BytesMut;
 use dq_api::{Error, ErrorCode};
 use rustix::process::Signal;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, ChildStdout, Command};
+use tokio::process::{Child, ChildStdout};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 
 use super::protocol::{self, Failure, Frame, Reply, Request};
-use super::worker;
-use crate::engines::RowMemory;
+use super::{WORKER, worker};
+use crate::query::{Deadline, MemoryShare, RowMemory};
 
 const READ_BYTES: usize = 64 << 10;
-
-#[cfg(feature = "past-the-guard")]
-static PROGRAM: std::sync::OnceLock<PathBuf> = std::sync::OnceLock::new();
-
-/// Names `dq-proxy`, for tests that run an engine inside another program.
-#[cfg(feature = "past-the-guard")]
-pub fn use_program(program: &Path) {
-    PROGRAM.get_or_init(|| program.to_owned());
-}
-
-fn program() -> std::io::Result<PathBuf> {
-    #[cfg(feature = "past-the-guard")]
-    if let Some(program) = PROGRAM.get() {
-        return Ok(program.clone());
-    }
-    // This stays the running program even after an upgrade has replaced its file.
-    let running = Path::new("/proc/self/exe");
-    if running.exists() { Ok(running.to_owned()) } else { std::env::current_exe() }
-}
 
 pub struct Process {
     child: Child,
@@ -43,52 +23,38 @@ pub struct Process {
     _lifeline: tokio::process::ChildStdin,
     output: ChildStdout,
     unread: BytesMut,
-    /// For the large row that is being read.
-    room: Option<RowMemory>,
-    deadline: Instant,
-    late: Error,
-    _turn: OwnedSemaphorePermit,
+    row_memory: RowMemory,
+    deadline: Deadline,
+    _slot: OwnedSemaphorePermit,
 }
 
 impl Process {
     pub async fn start(
         request: &Request,
-        turn: OwnedSemaphorePermit,
-        deadline: Instant,
-        late: Error,
+        slot: OwnedSemaphorePermit,
+        deadline: Deadline,
+        row_memory: Option<&MemoryShare>,
     ) -> Result<Self, Error> {
         let cannot_start = |error: std::io::Error| {
             tracing::error!(%error, "cannot start a SQLite worker");
             broken()
         };
-        let mut child = Command::new(program().map_err(cannot_start)?)
-            .arg0("dq-proxy")
-            .arg("sqlite-worker")
-            .env_clear()
-            // Ctrl-C is for the proxy, which lets running queries finish.
-            .process_group(0)
+        let mut child = WORKER
+            .command()
+            .map_err(cannot_start)?
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
-            .kill_on_drop(true)
             .spawn()
             .map_err(cannot_start)?;
         let (mut input, output) = child.stdin.take().zip(child.stdout.take()).ok_or_else(broken)?;
         let mut line = serde_json::to_vec(request).map_err(|_| broken())?;
         line.push(b'\n');
-        let sent = timeout_at(deadline, input.write_all(&line)).await;
-        sent.map_err(|_| late.clone())?.map_err(cannot_start)?;
+        let sent = timeout_at(deadline.at, input.write_all(&line)).await;
+        sent.map_err(|_| deadline.exceeded())?.map_err(cannot_start)?;
         let unread = BytesMut::new();
-        Ok(Self {
-            child,
-            _lifeline: input,
-            output,
-            unread,
-            room: None,
-            deadline,
-            late,
-            _turn: turn,
-        })
+        let row_memory = RowMemory::charged_to(row_memory);
+        Ok(Self { child, _lifeline: input, output, unread, row_memory, deadline, _slot: slot })
     }
 
     pub async fn reply(&mut self) -> Result<Reply, Error> {
@@ -101,27 +67,27 @@ impl Process {
     /// The next frame that is not a failure. It is cancel-safe.
     pub async fn frame(&mut self) -> Result<Frame, Error> {
         loop {
-            match protocol::take_frame(&mut self.unread, &mut self.room) {
+            match protocol::take_frame(&mut self.unread, &mut self.row_memory) {
                 Some(Frame::Reply(Reply::Failed(failure))) => return Err(for_the_caller(failure)),
                 Some(frame) => return Ok(frame),
                 None => {}
             }
             let coming = protocol::coming_row(&self.unread).unwrap_or_default();
-            RowMemory::make(&mut self.room, &mut self.unread, coming).await?;
-            if self.room.is_none() {
+            self.row_memory.reserve(&mut self.unread, coming).await?;
+            if !self.row_memory.is_reserved() {
                 self.unread.reserve(READ_BYTES);
             }
-            let read = timeout_at(self.deadline, self.output.read_buf(&mut self.unread)).await;
+            let read = timeout_at(self.deadline.at, self.output.read_buf(&mut self.unread)).await;
             match read {
-                Ok(Ok(1..)) if Instant::now() < self.deadline => {}
+                Ok(Ok(1..)) if Instant::now() < self.deadline.at => {}
                 Ok(Ok(0) | Err(_)) => return Err(self.cause_of_death().await),
-                _ => return Err(self.late.clone()),
+                _ => return Err(self.deadline.exceeded()),
             }
         }
     }
 
     async fn cause_of_death(&mut self) -> Error {
-        let Ok(Ok(status)) = timeout_at(self.deadline, self.child.wait()).await else {
+        let Ok(Ok(status)) = timeout_at(self.deadline.at, self.child.wait()).await else {
             return broken();
         };
         if status.signal() == Some(Signal::XFSZ.as_raw()) {

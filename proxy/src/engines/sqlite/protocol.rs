@@ -9,7 +9,9 @@ use dq_api::query::{Cell, Column};
 use dq_api::schema::Table;
 use serde::{Deserialize, Serialize};
 
-use crate::engines::{Finding, RowMemory};
+use crate::engines::Finding;
+use crate::engines::shared::plan::Plan;
+use crate::query::{Reservation, RowMemory};
 
 const REPLY: u8 = b'J';
 const ROW: u8 = b'R';
@@ -47,7 +49,7 @@ pub enum Reply {
     /// With their declared types, if any. Rows follow, and then `Done` or `Failed`.
     Columns(Vec<Column>),
     Done,
-    Plan(Vec<String>),
+    Plan(Plan),
     Tables(Vec<Table>),
     Findings(Vec<Finding>),
     Failed(Failure),
@@ -85,7 +87,7 @@ pub enum Frame {
 /// A row's cells, each framed with its class as the tag.
 pub struct Cells {
     framed: Bytes,
-    pub room: Option<RowMemory>,
+    pub reservation: Option<Reservation>,
 }
 
 fn put(out: &mut Vec<u8>, tag: u8, payload: &[u8]) {
@@ -119,18 +121,18 @@ pub fn put_row(out: &mut Vec<u8>, row: &[u8]) {
     put(out, ROW, row);
 }
 
-/// The first frame, if it is whole. A row takes `room` with it.
-pub fn take_frame(input: &mut BytesMut, room: &mut Option<RowMemory>) -> Option<Frame> {
+/// The first frame, if it is whole. A row takes its reservation from `memory`.
+pub fn take_frame(input: &mut BytesMut, memory: &mut RowMemory) -> Option<Frame> {
     let (tag, header, length) = peek(input)?;
     input.get(header..)?.get(..length)?;
     input.advance(header);
     let payload = input.split_to(length).freeze();
-    if room.is_some() {
+    if memory.is_reserved() {
         // Otherwise the buffer would keep the large allocation for as long as the query runs.
         *input = BytesMut::from(&**input);
     }
     Some(match tag {
-        ROW => Frame::Row(Cells { framed: payload, room: room.take() }),
+        ROW => Frame::Row(Cells { framed: payload, reservation: memory.take() }),
         _ => serde_json::from_slice(&payload).map_or(Frame::Garbled, Frame::Reply),
     })
 }

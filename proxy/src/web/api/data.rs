@@ -27,10 +27,13 @@ pub async fn query(
     State(service): ServiceState,
     AuthenticatedQuery(caller, request): AuthenticatedQuery,
 ) -> Result<Response, ApiError> {
-    let chunks = service.query(caller, request).await?;
+    Ok(json_chunks(service.query(caller, request).await?))
+}
+
+fn json_chunks(chunks: Vec<Bytes>) -> Response {
     let length = chunks.iter().map(Bytes::len).sum::<usize>().to_string();
     let body = Body::from_stream(stream::iter(chunks).map(Ok::<_, Infallible>));
-    Ok(([(CONTENT_TYPE, "application/json"), (CONTENT_LENGTH, &length)], body).into_response())
+    ([(CONTENT_TYPE, "application/json"), (CONTENT_LENGTH, &length)], body).into_response()
 }
 
 /// Run one SELECT, and stream all of its rows.
@@ -64,8 +67,8 @@ fn last_line(error: Error) -> serde_json::Result<Bytes> {
 pub async fn explain(
     State(service): ServiceState,
     AuthenticatedQuery(caller, request): AuthenticatedQuery,
-) -> Result<Json<ExplainReply>, ApiError> {
-    Ok(Json(service.explain(caller, request).await?))
+) -> Result<Response, ApiError> {
+    Ok(json_chunks(service.explain(caller, request).await?))
 }
 
 /// List the tables and columns that the role may read.
@@ -81,10 +84,10 @@ pub async fn schema(
     State(service): ServiceState,
     caller: Caller,
     uri: Uri,
-) -> Result<Json<SchemaReply>, ApiError> {
+) -> Result<Response, ApiError> {
     let request = SchemaRequest::from_pairs(query_string(&uri)?);
     let request = request.map_err(|cause| malformed("query string", &cause))?;
-    Ok(Json(service.schema(caller, request).await?))
+    Ok(json_chunks(service.schema(caller, request).await?))
 }
 
 /// Who the token says the caller is, and the roles that they may use.

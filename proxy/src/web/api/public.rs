@@ -54,6 +54,6 @@ pub fn login_reply(config: &Config) -> anyhow::Result<LoginReply> {
     let with_login =
         config.issuers.iter().filter(|it| it.login.is_some() || it.manage_login.is_some());
     let issuers = with_login
-        .map(|issuer| issuer.offer().with_context(|| format!("issuer `{}`", issuer.name)));
+        .map(|issuer| issuer.login_clients().with_context(|| format!("issuer `{}`", issuer.name)));
     Ok(LoginReply { issuers: issuers.collect::<anyhow::Result<_>>()? })
 }

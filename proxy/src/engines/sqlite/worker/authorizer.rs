@@ -9,8 +9,8 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 
 use super::catalog::{Catalog, Kind, Relation, quoted};
 use super::failure;
+use crate::engines::sqlite::guard::{READABLE_PRAGMAS, is_unsafe_function};
 use crate::engines::sqlite::protocol::Failure;
-use crate::guard::sqlite::{READABLE_PRAGMAS, is_unsafe_function};
 
 #[derive(Debug, Clone)]
 pub enum Denial {

@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rusqlite::Connection;
 
 use crate::engines::Finding;
+use crate::engines::sqlite::guard::lexemes;
 use crate::engines::sqlite::protocol::{Access, Failure};
-use crate::guard::sqlite::lexemes;
-use crate::guard::syntax::{Lexeme, after_group};
+use crate::sql::{Lexeme, after_group};
 
 /// Virtual tables of these modules show what other tables hold, past the authorizer.
 const PRYING_MODULES: &[&str] = &["dbstat", "fts4aux", "fts5vocab"];

@@ -9,8 +9,8 @@ use rusqlite::Connection;
 use super::authorizer::Authorized;
 use super::catalog::{Catalog, Column, Kind, Relation, quoted};
 use crate::engines::Finding;
+use crate::engines::sqlite::guard::lexemes;
 use crate::engines::sqlite::protocol::{Access, Failure};
-use crate::guard::sqlite::lexemes;
 
 /// Counting reads the table. Past this many rows, the highest rowid serves as the estimate.
 const MOST_ROWS_COUNTED: i64 = 20_000;

@@ -6,8 +6,8 @@ use rusqlite::ErrorCode as Sqlite;
 
 use super::file::MAX_HEAP_BYTES;
 use crate::engines::Finding;
+use crate::engines::sqlite::guard;
 use crate::engines::sqlite::protocol::Failure;
-use crate::guard;
 
 /// A message can quote a value.
 const MAX_MESSAGE_BYTES: usize = 1 << 10;
@@ -89,7 +89,7 @@ pub fn missing_table(error: &rusqlite::Error) -> Option<String> {
 
 /// Where `sql` first uses `name`, other than to qualify another.
 pub fn place_of(name: &str, sql: &str) -> Option<usize> {
-    let lexemes = guard::sqlite::lexemes(sql);
+    let lexemes = guard::lexemes(sql);
     let qualifies = |index: usize| lexemes.get(index + 1).is_some_and(|next| next.is("."));
     let mut places = lexemes.iter().enumerate().filter(|(index, _)| !qualifies(*index));
     let (_, found) = places.find(|(_, lexeme)| lexeme.unquoted().eq_ignore_ascii_case(name))?;

@@ -5,7 +5,7 @@ use rusqlite::{Connection, params};
 
 use super::catalog::{Catalog, Kind, quoted};
 use super::rehearsal::Names;
-use crate::guard::sqlite::lexemes;
+use crate::engines::sqlite::guard::lexemes;
 
 const TABLE: &str = "temp.\"dq: schema\"";
 

@@ -9,9 +9,9 @@ use std::collections::{HashMap, HashSet};
 use rusqlite::Statement;
 use rusqlite::types::Value;
 
+use crate::engines::sqlite::guard::lexemes;
 use crate::engines::sqlite::protocol::{Failure, Query};
-use crate::guard::sqlite::lexemes;
-use crate::guard::syntax::{Kind, Lexeme};
+use crate::sql::{Kind, Lexeme};
 
 #[rustfmt::skip]
 const TEXT_FUNCTIONS: &[&str] = &[
@@ -34,7 +34,8 @@ enum Peer {
 
 pub fn bind(statement: &mut Statement, query: &Query) -> Result<(), Failure> {
     let Query { sql, params } = query;
-    crate::engines::Statement { sql, params }.expect_params(statement.parameter_count())?;
+    crate::query::Statement { sql, params }
+        .expect_params(statement.parameter_count(), "give one --param for each `?`")?;
     let peers = if params.is_empty() { HashMap::new() } else { peers(statement, sql) };
     for (number, param) in (1..).zip(params) {
         let peer = peers.get(&number).copied().unwrap_or(Peer::Unknown);

@@ -14,8 +14,9 @@ use super::catalog::{Catalog, Kind};
 use super::output::Output;
 use super::rehearsal::{self, Names};
 use super::{failure, listing, params};
+use crate::engines::shared::plan::Plan;
+use crate::engines::sqlite::guard::lexemes;
 use crate::engines::sqlite::protocol::{self, Class, Failure, Query, Reply};
-use crate::guard::sqlite::lexemes;
 
 pub fn run(
     database: Connection,
@@ -45,21 +46,17 @@ pub fn run(
     Ok(())
 }
 
-pub fn explain(
-    database: Connection,
-    catalog: Catalog,
-    query: &Query,
-) -> Result<Vec<String>, Failure> {
+pub fn explain(database: Connection, catalog: Catalog, query: &Query) -> Result<Plan, Failure> {
     let admitted = admit(database, &catalog, &query.sql)?;
     let mut statement = prepare(&admitted, "EXPLAIN QUERY PLAN ", query)?;
-    let (mut steps, mut lines) = (statement.raw_query(), Vec::new());
+    let (mut steps, mut plan) = (statement.raw_query(), Plan::default());
     let mut depths = HashMap::<i64, usize>::new();
     while let Some(step) = steps.next()? {
         let depth = depths.get(&step.get("parent")?).map_or(0, |parent| parent + 1);
         depths.insert(step.get("id")?, depth);
-        lines.push("  ".repeat(depth) + &step.get::<_, String>("detail")?);
+        plan.push(2 * depth, &step.get::<_, String>("detail")?, "");
     }
-    Ok(lines)
+    Ok(plan)
 }
 
 /// The source under its authorizer, and a statement that names only what the role may read.

@@ -12,8 +12,8 @@ use rusqlite::config::DbConfig;
 use super::authorizer::{Authorized, Denial, judge};
 use super::catalog::{Catalog, Column, Kind, Relation, quoted};
 use super::{describe, failure, file, listing};
+use crate::engines::sqlite::guard::{JSON_TABLE_FUNCTIONS, READABLE_PRAGMAS, lexemes};
 use crate::engines::sqlite::protocol::Failure;
-use crate::guard::sqlite::{JSON_TABLE_FUNCTIONS, READABLE_PRAGMAS, lexemes};
 
 /// Every word of the query that could be a name, in lower case.
 pub struct Names(BTreeSet<String>);

@@ -16,7 +16,7 @@ use url::form_urlencoded;
 
 use super::page::{Reason, SignInPage, console_url};
 use super::{Destination, session};
-use crate::config::{Config, Issuer, Login};
+use crate::config::{Config, Issuer, LoginSettings};
 use crate::web::console::cipher::Encrypted;
 use crate::web::console::cookies::Cookies;
 use crate::web::console::view::ErrorPage;
@@ -60,7 +60,7 @@ impl Provider {
         offered.collect()
     }
 
-    fn new(issuer: &Issuer, login: &Login) -> anyhow::Result<Self> {
+    fn new(issuer: &Issuer, login: &LoginSettings) -> anyhow::Result<Self> {
         let mut client = login.client()?;
         // A refresh token would stay valid after signing out, so none is requested. An expired
         // session is renewed through the provider's own session.

@@ -1,0 +1,80 @@
+//! What one role may read in one source: its relations, with their columns and keys.
+//!
+//! Everything that needs these facts gets them here. Requests that arrive together share one read
+//! of the database, and one copy of the result.
+
+mod listing;
+mod relations;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use dq_api::Error;
+use dq_api::schema::{SchemaRequest, Table};
+
+pub use self::listing::Listing;
+use self::listing::Selection;
+pub use self::relations::{Relations, Scope};
+use super::engine::Engine;
+use super::shared::cache::Cache;
+use crate::query::Job;
+
+/// How long the relations are kept. A hint can name a column for this long after it was revoked.
+const MAX_AGE: Duration = Duration::from_secs(5);
+/// How long a listing waits for the names that would correct a misspelled table.
+const SUGGESTION_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Default)]
+pub struct Catalog {
+    all: Arc<Cache<Vec<Table>>>,
+}
+
+impl Catalog {
+    /// The tables that `dq schema` asked for, as they are now.
+    pub async fn list(
+        &self,
+        engine: &dyn Engine,
+        job: Job<'_>,
+        request: &SchemaRequest,
+    ) -> Result<Listing, Error> {
+        let selection = Selection::of(request)?;
+        let tables = match selection.bare_names().as_slice() {
+            [] => self.refresh(engine, job).await?,
+            names => engine.relations(job, Scope::Named(names)).await?.into_tables().into(),
+        };
+        match selection.apply(tables) {
+            Ok(listing) => Ok(listing),
+            Err(missing) => {
+                let all = tokio::time::timeout(SUGGESTION_TIMEOUT, self.recent(engine, job)).await;
+                Err(missing.not_found(&all.ok().and_then(Result::ok).unwrap_or_default()))
+            }
+        }
+    }
+
+    /// All relations, as they were at most [`MAX_AGE`] ago.
+    pub async fn recent(
+        &self,
+        engine: &dyn Engine,
+        job: Job<'_>,
+    ) -> Result<Arc<Vec<Table>>, Error> {
+        match self.all.get(MAX_AGE) {
+            Some(tables) => Ok(tables),
+            None => self.refresh(engine, job).await,
+        }
+    }
+
+    async fn refresh(&self, engine: &dyn Engine, job: Job<'_>) -> Result<Arc<Vec<Table>>, Error> {
+        let read = async {
+            // The old copy goes first, so that a large catalog is not in memory twice.
+            self.all.evict(Duration::ZERO);
+            Ok(engine.relations(job, Scope::All).await?.into_tables())
+        };
+        let tables = self.all.refresh(read).await;
+        let cache = Arc::clone(&self.all);
+        tokio::spawn(async move {
+            tokio::time::sleep(MAX_AGE).await;
+            cache.evict(MAX_AGE);
+        });
+        tables
+    }
+}

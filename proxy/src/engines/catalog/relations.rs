@@ -1,0 +1,81 @@
+//! Collects the relations that an engine reads, within a limit on their size.
+
+use std::collections::HashMap;
+
+use dq_api::schema::{ForeignKey, Table, TableColumn};
+use dq_api::{Error, ErrorCode};
+
+/// About 30,000 tables of ten columns.
+const MAX_BYTES: usize = 64 << 20;
+
+/// The relations that an engine is asked for. It may return more.
+#[derive(Debug, Clone, Copy)]
+pub enum Scope<'a> {
+    All,
+    /// Those with one of these names, in any schema and any letter case, and those with a foreign
+    /// key to one of them.
+    Named(#[expect(dead_code, reason = "every engine returns all relations")] &'a [String]),
+}
+
+#[derive(Default)]
+pub struct Relations {
+    tables: Vec<Table>,
+    bytes: usize,
+}
+
+impl Relations {
+    /// Adds a table. Its `referenced_by` is filled in later, from the other tables' foreign keys.
+    pub fn push(&mut self, table: Table) -> Result<(), Error> {
+        self.bytes += approximate_size(&table);
+        if self.bytes > MAX_BYTES {
+            return Err(ErrorCode::TooLarge
+                .because("this role can read too many tables and columns to list them all")
+                .with_hint("name the tables: `dq schema TABLE`"));
+        }
+        self.tables.push(table);
+        Ok(())
+    }
+
+    pub fn collect(tables: impl IntoIterator<Item = Table>) -> Result<Self, Error> {
+        let mut relations = Self::default();
+        tables.into_iter().try_for_each(|table| relations.push(table))?;
+        Ok(relations)
+    }
+
+    /// A listing shows the tables in the order in which they were added, unless this is called.
+    pub fn sorted_by_name(mut self) -> Self {
+        self.tables.sort_by(|a, b| a.name.cmp(&b.name));
+        self
+    }
+
+    pub(super) fn into_tables(self) -> Vec<Table> {
+        let mut tables = self.tables;
+        let mut referrers: HashMap<String, Vec<ForeignKey>> = HashMap::new();
+        for table in &tables {
+            for key in &table.foreign_keys {
+                referrers.entry(key.other_table.clone()).or_default().push(ForeignKey {
+                    columns: key.other_columns.clone(),
+                    other_table: table.name.clone(),
+                    other_columns: key.columns.clone(),
+                });
+            }
+        }
+        for table in &mut tables {
+            table.referenced_by = referrers.remove(&table.name).unwrap_or_default();
+        }
+        tables
+    }
+}
+
+fn approximate_size(table: &Table) -> usize {
+    const KEY_BYTES: usize = 256;
+    let comment = |text: &Option<String>| text.as_ref().map_or(0, String::len);
+    let column = |column: &TableColumn| {
+        let values: usize = column.values.iter().map(|it| size_of::<String>() + it.len()).sum();
+        let texts = column.name.len() + column.type_name.len() + comment(&column.comment);
+        size_of::<TableColumn>() + texts + values
+    };
+    let columns: usize = table.columns.iter().map(column).sum();
+    let keys = KEY_BYTES * (table.foreign_keys.len() + table.indexes.len());
+    size_of::<Table>() + 2 * table.name.len() + comment(&table.comment) + columns + keys
+}

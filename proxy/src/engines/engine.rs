@@ -1,0 +1,60 @@
+//! What each kind of database must provide: an [`EngineType`], and an [`Engine`] for each role.
+
+use async_trait::async_trait;
+use dq_api::Error;
+
+use super::Finding;
+use super::catalog::{Relations, Scope};
+use super::settings::{Setting, SettingError, Settings};
+use super::shared::plan::Plan;
+use super::shared::worker::Worker;
+use crate::hints::DialectHints;
+use crate::query::{Deadline, Job, RowSource, Statement};
+use crate::sql::{ReadQuery, Refusal};
+
+/// The facts about a kind of database that do not depend on a source or a role.
+pub struct EngineType {
+    /// The URL schemes that select it, without the colon.
+    pub schemes: &'static [&'static str],
+    /// How its URLs start, for the message about an unknown scheme.
+    pub url_start: &'static str,
+    /// Its `db.system.name` in OpenTelemetry's conventions.
+    pub telemetry_name: &'static str,
+    pub hints: &'static dyn DialectHints,
+    /// Why the engine cannot honour a setting, and what to do instead. A configuration that uses
+    /// such a setting is refused, because ignoring it could show what the operator meant to hide.
+    pub unsupported: fn(Setting) -> Option<&'static str>,
+    /// Checks a role's settings and builds its engine. It connects to nothing.
+    pub open: fn(&Settings) -> Result<Box<dyn Engine>, SettingError>,
+    pub worker: Option<Worker>,
+}
+
+/// One role's access to one source.
+///
+/// Every future here, and the [`RowSource`], may be dropped at any point. The engine must then stop
+/// the query in the database: that is how a deadline and a caller's disconnect take effect.
+///
+/// The errors are for the caller. What only the operator should read goes to `tracing`. The
+/// database's error text never goes there, because it can quote rows.
+#[async_trait]
+pub trait Engine: Send + Sync {
+    /// Decides whether `sql` is one read and nothing else. The guard may ask the database for facts
+    /// with fixed statements, but the database must not receive any part of `sql`.
+    async fn vet(&self, sql: &str, deadline: Deadline) -> Result<ReadQuery, Refusal>;
+
+    /// Starts the statement, in such a way that the database itself would refuse a write.
+    async fn run(
+        &self,
+        job: Job<'_>,
+        statement: Statement<'_>,
+    ) -> Result<Box<dyn RowSource>, Error>;
+
+    /// The statement's plan. The statement is not run.
+    async fn explain(&self, job: Job<'_>, statement: Statement<'_>) -> Result<Plan, Error>;
+
+    /// What the role may read within `scope`. Only the catalog calls this.
+    async fn relations(&self, job: Job<'_>, scope: Scope<'_>) -> Result<Relations, Error>;
+
+    /// Logs in as the role, and reports what the operator should fix. It ends in bounded time.
+    async fn check(&self) -> Vec<Finding>;
+}

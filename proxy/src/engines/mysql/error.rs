@@ -1,0 +1,113 @@
+//! The server's errors, and what the caller is told of them.
+
+use dq_api::text::shorten;
+use dq_api::{Error, ErrorCode};
+
+use super::wire::malformed;
+use crate::engines::shared::error::{self, MAX_MESSAGE_BYTES, SEE_SCHEMA, unavailable};
+use crate::query::Deadline;
+
+const MAX_NEAR_BYTES: usize = 40;
+const SYNTAX: u16 = 1064;
+/// Also for one that does not exist, if the account may not call every function of the database.
+const NO_RIGHT_TO_CALL: u16 = 1370;
+const NO_RIGHT_TO_EXPLAIN: u16 = 1345;
+
+pub type SessionError = error::SessionError<ServerError>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ServerError {
+    pub number: u16,
+    sqlstate: Option<String>,
+    message: String,
+}
+
+/// `sql` is the caller's text, or empty if the error cannot be about its syntax.
+pub fn for_caller(cause: SessionError, sql: &str, deadline: Deadline) -> Error {
+    cause.for_caller(|error| {
+        let timed_out = error.code() == ErrorCode::Timeout;
+        let translated = if timed_out { deadline.exceeded() } else { error.translate(sql) };
+        Error { sqlstate: error.sqlstate, ..translated }
+    })
+}
+
+impl ServerError {
+    pub fn read(packet: &[u8]) -> SessionError {
+        let Some((number, rest)) = packet.split_first_chunk() else { return malformed() };
+        let text = |bytes| shorten(&String::from_utf8_lossy(bytes), MAX_MESSAGE_BYTES).into_owned();
+        let (sqlstate, message) =
+            match rest.strip_prefix(b"#").and_then(|it| it.split_at_checked(5)) {
+                Some((sqlstate, message)) => (Some(text(sqlstate)), text(message)),
+                None => (None, text(rest)),
+            };
+        SessionError::Server(Self { number: u16::from_le_bytes(*number), sqlstate, message }.into())
+    }
+
+    /// By number, since one SQLSTATE covers both bad syntax and missing rights.
+    fn code(&self) -> ErrorCode {
+        match self.number {
+            SYNTAX | 1149 => ErrorCode::SyntaxError,
+            1044 | 1045 | 1142 | 1143 | 1227 | NO_RIGHT_TO_EXPLAIN => ErrorCode::PermissionDenied,
+            // A read-only transaction, a read-only server, a statement that cannot be prepared.
+            1792 | 1290 | 1295 => ErrorCode::NotReadOnly,
+            // MariaDB's, and MySQL's.
+            1969 | 3024 => ErrorCode::Timeout,
+            // `max_join_size`
+            1104 => ErrorCode::TooCostly,
+            // Sort memory, a temporary table, a packet, the stack.
+            1038 | 1114 | 1153 | 1436 => ErrorCode::TooLarge,
+            // Disk, memory, connections, quotas, prepared statements.
+            1021 | 1037 | 1040 | 1041 | 1203 | 1226 | 1461 => ErrorCode::Unavailable,
+            // A shutdown, a lock, a deadlock, a changed table, an administrator's KILL.
+            1053 | 1205 | 1213 | 1412 | 1615 | 1317 | 1927 => ErrorCode::Unavailable,
+            _ if self.sqlstate.as_ref().is_some_and(|it| it.starts_with("08")) => {
+                ErrorCode::Unavailable
+            }
+            _ => ErrorCode::QueryError,
+        }
+    }
+
+    fn translate(&self, sql: &str) -> Error {
+        let error = self.code().because(&self.message);
+        match (error.code, self.number) {
+            (ErrorCode::Unavailable, _) => unavailable(&self.message),
+            (_, SYNTAX) => self.syntax_error(sql).unwrap_or(error),
+            (_, NO_RIGHT_TO_CALL) => match self.message.rsplit('\'').nth(1) {
+                Some(name) => error.code.because(format!(
+                    "function {name} does not exist, or this role may not call it"
+                )),
+                None => error,
+            },
+            (_, NO_RIGHT_TO_EXPLAIN) => {
+                error.with_hint("the plan of a view needs SHOW VIEW, and SELECT on its tables")
+            }
+            (ErrorCode::PermissionDenied, _) => error.with_hint(SEE_SCHEMA),
+            _ => error,
+        }
+    }
+
+    /// The server gives no position, but ends with `near 'the next 80 characters' at line 2`.
+    fn syntax_error(&self, sql: &str) -> Option<Error> {
+        let (near, line) = self.message.split_once(" near '")?.1.rsplit_once("' at line ")?;
+        let text = sql.trim_end_matches(|it: char| it == ';' || it.is_ascii_whitespace());
+        let near = near.trim_end_matches(|it: char| it == ';' || it.is_ascii_whitespace());
+        if near.is_empty() {
+            let error = ErrorCode::SyntaxError.because("syntax error at the end of the SQL");
+            return Some(error.at(sql, text.len()));
+        }
+        let lines_before = line.parse::<usize>().ok()?.saturating_sub(1);
+        let line_start = text.split_inclusive('\n').take(lines_before).map(str::len).sum();
+        // A message shows an emoji as `?`, and MariaDB marks its cut.
+        let sure = near.trim_end_matches("...").split_inclusive('?').next()?;
+        let find = |part| Some(line_start + text.get(line_start..)?.find(part)?);
+        let at = text.strip_suffix(near).map(str::len).or_else(|| find(sure));
+        let at = at.or_else(|| find(sure.strip_suffix('?').filter(|it| !it.is_empty())?));
+        let shown = shorten(near.lines().next()?, MAX_NEAR_BYTES);
+        let error = ErrorCode::SyntaxError.because(format!("syntax error at `{shown}`"));
+        Some(match at {
+            Some(at) => error.at(sql, at),
+            None => error,
+        })
+    }
+}

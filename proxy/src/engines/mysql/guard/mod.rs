@@ -1,0 +1,101 @@
+//! The guard for MySQL and MariaDB.
+
+mod calls;
+mod lexer;
+mod nodes;
+mod outline;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use dq_api::{Error, TableName};
+use sqlparser::dialect::{Dialect, MySqlDialect};
+use sqlparser::tokenizer::TokenWithSpan;
+
+use self::calls::Call;
+pub use self::calls::Functions;
+use self::words::may_be_same;
+pub use self::words::spell;
+use crate::sql::{self, CteScope, Cursor, Grammar, Kind, Lexeme, Objection, ReadQuery, Refusal};
+
+/// Where other sessions' statements, variables and locked rows show. An empty list means every table.
+#[rustfmt::skip]
+const OTHER_SESSIONS: &[(&str, &[&str])] = &[
+    ("information_schema", &["processlist", "innodb_trx", "innodb_locks", "query_cache_info"]),
+    ("mysql", &["general_log", "slow_log"]),
+    ("performance_schema", &[]),
+    ("sys", &[]),
+];
+
+/// A statement that is one read, if its calls are harmless.
+pub struct Reading {
+    query: ReadQuery,
+    calls: Vec<Call>,
+}
+
+/// `database` is the one in which the statement will run.
+pub fn read(sql: &str, database: Option<&str>) -> Result<Reading, Refusal> {
+    let (query, calls) = sql::vet_and_note(&MySql { database }, sql, calls::find)?;
+    Ok(Reading { query, calls })
+}
+
+pub fn lexemes(sql: &str) -> Vec<Lexeme<'_>> {
+    sql::split(sql, lexer::scan)
+}
+
+impl Reading {
+    pub fn may_call_functions(&self) -> bool {
+        !self.calls.is_empty()
+    }
+
+    pub fn judge(self, sql: &str, functions: &Functions) -> Result<ReadQuery, Refusal> {
+        let objection = |call: &Call| Some(functions.objection(call)?.at(sql, call.at));
+        match self.calls.iter().find_map(objection) {
+            Some(error) => Err(self.refuse(error)),
+            None => Ok(self.query),
+        }
+    }
+
+    pub fn refuse(self, error: Error) -> Refusal {
+        Refusal { error, tables: self.query.tables }
+    }
+}
+
+struct MySql<'a> {
+    database: Option<&'a str>,
+}
+
+impl MySql<'_> {
+    fn shows_other_sessions(&self, table: &TableName) -> bool {
+        let database = table.schema.as_deref().or(self.database).unwrap_or_default();
+        OTHER_SESSIONS.iter().any(|(name, tables)| {
+            may_be_same(name, database)
+                && (tables.is_empty() || tables.iter().any(|name| may_be_same(name, &table.name)))
+        })
+    }
+}
+
+impl Grammar for MySql<'_> {
+    const PARSER: &'static dyn Dialect = &MySqlDialect {};
+    const CTE_SCOPE: CteScope = CteScope::Onward;
+    /// About 4,000 subqueries, or 10,000 tables.
+    const MAX_TOKENS: usize = 20_000;
+
+    fn scan(cursor: &mut Cursor, previous: Option<&Lexeme>) -> Option<Kind> {
+        lexer::scan(cursor, previous)
+    }
+
+    fn tokens(lexemes: &[Lexeme]) -> Vec<TokenWithSpan> {
+        outline::of(lexemes)
+    }
+
+    fn check(&self, _: &[Lexeme], reading: &sql::Reading) -> Result<(), Objection> {
+        match reading.tables.iter().find(|(table, _)| self.shows_other_sessions(table)) {
+            Some((table, at)) => {
+                let message = format!("{table} is among the views of other callers' statements");
+                Err(Objection::unsafe_at(*at, message, "`dq schema` lists what you may read"))
+            }
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! What an account may read. `information_schema` also lists what it may only write, so a column
+//! counts only with the SELECT privilege, and a table or key only with such columns.
+
+use std::collections::BTreeMap;
+
+use dq_api::TableName;
+use dq_api::schema::{ForeignKey, Index, Table, TableColumn, TableKind};
+
+use super::connection::Connection;
+use super::error::SessionError;
+use crate::engines::mysql::guard::{lexemes, spell};
+use crate::sql::Kind;
+
+const USERS_OWN: &str =
+    "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')";
+const TABLES: &str = "SELECT table_schema, table_name, table_type, create_options, table_rows,
+    table_comment FROM information_schema.tables WHERE table_type <> 'SEQUENCE' AND";
+const COLUMNS: &str = "SELECT table_schema, table_name, column_name, column_type, is_nullable,
+    column_comment FROM information_schema.columns WHERE FIND_IN_SET('select', privileges) AND";
+const INDEXES: &str = "SELECT table_schema, table_name, index_name, column_name, non_unique
+    FROM information_schema.statistics WHERE";
+const FOREIGN_KEYS: &str = "SELECT table_schema, table_name, constraint_name, column_name,
+    referenced_table_schema, referenced_table_name, referenced_column_name
+    FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL AND";
+
+/// By database and name. They are joined here, since the server would ignore letter case.
+type Tables = BTreeMap<(String, String), Table>;
+
+pub async fn read(
+    connection: &mut Connection,
+    home: Option<&str>,
+) -> Result<Vec<Table>, SessionError> {
+    let query = |select, order| format!("{select} {USERS_OWN} ORDER BY {order}");
+    let mut tables = Tables::new();
+    for row in connection.fetch(&query(TABLES, "1")).await? {
+        let [database, name, ..]: &[String; 6] = &row;
+        tables.insert((database.clone(), name.clone()), table(row, home));
+    }
+    for row in connection.fetch(&query(COLUMNS, "ordinal_position")).await? {
+        let [database, table, name, type_name, nullable, comment] = row;
+        let Some(table) = tables.get_mut(&(database, table)) else { continue };
+        table.columns.push(TableColumn {
+            name: spell(&name),
+            values: enum_values(&type_name),
+            type_name,
+            nullable: nullable == "YES",
+            comment: Some(comment).filter(|comment| !comment.is_empty()),
+        });
+    }
+    tables.retain(|_, table| !table.columns.is_empty());
+    for parts in by_key(connection.fetch(&query(INDEXES, "seq_in_index")).await?) {
+        add_index(&mut tables, &parts);
+    }
+    for parts in by_key(connection.fetch(&query(FOREIGN_KEYS, "ordinal_position")).await?) {
+        add_foreign_key(&mut tables, &parts);
+    }
+    Ok(tables.into_values().collect())
+}
+
+fn table([database, name, kind, options, rows, comment]: [String; 6], home: Option<&str>) -> Table {
+    let is_view = kind == "VIEW";
+    let qualifier = if home == Some(&database) { String::new() } else { spell(&database) + "." };
+    Table {
+        name: qualifier + &spell(&name),
+        full_name: TableName { schema: Some(database), name },
+        kind: match options.contains("partitioned") {
+            _ if is_view => TableKind::View,
+            true => TableKind::PartitionedTable,
+            false => TableKind::Table,
+        },
+        // InnoDB also says 0 when it has not counted yet.
+        rows: rows.parse().ok().filter(|rows| *rows > 0),
+        // A view's is the word VIEW.
+        comment: Some(comment).filter(|comment| !comment.is_empty() && !is_view),
+        columns: Vec::new(),
+        primary_key: Vec::new(),
+        foreign_keys: Vec::new(),
+        referenced_by: Vec::new(),
+        indexes: Vec::new(),
+    }
+}
+
+/// Groups rows by their database, table and key, and keeps their order within each.
+fn by_key<const N: usize>(rows: Vec<[String; N]>) -> impl Iterator<Item = Vec<[String; N]>> {
+    let mut keys = BTreeMap::<Vec<String>, Vec<_>>::new();
+    for row in rows {
+        keys.entry(row.iter().take(3).cloned().collect()).or_default().push(row);
+    }
+    keys.into_values()
+}
+
+/// The columns as a query spells them, if the account may read them all.
+fn readable<'a>(table: &Table, names: impl Iterator<Item = &'a String>) -> Option<Vec<String>> {
+    let find = |name: &String| {
+        let name = spell(name).to_lowercase();
+        Some(table.columns.iter().find(|column| column.name.to_lowercase() == name)?.name.clone())
+    };
+    names.map(find).collect()
+}
+
+fn add_index(tables: &mut Tables, parts: &[[String; 5]]) -> Option<()> {
+    let [database, table, name, _, non_unique] = parts.first()?;
+    let table = tables.get_mut(&(database.clone(), table.clone()))?;
+    let columns = readable(table, parts.iter().map(|[.., column, _]| column))?;
+    match name.as_str() {
+        "PRIMARY" => table.primary_key = columns,
+        _ => table.indexes.push(Index { columns, unique: non_unique == "0" }),
+    }
+    Some(())
+}
+
+fn add_foreign_key(tables: &mut Tables, parts: &[[String; 7]]) -> Option<()> {
+    let [database, table, _, _, other_database, other, _] = parts.first()?;
+    let other = tables.get(&(other_database.clone(), other.clone()))?;
+    let other_columns = readable(other, parts.iter().map(|[.., column]| column))?;
+    let other_table = other.name.clone();
+    let table = tables.get_mut(&(database.clone(), table.clone()))?;
+    let columns = readable(table, parts.iter().map(|[_, _, _, column, ..]| column))?;
+    table.foreign_keys.push(ForeignKey { columns, other_table, other_columns });
+    Some(())
+}
+
+/// Of a type such as `enum('a','it''s')`.
+fn enum_values(type_name: &str) -> Vec<String> {
+    if !type_name.starts_with("enum(") {
+        return Vec::new();
+    }
+    let unescape = |part: &str| part.replace("\\n", "\n").replace("\\r", "\r").replace("\\0", "\0");
+    let values = lexemes(type_name).into_iter().filter(|lexeme| lexeme.kind == Kind::String);
+    values
+        .map(|it| it.unquoted().split("\\\\").map(unescape).collect::<Vec<_>>().join("\\"))
+        .collect()
+}

@@ -1,0 +1,167 @@
+//! The only way to run a caller's SQL. Each stage consumes the value of the stage before it:
+//!
+//! 1. [`Engines::vet`] passes the input through the guard, and returns a [`VettedQuery`].
+//! 2. [`VettedQuery::log`] makes its record durable, and returns a [`LoggedQuery`].
+//! 3. [`LoggedQuery::start`] sends it to the database.
+//!
+//! The values own the input, the grant and the engine, and cannot be cloned or built elsewhere. So
+//! a query runs at most once, as the kind of work that was logged, with the SQL that was vetted and
+//! logged, and on the engine of the role that was granted.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dq_api::query::Dialect;
+use dq_api::{Error, TableName};
+
+use super::registry::RoleEngine;
+use super::{Engines, Listing};
+use crate::audit::{AppendError, Audit, Ticket};
+use crate::hints;
+use crate::policy::Grant;
+use crate::query::{Deadline, Job, MemoryShare, QueryInput, RowSource, Statement, Work};
+use crate::sql::{self, Refusal};
+use crate::telemetry::RunningQuery;
+
+/// An error waits no longer than this for the names that would improve its hint.
+const HINT_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// A query that its engine's guard has accepted.
+pub struct VettedQuery(Query);
+
+/// A query whose record is durable.
+pub struct LoggedQuery(Arc<Query>);
+
+/// Improves the errors of a query that has started. It cannot run the query.
+pub struct ErrorHints(Arc<Query>);
+
+/// What the database gives for each kind of [`Work`].
+pub enum Output {
+    Rows(Box<dyn RowSource>),
+    Plan(Vec<String>),
+    Tables(Listing),
+}
+
+pub struct RunLimits {
+    pub deadline: Deadline,
+    pub max_rows: u64,
+    pub row_memory: MemoryShare,
+}
+
+struct Query {
+    input: Arc<QueryInput>,
+    grant: Grant,
+    role: Arc<RoleEngine>,
+    limits: RunLimits,
+    /// The tables that the SQL names.
+    tables: BTreeSet<TableName>,
+}
+
+impl Engines {
+    pub async fn vet(
+        &self,
+        input: Arc<QueryInput>,
+        grant: Grant,
+        limits: RunLimits,
+    ) -> Result<VettedQuery, Refusal> {
+        let role = Arc::clone(self.get(&grant)?);
+        let tables = match input.work {
+            Work::Schema(_) => BTreeSet::new(),
+            Work::Query | Work::Export | Work::Explain => {
+                role.vet(&input.request.sql, limits.deadline).await?
+            }
+        };
+        Ok(VettedQuery(Query { input, grant, role, limits, tables }))
+    }
+}
+
+impl RoleEngine {
+    pub async fn vet(&self, sql: &str, deadline: Deadline) -> Result<BTreeSet<TableName>, Refusal> {
+        sql::check_text(sql)?;
+        match self.engine.vet(sql, deadline).await {
+            Ok(query) => Ok(query.tables),
+            Err(Refusal { error, tables }) => {
+                Err(Refusal { error: hints::from_text(error, self.engine_type.hints, sql), tables })
+            }
+        }
+    }
+}
+
+impl VettedQuery {
+    /// Logs the start of the query. The ticket logs its outcome.
+    pub async fn log(self, audit: &Audit) -> Result<(LoggedQuery, Ticket), AppendError> {
+        let Query { input, grant, tables, limits, .. } = &self.0;
+        let ticket = audit.start_query(input, grant, tables, limits.deadline).await?;
+        Ok((LoggedQuery(Arc::new(self.0)), ticket))
+    }
+}
+
+impl LoggedQuery {
+    pub fn input(&self) -> &QueryInput {
+        &self.0.input
+    }
+
+    pub fn grant(&self) -> &Grant {
+        &self.0.grant
+    }
+
+    pub fn limits(&self) -> &RunLimits {
+        &self.0.limits
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.0.role.engine_type.hints.dialect()
+    }
+
+    pub fn error_hints(&self) -> ErrorHints {
+        ErrorHints(Arc::clone(&self.0))
+    }
+
+    pub fn begin_span(&self) -> RunningQuery {
+        let Query { input, grant, role, .. } = &*self.0;
+        RunningQuery::begin(input, grant, role.engine_type.telemetry_name, role.url())
+    }
+
+    /// Dropping this future, or the rows that it returns, stops the query in the database.
+    pub async fn start(self) -> Result<Output, Error> {
+        let Query { input, role, .. } = &*self.0;
+        let (job, request) = (self.0.job(), &input.request);
+        let statement = Statement { sql: &request.sql, params: &request.params };
+        Ok(match &input.work {
+            Work::Query | Work::Export => Output::Rows(role.engine.run(job, statement).await?),
+            Work::Explain => Output::Plan(role.engine.explain(job, statement).await?.into_lines()),
+            Work::Schema(wanted) => {
+                Output::Tables(role.catalog.list(&*role.engine, job, wanted).await?)
+            }
+        })
+    }
+}
+
+impl ErrorHints {
+    /// Adds a hint from the query's SQL and, for an error about a name, from the role's catalog.
+    pub async fn improve(&self, error: Error) -> Error {
+        let Query { input, role, tables, .. } = &*self.0;
+        let (dialect, sql) = (role.engine_type.hints, &input.request.sql);
+        if matches!(input.work, Work::Schema(_)) {
+            return error;
+        }
+        let error = hints::from_text(error, dialect, sql);
+        if !hints::needs_schema(&error, dialect) {
+            return error;
+        }
+        let recent = role.catalog.recent(&*role.engine, self.0.job());
+        match tokio::time::timeout(HINT_TIMEOUT, recent).await {
+            Ok(Ok(visible)) => hints::from_schema(error, dialect, sql, tables, &visible),
+            _ => error,
+        }
+    }
+}
+
+impl Query {
+    fn job(&self) -> Job<'_> {
+        let RunLimits { deadline, max_rows, ref row_memory } = self.limits;
+        let QueryInput { query_id, ref requester, .. } = *self.input;
+        Job { query_id, requester, deadline, max_rows, row_memory }
+    }
+}

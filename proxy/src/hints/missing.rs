@@ -1,0 +1,65 @@
+//! The table or column that a database says it does not have, or has twice.
+
+use dq_api::Error;
+
+use super::tokens::{Token, Tokens};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MissingKind {
+    Table,
+    Column,
+    /// A column that several of the query's tables have.
+    AmbiguousColumn,
+}
+
+pub struct Missing {
+    pub kind: MissingKind,
+    /// A column's table or alias, or a table's schema.
+    pub qualifier: Option<String>,
+    pub name: String,
+}
+
+impl Missing {
+    pub fn of(error: &Error, tokens: &Tokens<'_>) -> Option<Self> {
+        let kind = tokens.dialect.missing_kind(error)?;
+        let path = tokens.dialect.missing_path(error, tokens).unwrap_or_default();
+        let mut parts = path.rsplit('.').map(str::to_owned);
+        Some(Self { kind, name: parts.next().unwrap_or_default(), qualifier: parts.next() })
+    }
+
+    pub fn table(name: String) -> Self {
+        Self { kind: MissingKind::Table, qualifier: None, name }
+    }
+
+    pub fn is(&self, name: &str) -> bool {
+        self.name.to_lowercase() == name.to_lowercase()
+    }
+
+    /// A hint for the cases in which the SQL alone shows the fix.
+    pub fn hint_from_text(&self, tokens: &Tokens<'_>) -> Option<String> {
+        if self.kind == MissingKind::AmbiguousColumn {
+            return Some("put its table or alias before it".into());
+        }
+        if self.kind != MissingKind::Column || self.qualifier.is_some() {
+            return None;
+        }
+        let ends_in_it = |patterns: &str| {
+            tokens.runs(patterns).any(|run| run.last().is_some_and(|last| self.is(last.unquoted())))
+        };
+        // In `SELECT nme AS nme` the column is missing, not the alias.
+        let is_own_alias = |run: &[Token<'_>]| run.first().is_some_and(|first| self.is(first.text));
+        let uses = tokens.all().iter().filter(|token| self.is(token.unquoted())).count();
+        if ["= \"", "> \"", "< \"", "like \"", "ilike \"", "in ( \""].into_iter().any(ends_in_it) {
+            Some("\"double quotes\" make a name; text takes 'single quotes'".into())
+        } else if (ends_in_it("as @") || ends_in_it(") @"))
+            && uses > 1
+            && !tokens.runs("@ as").chain(tokens.runs("@ ) as")).any(is_own_alias)
+        {
+            Some(
+                "that alias is not known here: repeat its expression, or use an outer query".into(),
+            )
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! What a caller asked for. One value serves the guard, the log and the engine, so that they all
+//! see the same SQL.
+
+use dq_api::QueryId;
+use dq_api::audit::{Actor, QueryKind};
+use dq_api::query::{Cell, QueryRequest};
+use dq_api::schema::SchemaRequest;
+
+#[derive(Debug)]
+pub struct QueryInput {
+    pub query_id: QueryId,
+    pub requester: Requester,
+    pub work: Work,
+    pub request: QueryRequest,
+}
+
+/// The caller, as the log and row security policies see them.
+#[derive(Debug)]
+pub struct Requester {
+    pub actor: Actor,
+    pub groups: Vec<String>,
+}
+
+#[derive(Debug)]
+pub enum Work {
+    Query,
+    Export,
+    Explain,
+    Schema(SchemaRequest),
+}
+
+impl QueryInput {
+    pub fn new(requester: Requester, work: Work, request: QueryRequest) -> Self {
+        Self { query_id: QueryId::generate(), requester, work, request }
+    }
+
+    /// A request for the schema has no SQL. The log shows its tables and search words as parameters.
+    pub fn schema(requester: Requester, schema: SchemaRequest) -> Self {
+        let request = QueryRequest {
+            params: schema.tables.iter().chain(&schema.search).cloned().map(Some).collect(),
+            source: schema.source.clone(),
+            role: schema.role.clone(),
+            session: schema.session.clone(),
+            ..QueryRequest::default()
+        };
+        Self::new(requester, Work::Schema(schema), request)
+    }
+
+    pub fn kind(&self) -> QueryKind {
+        match self.work {
+            Work::Query => QueryKind::Query,
+            Work::Export => QueryKind::Export,
+            Work::Explain => QueryKind::Explain,
+            Work::Schema(_) => QueryKind::Schema,
+        }
+    }
+}
+
+/// Roughly how many bytes a query with this SQL and these parameters adds to the log.
+pub fn logged_size(sql: &str, params: &[Cell]) -> usize {
+    sql.len() + params.iter().map(param_size).sum::<usize>()
+}
+
+pub fn param_size(param: &Cell) -> usize {
+    param.as_deref().map_or(0, str::len) + "null,".len()
+}

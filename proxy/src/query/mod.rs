@@ -1,0 +1,14 @@
+//! The data that a query consists of: its input, its columns and its rows. This module imports no
+//! other module of the proxy.
+
+mod deadline;
+mod input;
+mod job;
+mod memory;
+mod row;
+
+pub use self::deadline::Deadline;
+pub use self::input::{QueryInput, Requester, Work, logged_size, param_size};
+pub use self::job::{Job, Statement};
+pub use self::memory::{MemoryPool, MemoryShare, Reservation};
+pub use self::row::{Column, Row, RowMemory, RowSource};

@@ -1,0 +1,97 @@
+//! The steps from a dialect's lexemes to a checked tree, for the guards that use sqlparser.
+//!
+//! sqlparser's own tokenizer disagrees with the servers about comments, quotes and numbers, and a
+//! call can hide in any such gap. So each dialect splits the text as its server does, and sqlparser
+//! only parses.
+
+use dq_api::{Error, ErrorCode};
+use sqlparser::dialect::Dialect;
+use sqlparser::tokenizer::TokenWithSpan;
+
+use super::{
+    CteScope, Cursor, Kind, Lexeme, ReadQuery, Reading, Refusal, depth, is_name_byte, joins,
+    mentions, odd_space_in, parse, shape, split, tree,
+};
+
+/// What differs between the dialects.
+pub trait Grammar {
+    const PARSER: &'static dyn Dialect;
+    const CTE_SCOPE: CteScope;
+    /// Of those that [`Self::tokens`] gives. A table or a subquery takes kilobytes in the tree.
+    const MAX_TOKENS: usize = usize::MAX;
+
+    /// Takes one lexeme from the text, or white space or a comment, which has no kind.
+    fn scan(cursor: &mut Cursor, previous: Option<&Lexeme>) -> Option<Kind>;
+
+    /// The statement in the forms that sqlparser knows. No table or subquery may be left out.
+    fn tokens(lexemes: &[Lexeme]) -> Vec<TokenWithSpan>;
+
+    /// The dialect's own rules, for a statement that is one query.
+    fn check(&self, lexemes: &[Lexeme], reading: &Reading) -> Result<(), Objection>;
+}
+
+/// An error, and the byte of the SQL that it is about.
+#[derive(Debug)]
+pub struct Objection {
+    pub(super) error: Error,
+    pub(super) at: usize,
+}
+
+impl Objection {
+    pub fn new(code: ErrorCode, at: usize, message: impl Into<String>, hint: &str) -> Self {
+        Self { error: code.because(message).with_hint(hint), at }
+    }
+
+    pub fn unsafe_at(at: usize, message: impl Into<String>, hint: &str) -> Self {
+        Self::new(ErrorCode::NotReadOnly, at, message, hint)
+    }
+
+    pub fn syntax_at(at: usize, message: impl Into<String>) -> Self {
+        Self { error: ErrorCode::SyntaxError.because(message), at }
+    }
+}
+
+pub fn vet<G: Grammar>(grammar: &G, sql: &str) -> Result<ReadQuery, Refusal> {
+    vet_and_note(grammar, sql, |_, _| Ok(())).map(|(query, ())| query)
+}
+
+/// Also gives what `note` finds, for a guard that has more to judge once it has the source's facts.
+pub fn vet_and_note<G: Grammar, T>(
+    grammar: &G,
+    sql: &str,
+    note: impl FnOnce(&[Lexeme], &Reading) -> Result<T, Objection>,
+) -> Result<(ReadQuery, T), Refusal> {
+    let lexemes = split(sql, G::scan);
+    let refuse =
+        |Objection { error, at }, tables| Refusal { error: Error::at(error, sql, at), tables };
+    let reading =
+        read::<G>(&lexemes).map_err(|objection| refuse(objection, mentions::tables(&lexemes)))?;
+    let verdict = grammar
+        .check(&lexemes, &reading)
+        .and_then(|()| check_spaces(&lexemes))
+        .and_then(|()| note(&lexemes, &reading));
+    let tables = reading.tables.into_iter().map(|(table, _)| table).collect();
+    match verdict {
+        Ok(noted) => Ok((ReadQuery { tables }, noted)),
+        Err(objection) => Err(refuse(objection, tables)),
+    }
+}
+
+fn check_spaces(lexemes: &[Lexeme]) -> Result<(), Objection> {
+    let mut bare = lexemes.iter().filter(|it| it.is_name() && it.text.bytes().all(is_name_byte));
+    let objection = bare.find_map(|name| {
+        odd_space_in(name.text).map(|(error, offset)| Objection { error, at: name.at + offset })
+    });
+    objection.map_or(Ok(()), Err)
+}
+
+fn read<G: Grammar>(lexemes: &[Lexeme]) -> Result<Reading, Objection> {
+    let statement = shape::one_query(lexemes)?;
+    depth::check(statement)?;
+    let tokens = G::tokens(&joins::without_nested_commas(statement));
+    if let Some(beyond) = tokens.get(G::MAX_TOKENS) {
+        return Err(depth::too_complex(parse::offset(beyond.span)));
+    }
+    let query = parse::query(G::PARSER, tokens, statement)?;
+    tree::read(&query, G::CTE_SCOPE)
+}
