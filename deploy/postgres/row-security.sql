@@ -36,19 +36,19 @@ LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp AS
     SELECT convert_from(decode((dq.mark())[1], 'hex'), 'UTF8')
 $$;
 
--- Unique only within its issuer.
+-- The token's subject, which is unique only within its issuer.
 CREATE OR REPLACE FUNCTION dq.subject() RETURNS text
 LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp AS $$
     SELECT convert_from(decode((dq.mark())[2], 'hex'), 'UTF8')
 $$;
 
--- NULL unless it is verified.
+-- The caller's email, or NULL unless it is verified.
 CREATE OR REPLACE FUNCTION dq.email() RETURNS text
 LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp AS $$
     SELECT convert_from(decode(nullif((dq.mark())[3], ''), 'hex'), 'UTF8')
 $$;
 
--- Empty for a caller who is in no group.
+-- The caller's groups. The array is empty for a caller who is in none.
 CREATE OR REPLACE FUNCTION dq.groups() RETURNS text[]
 LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp AS $$
     SELECT ARRAY(

@@ -1,4 +1,4 @@
-//! The guard, held against the real server.
+//! The guard, compared with the real server.
 
 use fastrand::Rng;
 use serde_json::json;
@@ -14,27 +14,27 @@ async fn valid_queries_of_every_form_run() {
 }
 
 #[tokio::test]
-async fn a_function_is_judged_from_the_moment_it_exists() {
+async fn a_function_is_checked_from_the_moment_it_exists() {
     let database = Database::shop().await;
     let setup = Setup::new().source("shop", &database.url());
     let app =
-        setup.config("allow_functions = ['shop.vouched']").role("shop", ANALYST).start().await;
+        setup.config("allow_functions = ['shop.allowed']").role("shop", ANALYST).start().await;
     let analyst = app.analyst();
     analyst.query("SELECT shop.fresh()").await.error("query_error");
-    for (name, label) in [("fresh", "VOLATILE"), ("vouched", "VOLATILE"), ("steady", "STABLE")] {
+    for (name, label) in [("fresh", "VOLATILE"), ("allowed", "VOLATILE"), ("steady", "STABLE")] {
         let body = "RETURNS int LANGUAGE sql AS 'SELECT 1'";
         database.execute(&format!("CREATE FUNCTION shop.{name}() {body} {label}")).await;
     }
     let hint = analyst.query("SELECT shop.fresh()").await.error("not_read_only").hint.unwrap();
     assert!(hint.contains("STABLE") && hint.contains("allow_functions"), "{hint}");
-    let allowed = analyst.query("SELECT shop.vouched(), shop.steady()").await;
+    let allowed = analyst.query("SELECT shop.allowed(), shop.steady()").await;
     assert_eq!(allowed.rows(), json!([["1", "1"]]));
 }
 
 const SEED: u64 = 1;
 const STATEMENTS: usize = 1_000;
 /// A volatile function that shows that it ran, by this SQLSTATE.
-const SPRUNG: &str = "DQ001";
+const TRAP_RAN: &str = "DQ001";
 const TRAP: &str = "CREATE FUNCTION trap(int) RETURNS int LANGUAGE plpgsql
     AS $$ BEGIN RAISE SQLSTATE 'DQ001'; END $$";
 
@@ -85,18 +85,18 @@ async fn the_server_never_runs_a_hidden_call_in_a_statement_that_the_guard_accep
     let setup = Setup::new().postgres_shop(&database);
     let engine = setup.past_the_guard("shop", "analyst");
     let mut random = Rng::with_seed(SEED);
-    let (mut sprung, mut harmless) = (0, 0);
+    let (mut trapped, mut harmless) = (0, 0);
     for sql in (0..STATEMENTS).map(|_| statement(&mut random)) {
         let verdict = engine.vet(&sql).await;
         match engine.run(&sql).await {
-            Err(error) if error.sqlstate.as_deref() == Some(SPRUNG) => {
+            Err(error) if error.sqlstate.as_deref() == Some(TRAP_RAN) => {
                 assert!(verdict.is_err(), "the guard accepted {sql:?}");
-                sprung += 1;
+                trapped += 1;
             }
             Ok(_) => harmless += usize::from(verdict.is_ok()),
             Err(_) => {}
         }
     }
     // Otherwise the statements, or a guard that refuses everything, would prove nothing.
-    assert!(sprung > STATEMENTS / 4 && harmless > STATEMENTS / 10, "{sprung} and {harmless}");
+    assert!(trapped > STATEMENTS / 4 && harmless > STATEMENTS / 10, "{trapped} and {harmless}");
 }

@@ -1,7 +1,6 @@
 //! PostgreSQL as a source.
 
 mod guard;
-mod last_wall;
 mod logins;
 mod outages;
 mod pgbouncer;
@@ -10,3 +9,4 @@ mod row_security;
 mod schema;
 mod sizes;
 mod values;
+mod without_guard;

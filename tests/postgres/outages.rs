@@ -54,7 +54,7 @@ async fn the_first_query_after_a_restart_or_a_new_password_succeeds() {
 }
 
 #[tokio::test]
-async fn a_cut_link_is_unavailable_until_it_is_mended() {
+async fn a_source_is_unavailable_while_its_connections_are_cut() {
     let database = Database::shop().await;
     let link = Link::to(&database).await;
     let app = Setup::new().source("shop", &link.url).role("shop", ANALYST).start().await;
@@ -73,7 +73,7 @@ async fn a_cut_link_is_unavailable_until_it_is_mended() {
 }
 
 #[tokio::test]
-async fn a_silent_link_is_unavailable_and_holds_up_no_other_source() {
+async fn a_silent_source_is_unavailable_and_holds_up_no_other_source() {
     let database = Database::shop().await;
     let link = Link::to(&database).await;
     let setup = Setup::new().source("direct", &database.url()).role("direct", ANALYST);

@@ -23,8 +23,8 @@ async fn callers_share_a_poolers_session_and_nothing_else() {
 
     let callers = (0..6).map(async |caller| {
         let agent = app.actor(json!({ "sub": format!("{caller}"), "groups": ["shop/analyst"] }));
-        for turn in 0..8 {
-            let own = format!("{caller}\\{turn}");
+        for round in 0..8 {
+            let own = format!("{caller}\\{round}");
             let echo = json!({ "sql": "SELECT $1, current_setting('transaction_read_only')", "params": [own] });
             assert_eq!(agent.post("/v1/query", echo).await.rows(), json!([[own, "on"]]));
             agent.query("SELECT 1 / 0").await.error("query_error");

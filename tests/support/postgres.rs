@@ -23,11 +23,11 @@ const SHOP: &str = include_str!("../cases/schema.postgres.sql");
 pub const ANALYST: (&str, &str) = ("analyst", "analyst-pw");
 pub const HR_READER: (&str, &str) = ("hr_reader", "hr_reader-pw");
 
-/// What ends a server with the run.
-type Keeper = Box<dyn Send + Sync>;
+/// A value that stops a server when the test run ends.
+type ServerGuard = Box<dyn Send + Sync>;
 
 /// The server that the whole run shares.
-static SHARED: LazyLock<Result<(Server, Option<Keeper>), String>> = LazyLock::new(|| {
+static SHARED: LazyLock<Result<(Server, Option<ServerGuard>), String>> = LazyLock::new(|| {
     if let Ok(url) = std::env::var("DQ_TEST_POSTGRES_URL") {
         return Ok((Server::at(&url)?, None));
     }
@@ -83,8 +83,8 @@ impl Server {
     pub async fn shop_database(&self) -> Database {
         let database = self.empty_database().await;
         // Roles belong to the whole server, so two tests must not both find them missing.
-        let mut turn = self.connect("postgres").await;
-        execute(&mut turn, "SELECT pg_advisory_lock(1)").await;
+        let mut lock = self.connect("postgres").await;
+        execute(&mut lock, "SELECT pg_advisory_lock(1)").await;
         database.execute(SHOP).await;
         database
     }
@@ -173,7 +173,7 @@ impl Database {
 }
 
 impl Drop for Database {
-    /// Not awaited: the server may first wait for a session that this test's runtime serves.
+    /// The drop is not awaited: the server may first wait for a session that this test's runtime serves.
     fn drop(&mut self) {
         let (server, sql) = (self.server.clone(), format!("DROP DATABASE {} (FORCE)", self.name));
         thread::spawn(move || {

@@ -96,10 +96,13 @@ impl Tls {
 
     pub fn check(&self) -> anyhow::Result<()> {
         // Anyone can get a certificate from a public CA, so only the name in it proves anything.
-        let named = self.mode() == SslMode::VerifyFull;
-        ensure!(named || !self.system_roots, "`sslrootcert=system` needs `sslmode=verify-full`");
-        let rooted = self.mode() != SslMode::VerifyCa || self.root_file.is_some();
-        ensure!(rooted, "`sslmode=verify-ca` needs `sslrootcert`, the file of your own CA");
+        let checks_name = self.mode() == SslMode::VerifyFull;
+        ensure!(
+            checks_name || !self.system_roots,
+            "`sslrootcert=system` needs `sslmode=verify-full`"
+        );
+        let has_root = self.mode() != SslMode::VerifyCa || self.root_file.is_some();
+        ensure!(has_root, "`sslmode=verify-ca` needs `sslrootcert`, the file of your own CA");
         self.ensure_key_pair()?;
         self.connector().map(drop)
     }
@@ -115,8 +118,10 @@ impl Tls {
             ));
         let config = match (&self.certificate_file, &self.key_file) {
             (Some(certificate), Some(key)) => {
-                let unread = || format!("{} holds no unencrypted PEM key", key.display());
-                let key = PrivateKeyDer::from_pem_slice(&read(key)?).ok().with_context(unread)?;
+                let context_message = || format!("{} holds no unencrypted PEM key", key.display());
+                let key = PrivateKeyDer::from_pem_slice(&read(key)?)
+                    .ok()
+                    .with_context(context_message)?;
                 let key = provider.key_provider.load_private_key(key)?;
                 let identity = CertifiedKey::new(certificates(certificate)?, key);
                 config.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
@@ -141,9 +146,9 @@ impl Tls {
 }
 
 fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
-    let unread = || format!("cannot read {}", file.display());
-    let bytes = std::fs::read(file).with_context(unread)?;
-    Ok(dq_api::text::decode(&bytes).with_context(unread)?.into())
+    let context_message = || format!("cannot read {}", file.display());
+    let bytes = std::fs::read(file).with_context(context_message)?;
+    Ok(dq_api::text::decode(&bytes).with_context(context_message)?.into())
 }
 
 fn certificates(file: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {

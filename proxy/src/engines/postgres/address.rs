@@ -12,21 +12,21 @@ const DEFAULT_PORT: u16 = 5432;
 
 #[derive(Debug)]
 pub struct Address {
-    /// Tried in order.
+    /// The hosts are tried in order.
     pub hosts: Vec<Host>,
     pub database: Option<String>,
     pub application_name: String,
     pub options: Option<String>,
-    /// For each host.
+    /// The timeout applies to each host separately.
     pub connect_timeout: Duration,
-    pub wanted: Wanted,
+    pub target_session: TargetSession,
     pub channel_binding: ChannelBinding,
     pub tls: Tls,
 }
 
-/// `target_session_attrs`
+/// The kind of server that `target_session_attrs` asks for.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Wanted {
+pub enum TargetSession {
     Any,
     Primary,
     Standby,
@@ -41,7 +41,7 @@ pub enum ChannelBinding {
 }
 
 impl Address {
-    /// Files are relative to `folder`. A user in the URL counts for nothing: each role has its own.
+    /// Files are relative to `folder`. A user in the URL is ignored: each role has its own.
     pub fn parse(url: &str, folder: &Path) -> anyhow::Result<Self> {
         let (_, rest) = url.split_once("://").context("the URL must start with `postgres://`")?;
         let (rest, options) = rest.split_once('?').unwrap_or((rest, ""));
@@ -55,7 +55,7 @@ impl Address {
             application_name: "dq".into(),
             options: None,
             connect_timeout: DEFAULT_CONNECT_TIMEOUT,
-            wanted: Wanted::Any,
+            target_session: TargetSession::Any,
             channel_binding: ChannelBinding::Prefer,
             tls: Tls::default(),
         };
@@ -85,7 +85,7 @@ impl Address {
             "options" => self.options = Some(value.into()),
             "connect_timeout" => self.connect_timeout = url::connect_timeout(value)?,
             "channel_binding" => self.channel_binding = choose(value, ChannelBinding::NAMES)?,
-            "target_session_attrs" => self.wanted = choose(value, Wanted::NAMES)?,
+            "target_session_attrs" => self.target_session = choose(value, TargetSession::NAMES)?,
             _ => ensure!(
                 self.tls.set(key, value, folder)?,
                 "dq has no such option. It knows host, port, dbname, application_name, options, \
@@ -97,7 +97,7 @@ impl Address {
     }
 }
 
-impl Wanted {
+impl TargetSession {
     const NAMES: &[(&str, Self)] = &[
         ("any", Self::Any),
         ("primary", Self::Primary),

@@ -1,4 +1,4 @@
-//! What an operator should mend about a role and the way to it.
+//! What an operator should fix about a role and its connection.
 
 use std::time::Duration;
 
@@ -16,8 +16,8 @@ const WEAKNESSES: &str = include_str!("check.sql");
 const TIMEOUT: Duration = Duration::from_secs(15);
 
 pub async fn findings(connector: &Connector, row_security: bool) -> Vec<Finding> {
-    let (mut connection, facts) = match connector.reach().await {
-        Ok(reached) => reached,
+    let (mut connection, facts) = match connector.connect_to_any_host().await {
+        Ok(connected) => connected,
         Err(cause) => return vec![connector.account.login_finding(&cause, remedy(&cause))],
     };
     let route = connection.route();

@@ -10,7 +10,7 @@ WITH tables AS (
 readable AS (
     SELECT * FROM tables WHERE relkind <> 'S' AND has_any_column_privilege(oid, 'SELECT')
 ),
--- The role itself, and each that it can become.
+-- The role itself, and each role that it can become.
 roles AS (
     SELECT * FROM pg_catalog.pg_roles WHERE pg_has_role(session_user, oid, 'MEMBER')
 ),

@@ -1,5 +1,5 @@
-//! One session of a role. It knows how much of an exchange is left, so that a future which is
-//! dropped anywhere leaves it fit to be drained or cancelled.
+//! One session of a role. It tracks how much of an exchange is left, so that it can be drained or
+//! cancelled wherever a future that uses it is dropped.
 
 use async_trait::async_trait;
 use bytes::{Buf, BytesMut};
@@ -19,10 +19,10 @@ pub struct Connection {
     wire: Wire,
     route: Route,
     cancel_key: Option<(i32, i32)>,
-    /// How many more times the server will say that it is ready before the exchange is over.
-    awaited: usize,
-    /// Out of step with the server, or not known to be clean. It is never used again.
-    spoiled: bool,
+    /// How many ReadyForQuery messages are still to come in this exchange.
+    pending_ready: usize,
+    /// The session is out of step with the server, or not known to be clean. It is not used again.
+    broken: bool,
     prefix_length: usize,
 }
 
@@ -35,7 +35,7 @@ pub struct Field {
 
 impl Connection {
     pub fn new(wire: Wire, route: Route, cancel_key: Option<(i32, i32)>) -> Self {
-        Self { wire, route, cancel_key, awaited: 0, spoiled: false, prefix_length: 0 }
+        Self { wire, route, cancel_key, pending_ready: 0, broken: false, prefix_length: 0 }
     }
 
     pub fn route(&self) -> &Route {
@@ -48,11 +48,11 @@ impl Connection {
             return Err(std::io::Error::other("the session could not be reset").into());
         }
         let (messages, mut steps) = request.encode()?;
-        (self.awaited, self.spoiled, self.prefix_length) =
+        (self.pending_ready, self.broken, self.prefix_length) =
             (READY_MESSAGES, true, request.prefix_length());
         self.wire.row_memory = RowMemory::charged_to(request.row_memory);
         self.wire.send(&messages).await?;
-        self.spoiled = false;
+        self.broken = false;
         while steps > 0 {
             let message = self.receive().await?;
             match message.tag {
@@ -81,7 +81,7 @@ impl Connection {
         }
     }
 
-    /// Reads the next row into `row`. False once the statement has succeeded.
+    /// Reads the next row into `row`. Returns false once the statement has succeeded.
     pub async fn next_row(&mut self, row: &mut Row) -> Result<bool, SessionError> {
         row.clear();
         loop {
@@ -114,7 +114,7 @@ impl Connection {
     /// Stops whatever is running, and closes. The session is not kept, because a request to cancel
     /// can arrive late and hit the next caller's query.
     pub async fn abandon(self) -> anyhow::Result<()> {
-        let Some((process, secret)) = self.cancel_key.filter(|_| self.awaited > 0) else {
+        let Some((process, secret)) = self.cancel_key.filter(|_| self.pending_ready > 0) else {
             return Ok(());
         };
         let mut request = BytesMut::new();
@@ -122,18 +122,18 @@ impl Connection {
         let mut stream = self.route.open().await?.stream;
         stream.write_all(&request).await?;
         stream.flush().await?;
-        // A pooler forgets the key when the session closes, so first wait for it to hang up.
+        // A pooler forgets the key when the session closes, so first wait until it has read the request.
         let _ = stream.read_u8().await;
         Ok(())
     }
 
     async fn receive(&mut self) -> Result<Message, SessionError> {
-        self.wire.receive().await.inspect_err(|_| self.spoiled = true)
+        self.wire.receive().await.inspect_err(|_| self.broken = true)
     }
 
     async fn fail(&mut self, message: &Message) -> SessionError {
         if message.tag != tag::ERROR {
-            self.spoiled = true;
+            self.broken = true;
             return malformed().into();
         }
         self.drain(MAX_ROW_BYTES).await;
@@ -152,7 +152,7 @@ impl Session for Connection {
     type ServerError = ServerError;
 
     fn is_clean(&self) -> bool {
-        self.awaited == 0 && !self.spoiled
+        self.pending_ready == 0 && !self.broken
     }
 
     fn seems_alive(&mut self) -> bool {
@@ -161,22 +161,22 @@ impl Session for Connection {
 
     async fn drain(&mut self, max_bytes: usize) {
         let start = self.wire.received;
-        while self.awaited > 0
-            && !self.spoiled
+        while self.pending_ready > 0
+            && !self.broken
             && self.wire.received.wrapping_sub(start) <= max_bytes
         {
             let Ok(Message { tag, body, .. }) = self.receive().await else { return };
-            let cleaning_up = self.awaited < READY_MESSAGES;
-            self.awaited -= usize::from(tag == tag::READY);
-            let still_in_transaction = self.awaited == 0 && *body != *b"I";
-            self.spoiled = tag == tag::ERROR && cleaning_up || still_in_transaction;
+            let cleaning_up = self.pending_ready < READY_MESSAGES;
+            self.pending_ready -= usize::from(tag == tag::READY);
+            let still_in_transaction = self.pending_ready == 0 && *body != *b"I";
+            self.broken = tag == tag::ERROR && cleaning_up || still_in_transaction;
         }
     }
 
     async fn close(mut self) {
-        let mut goodbye = BytesMut::new();
-        frontend::terminate(&mut goodbye);
-        let _ = self.wire.send(&goodbye).await;
+        let mut terminate = BytesMut::new();
+        frontend::terminate(&mut terminate);
+        let _ = self.wire.send(&terminate).await;
     }
 }
 

@@ -7,10 +7,10 @@ use anyhow::{Context, anyhow, ensure};
 use dq_api::{Error, ErrorCode};
 use tokio::time::{Instant, timeout};
 
-use super::address::{Address, Wanted};
+use super::address::{Address, TargetSession};
 use super::connection::Connection;
 use super::error::SessionError;
-use super::login::Login;
+use super::login::Handshake;
 use super::request::Request;
 use super::transport::Route;
 use crate::engines::settings::Settings;
@@ -29,11 +29,11 @@ const READ_ONLY_ADVICE: &str =
 pub struct Connector {
     pub address: Address,
     pub account: Account,
-    /// Starting there spares each new connection the wait for a host that is down.
+    /// The index of the host to try first, so that new connections do not wait for one that is down.
     last_good_host: AtomicUsize,
 }
 
-/// What a session turned out to be.
+/// The facts about a session that decide whether callers may use it.
 #[derive(Default)]
 pub struct SessionFacts {
     standby: bool,
@@ -61,7 +61,7 @@ impl Connector {
         Self { address, account, last_good_host: AtomicUsize::new(0) }
     }
 
-    fn admit(&self, facts: &SessionFacts) -> Result<(), Error> {
+    fn check_session(&self, facts: &SessionFacts) -> Result<(), Error> {
         if facts.holds_store {
             let error = ErrorCode::Forbidden.because("this database holds dq's own store");
             return Err(error.with_hint("dq's operator must give the store a database of its own"));
@@ -69,53 +69,62 @@ impl Connector {
         self.account.check_superuser(facts.superuser)
     }
 
-    /// Whether a server in this state is one that the URL asks for, if only as a last resort.
-    fn suits(&self, facts: &SessionFacts) -> bool {
-        match self.address.wanted {
-            Wanted::Any | Wanted::PreferStandby => true,
-            Wanted::Primary => !facts.standby,
-            Wanted::Standby => facts.standby,
+    /// Whether a server in this state is one that the URL asks for, at least as a fallback.
+    fn matches_target(&self, facts: &SessionFacts) -> bool {
+        match self.address.target_session {
+            TargetSession::Any | TargetSession::PreferStandby => true,
+            TargetSession::Primary => !facts.standby,
+            TargetSession::Standby => facts.standby,
         }
     }
 
-    /// Logs in, with an error for the operator.
-    pub async fn reach(&self) -> anyhow::Result<(Connection, SessionFacts)> {
+    /// Logs in to the first suitable host. The error is for the operator, and names the hosts.
+    pub async fn connect_to_any_host(&self) -> anyhow::Result<(Connection, SessionFacts)> {
         let password = self.account.password().await?;
-        let login =
-            Login { address: &self.address, user: &self.account.user, password: password.as_ref() };
+        let handshake = Handshake {
+            address: &self.address,
+            user: &self.account.user,
+            password: password.as_ref(),
+        };
         let (hosts, limit) = (&self.address.hosts, self.address.connect_timeout);
-        let in_turn = hosts.iter().enumerate().cycle().skip(self.last_good_host.load(Relaxed));
-        let (mut last_resort, mut failures) = (None, Vec::new());
-        for (index, host) in in_turn.take(hosts.len()) {
-            let attempt = timeout(limit, self.try_host(&login, host)).await;
+        let in_order = hosts.iter().enumerate().cycle().skip(self.last_good_host.load(Relaxed));
+        let (mut fallback, mut errors) = (None, Vec::new());
+        for (index, host) in in_order.take(hosts.len()) {
+            let attempt = timeout(limit, self.try_host(&handshake, host)).await;
             let attempt = attempt.unwrap_or_else(|_| Err(anyhow!("no answer within {limit:?}")));
             match attempt.with_context(|| host.to_string()) {
-                Ok(found) if found.1.standby || self.address.wanted != Wanted::PreferStandby => {
+                Ok(found)
+                    if found.1.standby
+                        || self.address.target_session != TargetSession::PreferStandby =>
+                {
                     self.last_good_host.store(index, Relaxed);
                     return Ok(found);
                 }
-                Ok(found) => drop(last_resort.get_or_insert(found)),
-                Err(failure) => failures.push(failure),
+                Ok(found) => drop(fallback.get_or_insert(found)),
+                Err(error) => errors.push(error),
             }
         }
-        last_resort.ok_or_else(|| all_of(failures))
+        fallback.ok_or_else(|| combine_errors(errors))
     }
 
     async fn try_host(
         &self,
-        login: &Login<'_>,
+        handshake: &Handshake<'_>,
         host: &Host,
     ) -> anyhow::Result<(Connection, SessionFacts)> {
-        let mut connection = self.log_in(login, host).await?;
+        let mut connection = self.log_in(handshake, host).await?;
         let facts = SessionFacts::of(&mut connection, self.address.connect_timeout).await?;
-        ensure!(self.suits(&facts), "it is not the kind that `target_session_attrs` asks for");
+        ensure!(
+            self.matches_target(&facts),
+            "it is not the kind that `target_session_attrs` asks for"
+        );
         Ok((connection, facts))
     }
 
-    async fn log_in(&self, login: &Login<'_>, host: &Host) -> anyhow::Result<Connection> {
-        let by = async |encrypted: bool| {
+    async fn log_in(&self, handshake: &Handshake<'_>, host: &Host) -> anyhow::Result<Connection> {
+        let attempt = async |encrypted: bool| {
             let tls = encrypted.then(|| self.address.tls.connector()).transpose()?;
-            login.by(Route { host: host.clone(), tls }).await
+            handshake.run(Route { host: host.clone(), tls }).await
         };
         let (encrypted, may_switch) = match (host, self.address.tls.mode()) {
             (Host::Socket(_), _) | (_, SslMode::Disable) => (false, false),
@@ -123,10 +132,10 @@ impl Connector {
             (_, SslMode::Prefer) => (true, true),
             (_, SslMode::Require | SslMode::VerifyCa | SslMode::VerifyFull) => (true, false),
         };
-        match by(encrypted).await {
-            Err(first) if may_switch && first.is::<TlsFailed>() => by(false).await,
-            // Of two refusals, the one that got as far as the server's rules says more.
-            Err(first) if may_switch && no_rule_for_it(&first) => by(!encrypted)
+        match attempt(encrypted).await {
+            Err(first) if may_switch && first.is::<TlsFailed>() => attempt(false).await,
+            // If both attempts fail, the server's refusal tells more than a failure of TLS.
+            Err(first) if may_switch && is_refused_by_login_rules(&first) => attempt(!encrypted)
                 .await
                 .map_err(|second| if second.is::<TlsFailed>() { first } else { second }),
             outcome => outcome,
@@ -134,11 +143,11 @@ impl Connector {
     }
 }
 
-/// Names every host's failure. Its cause is a server's own refusal, if there was one.
-fn all_of(mut failures: Vec<anyhow::Error>) -> anyhow::Error {
-    failures.sort_by_key(|failure| matches!(failure.downcast_ref(), Some(SessionError::Server(_))));
-    let cause = failures.pop().unwrap_or_else(|| anyhow!("the URL names no host"));
-    failures.iter().rfold(cause, |cause, other| cause.context(format!("{other:#}; also")))
+/// One error that names each host's. Its root cause is a server's own refusal, if there was one.
+fn combine_errors(mut errors: Vec<anyhow::Error>) -> anyhow::Error {
+    errors.sort_by_key(|error| matches!(error.downcast_ref(), Some(SessionError::Server(_))));
+    let cause = errors.pop().unwrap_or_else(|| anyhow!("the URL names no host"));
+    errors.iter().rfold(cause, |cause, other| cause.context(format!("{other:#}; also")))
 }
 
 impl Connect for Connector {
@@ -149,11 +158,11 @@ impl Connect for Connector {
     }
 
     async fn connect(&self) -> Result<Connection, Error> {
-        let (connection, facts) = self.reach().await.map_err(|cause| {
+        let (connection, facts) = self.connect_to_any_host().await.map_err(|cause| {
             let refused = matches!(cause.downcast_ref(), Some(SessionError::Server(_)));
             self.account.login_error(&cause, refused)
         })?;
-        self.admit(&facts).map(|()| connection)
+        self.check_session(&facts).map(|()| connection)
     }
 
     async fn recheck(
@@ -162,7 +171,7 @@ impl Connect for Connector {
         within: Duration,
     ) -> Option<Result<(), Error>> {
         let facts = SessionFacts::of(session, within).await.ok()?;
-        self.suits(&facts).then(|| self.admit(&facts))
+        self.matches_target(&facts).then(|| self.check_session(&facts))
     }
 
     async fn abandon(&self, session: Connection) -> anyhow::Result<()> {
@@ -171,6 +180,6 @@ impl Connect for Connector {
 }
 
 /// `pg_hba.conf` can treat connections with and without TLS differently, and so can PgBouncer.
-fn no_rule_for_it(error: &anyhow::Error) -> bool {
+fn is_refused_by_login_rules(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(SessionError::Server(it)) if it.sqlstate == "28000" || it.sqlstate == "08P01")
 }

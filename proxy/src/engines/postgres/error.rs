@@ -64,7 +64,8 @@ impl ServerError {
             ("25006", _) => ErrorCode::NotReadOnly,
             // The role's `temp_file_limit`.
             ("53400", _) => ErrorCode::TooLarge,
-            // A lock, a link, a conflict with recovery, resources, an administrator, the system.
+            // A lock timeout; then the classes for a lost connection, a conflict with recovery, a
+            // lack of resources, an administrator's intervention and a system error.
             ("55P03", _) | (_, "08" | "40" | "53" | "57" | "58") => ErrorCode::Unavailable,
             _ => ErrorCode::QueryError,
         }

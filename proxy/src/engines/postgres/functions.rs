@@ -1,4 +1,4 @@
-//! The source's functions, which the guard needs to judge a call.
+//! The source's functions, which the guard needs to check a call.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use dq_api::{Error, TableName};
 
 use super::Pool;
-use super::guard::{Function, Functions, Reading};
+use super::guard::{Function, Functions, ParsedQuery};
 use super::request::Request;
 use crate::engines::shared::cache::Cache;
 use crate::query::{Deadline, Row};
@@ -35,14 +35,16 @@ impl FunctionCache {
         Self { allowed, cache: Cache::default() }
     }
 
-    /// The functions, read again if they are old or if `reading` calls one that they lack.
+    /// The functions, read again if they are old or if `parsed` calls one that they lack.
     pub async fn for_query(
         &self,
         pool: &Arc<Pool>,
-        reading: &Reading,
+        parsed: &ParsedQuery,
         deadline: Deadline,
     ) -> Result<Arc<Functions>, Error> {
-        if let Some(functions) = self.cache.get(MAX_AGE).filter(|it| !reading.calls_beyond(it)) {
+        if let Some(functions) =
+            self.cache.get(MAX_AGE).filter(|it| !parsed.calls_unknown_function(it))
+        {
             return Ok(functions);
         }
         let read = self.cache.refresh_by(deadline, |deadline| async move {
@@ -55,7 +57,7 @@ impl FunctionCache {
     }
 }
 
-/// A missing cell counts as the unsafe answer.
+/// Reads a row of [`FUNCTIONS`]. A missing cell counts as the unsafe answer.
 fn function(row: &Row) -> Function<'_> {
     let mut cells = row.cells().map(Option::unwrap_or_default);
     let mut next = || cells.next().unwrap_or_default();
@@ -64,7 +66,7 @@ fn function(row: &Row) -> Function<'_> {
         name: next(),
         volatile: next() != "f",
         built_in: next() == "t",
-        callable_bare: next() != "f",
-        callable_with_one: next() != "f",
+        accepts_no_arguments: next() != "f",
+        accepts_one_argument: next() != "f",
     }
 }

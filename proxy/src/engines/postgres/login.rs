@@ -1,4 +1,4 @@
-//! Proves to a server who dq is: by SCRAM, MD5, a password, or what the transport already showed.
+//! Logs in to a server: by SCRAM, MD5 or a password, or without one (certificate, peer, trust).
 
 use anyhow::{Context, bail, ensure};
 use bytes::{Buf, BytesMut};
@@ -15,7 +15,7 @@ use super::error::{ServerError, SessionError};
 use super::transport::Route;
 use super::wire::{Wire, malformed, tag};
 
-/// What the server can ask for.
+/// The codes of the server's authentication requests.
 const OK: u32 = 0;
 const PASSWORD: u32 = 3;
 const MD5: u32 = 5;
@@ -23,20 +23,20 @@ const SASL: u32 = 10;
 const SASL_CONTINUE: u32 = 11;
 const SASL_FINAL: u32 = 12;
 
-const UNBOUND: &str =
+const NO_CHANNEL_BINDING: &str =
     "`channel_binding=require`, but the server offers no SCRAM login bound to TLS";
 
-pub struct Login<'a> {
+pub struct Handshake<'a> {
     pub address: &'a Address,
     pub user: &'a str,
     pub password: Option<&'a SecretString>,
 }
 
-impl Login<'_> {
-    pub async fn by(&self, route: Route) -> anyhow::Result<Connection> {
+impl Handshake<'_> {
+    pub async fn run(&self, route: Route) -> anyhow::Result<Connection> {
         let opened = route.open().await?;
         let mut wire = Wire::new(opened.stream);
-        wire.send(&self.greeting()?).await?;
+        wire.send(&self.startup_message()?).await?;
         self.authenticate(&mut wire, opened.end_point).await?;
         let mut cancel_key = None;
         loop {
@@ -53,7 +53,7 @@ impl Login<'_> {
     }
 
     /// PgBouncer refuses most other settings here, so each transaction sets its own.
-    fn greeting(&self) -> std::io::Result<BytesMut> {
+    fn startup_message(&self) -> std::io::Result<BytesMut> {
         let settings = [
             ("user", Some(self.user)),
             ("database", self.address.database.as_deref()),
@@ -61,10 +61,10 @@ impl Login<'_> {
             ("client_encoding", Some("UTF8")),
             ("options", self.address.options.as_deref()),
         ];
-        let mut greeting = BytesMut::new();
+        let mut startup_message = BytesMut::new();
         let given = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        frontend::startup_message(given, &mut greeting)?;
-        Ok(greeting)
+        frontend::startup_message(given, &mut startup_message)?;
+        Ok(startup_message)
     }
 
     async fn authenticate(
@@ -72,8 +72,11 @@ impl Login<'_> {
         wire: &mut Wire,
         end_point: Option<Vec<u8>>,
     ) -> anyhow::Result<()> {
-        let (method, mut data) = request(wire).await?;
-        ensure!(method == SASL || self.address.channel_binding != ChannelBinding::Require, UNBOUND);
+        let (method, mut data) = next_request(wire).await?;
+        ensure!(
+            method == SASL || self.address.channel_binding != ChannelBinding::Require,
+            NO_CHANNEL_BINDING
+        );
         let mut answer = BytesMut::new();
         match method {
             OK => return Ok(()),
@@ -97,14 +100,14 @@ impl Login<'_> {
         end_point: Option<Vec<u8>>,
     ) -> anyhow::Result<()> {
         let offers = |name: &str| offered.split(|byte| *byte == 0).any(|it| it == name.as_bytes());
-        let wish = self.address.channel_binding;
-        let (mechanism, binding) = match end_point.filter(|_| wish != ChannelBinding::Disable) {
+        let setting = self.address.channel_binding;
+        let (mechanism, binding) = match end_point.filter(|_| setting != ChannelBinding::Disable) {
             Some(hash) if offers(SCRAM_SHA_256_PLUS) => {
                 (SCRAM_SHA_256_PLUS, sasl::ChannelBinding::tls_server_end_point(hash))
             }
-            _ if wish == ChannelBinding::Require => bail!(UNBOUND),
+            _ if setting == ChannelBinding::Require => bail!(NO_CHANNEL_BINDING),
             _ if !offers(SCRAM_SHA_256) => bail!("the server offers no SCRAM login"),
-            // Saying that dq could have bound it lets the server notice an offer that was removed.
+            // dq says that it supports binding, so the server notices if its offer was stripped.
             Some(_) => (SCRAM_SHA_256, sasl::ChannelBinding::unrequested()),
             None => (SCRAM_SHA_256, sasl::ChannelBinding::unsupported()),
         };
@@ -125,7 +128,7 @@ impl Login<'_> {
     }
 }
 
-async fn request(wire: &mut Wire) -> Result<(u32, BytesMut), SessionError> {
+async fn next_request(wire: &mut Wire) -> Result<(u32, BytesMut), SessionError> {
     let mut message = wire.receive().await?;
     match message.tag {
         tag::AUTHENTICATION => Ok((message.body.try_get_u32()?, message.body)),
@@ -135,7 +138,7 @@ async fn request(wire: &mut Wire) -> Result<(u32, BytesMut), SessionError> {
 }
 
 async fn expect(wire: &mut Wire, step: u32) -> anyhow::Result<BytesMut> {
-    let (found, data) = request(wire).await?;
+    let (found, data) = next_request(wire).await?;
     ensure!(found == step, "the server skipped a step of the login");
     Ok(data)
 }

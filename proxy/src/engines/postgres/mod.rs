@@ -88,13 +88,13 @@ fn open(settings: &Settings) -> Result<Box<dyn Engine>, SettingError> {
 #[async_trait]
 impl Engine for Postgres {
     async fn vet(&self, sql: &str, deadline: Deadline) -> Result<ReadQuery, Refusal> {
-        let reading = guard::read(sql).await?;
-        if !reading.may_call_functions() {
-            return reading.judge(sql, &guard::Functions::default());
+        let parsed = guard::parse(sql).await?;
+        if !parsed.may_call_functions() {
+            return parsed.check_calls(sql, &guard::Functions::default());
         }
-        match self.functions.for_query(&self.pool, &reading, deadline).await {
-            Ok(functions) => reading.judge(sql, &functions),
-            Err(error) => Err(reading.refuse(error)),
+        match self.functions.for_query(&self.pool, &parsed, deadline).await {
+            Ok(functions) => parsed.check_calls(sql, &functions),
+            Err(error) => Err(parsed.refuse(error)),
         }
     }
 
@@ -109,7 +109,7 @@ impl Engine for Postgres {
                 json.extend(row.cells().flatten());
                 Ok(())
             };
-            self.for_each_row(job, Purpose::Price, statement, keep).await?;
+            self.for_each_row(job, Purpose::EstimateCost, statement, keep).await?;
             plan::check_cost(&json, max_cost)?;
         }
         self.types.refresh_if_old(&self.pool, job.deadline).await?;

@@ -1,4 +1,4 @@
-//! The planner's view of a query: a compact plan, and its price.
+//! The planner's view of a query: a compact plan, and its estimated cost.
 
 use dq_api::{Error, ErrorCode};
 use serde::Deserialize;

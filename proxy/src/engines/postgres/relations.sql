@@ -67,7 +67,7 @@ SELECT t.nspname, t.relname, json_strip_nulls(json_build_object(
             WHERE part.isleaf AND leaf.reltuples >= 0
         )
         WHEN t.reltuples >= 0 THEN t.reltuples
-        -- Never analysed, as a small table may stay for ever.
+        -- The table was never analysed, which is common for a small one.
         ELSE nullif(pg_stat_get_live_tuples(t.oid), 0)
     END::bigint,
     'comment', (
@@ -84,7 +84,7 @@ SELECT t.nspname, t.relname, json_strip_nulls(json_build_object(
                 WHERE d.objoid = t.oid AND d.classoid = 'pg_catalog.pg_class'::regclass
                     AND d.objsubid = a.attnum
             ),
-            -- Of an enum, a domain over one, or an array of one.
+            -- The labels of an enum, a domain over one, or an array of one.
             'values', CASE WHEN y.typcategory IN ('E', 'A') THEN ARRAY(
                 SELECT e.enumlabel FROM pg_catalog.pg_enum e
                 WHERE e.enumtypid IN (y.oid, y.typbasetype, y.typelem) ORDER BY e.enumsortorder

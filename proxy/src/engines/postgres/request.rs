@@ -10,8 +10,8 @@ use tokio::time::Instant;
 
 use crate::query::MemoryShare;
 
-/// Set in every transaction, whatever the role's defaults are and whichever session a pooler lends.
-/// The guard read the SQL on the strength of the first two settings.
+/// These run in every transaction, whatever the role's defaults are and whichever session a pooler
+/// lends. The guard's reading of the SQL is right only with the first two settings.
 const SET_UP: [&str; 6] = [
     "BEGIN READ ONLY",
     "SET LOCAL client_encoding = 'UTF8'",
@@ -23,7 +23,7 @@ const SET_UP: [&str; 6] = [
 const CLEAN_UP: [&str; 2] = ["ROLLBACK", "DISCARD ALL"];
 /// The server says that it is ready after the Sync, and after each statement that cleans up.
 pub const READY_MESSAGES: usize = 1 + CLEAN_UP.len();
-/// As many as the protocol can count, in every version.
+/// The most parameters that every version of the protocol can count.
 pub const MAX_PARAMETERS: usize = i16::MAX as usize;
 
 #[derive(Clone, Copy)]
@@ -41,19 +41,20 @@ pub struct Request<'a> {
 pub enum Purpose {
     Run,
     Explain,
-    Price,
+    EstimateCost,
     /// One of dq's own statements.
     ReadCatalog,
 }
 
 impl Purpose {
-    /// Never ANALYZE, which runs the query and counts the rows that row security hides.
+    /// What goes before the SQL. It is never ANALYZE, which would run the query and count the rows
+    /// that row security hides.
     fn verb(self) -> &'static str {
         match self {
             Self::Run | Self::ReadCatalog => "",
             Self::Explain => "EXPLAIN (FORMAT TEXT) ",
-            // In the text form, an alias could pose as the price.
-            Self::Price => "EXPLAIN (FORMAT JSON) ",
+            // In the text form, an alias could pose as the cost.
+            Self::EstimateCost => "EXPLAIN (FORMAT JSON) ",
         }
     }
 }
@@ -79,7 +80,7 @@ impl<'a> Request<'a> {
     pub fn encode(&self) -> io::Result<(BytesMut, usize)> {
         let mut out = BytesMut::with_capacity(1024 + self.prefix_length() + self.sql.len());
         let left = self.deadline.saturating_duration_since(Instant::now());
-        // Never zero, which would mean none.
+        // The timeout is never zero, which would turn it off.
         let timeout = format!("SET LOCAL statement_timeout = {}", left.as_millis() + 1);
         // Compiling a catalog query takes several times as long as running it.
         let no_jit = (self.purpose == Purpose::ReadCatalog).then_some("SET LOCAL jit = off");
@@ -89,7 +90,7 @@ impl<'a> Request<'a> {
             frontend::parse("", step, [], &mut out)?;
             execute(&[], &mut out)?;
         }
-        // Their answers come at once, which tells a slow query from a silent server.
+        // The server answers these steps at once, so dq can tell a slow query from a dead server.
         frontend::flush(&mut out);
         frontend::parse("", &[self.comment, self.purpose.verb(), self.sql].concat(), [], &mut out)?;
         frontend::describe(b'S', "", &mut out)?;
@@ -100,7 +101,8 @@ impl<'a> Request<'a> {
     }
 }
 
-/// With text in and out, and no row limit, which would turn parallel plans off.
+/// Binds and executes, with parameters and results as text. It sets no row limit, because one would
+/// turn parallel plans off.
 fn execute(params: &[Cell], out: &mut BytesMut) -> io::Result<()> {
     let write = |param: &Cell, out: &mut BytesMut| {
         Ok(param.as_ref().map_or(IsNull::Yes, |text| {

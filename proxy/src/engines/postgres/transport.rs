@@ -8,7 +8,7 @@ use tokio_rustls::TlsConnector;
 
 use crate::net::{Host, Stream, TlsFailed, certificate};
 
-/// One way to reach one server. A request to cancel must take the same way as the query.
+/// A server, and whether TLS is used. A request to cancel must take the same route as the query.
 #[derive(Clone)]
 pub struct Route {
     pub host: Host,
@@ -17,7 +17,7 @@ pub struct Route {
 
 pub struct Opened {
     pub stream: Box<dyn Stream>,
-    /// What SCRAM can bind the login to.
+    /// The hash of the server's certificate, for SCRAM's channel binding.
     pub end_point: Option<Vec<u8>>,
 }
 
@@ -39,7 +39,7 @@ async fn encrypt(
     let mut request = BytesMut::new();
     frontend::ssl_request(&mut request);
     tcp.write_all(&request).await?;
-    // One byte, unbuffered: anything sent behind it must not pass for encrypted.
+    // Exactly one byte is read, so that plain text sent after it cannot be taken as encrypted.
     if tcp.read_u8().await? != b'S' {
         bail!("the server does not offer it");
     }

@@ -28,7 +28,7 @@ type TypeNames = HashMap<Oid, String>;
 pub struct TypeCache(Cache<TypeNames>);
 
 impl TypeCache {
-    /// It needs a connection, so it must be called before the query takes its own.
+    /// This needs a connection, so it must be called before the query takes its own.
     pub async fn refresh_if_old(&self, pool: &Arc<Pool>, deadline: Deadline) -> Result<(), Error> {
         if self.0.get(MAX_AGE).is_some() {
             return Ok(());

@@ -13,7 +13,7 @@ use crate::query::{Reservation, RowMemory};
 
 const HEADER_BYTES: usize = 5;
 const READ_BYTES: usize = 64 * 1024;
-/// Of anything but a row only this much is kept. It holds the longest list of columns.
+/// A message other than a row is cut to this size, which still fits the longest list of columns.
 const MAX_KEPT_BYTES: usize = 256 * 1024;
 /// A row's message also holds the length of each of up to 1,664 cells.
 const MAX_ROW_MESSAGE_BYTES: usize = MAX_ROW_BYTES + 8 * 1024;
@@ -47,9 +47,9 @@ pub struct Wire {
     stream: Box<dyn Stream>,
     buffer: BytesMut,
     /// What is still to come of a message that was cut short.
-    unwanted: usize,
+    bytes_to_skip: usize,
     pub row_memory: RowMemory,
-    /// All the bytes read so far.
+    /// The number of bytes read so far.
     pub received: usize,
 }
 
@@ -58,19 +58,19 @@ impl Wire {
         Self {
             stream,
             buffer: BytesMut::new(),
-            unwanted: 0,
+            bytes_to_skip: 0,
             row_memory: RowMemory::default(),
             received: 0,
         }
     }
 
-    /// Not cancel-safe.
+    /// This is not cancel-safe.
     pub async fn send(&mut self, messages: &[u8]) -> io::Result<()> {
         self.stream.write_all(messages).await?;
         self.stream.flush().await
     }
 
-    /// The next message that is not a mere notice. Cancel-safe.
+    /// The next message, skipping notices and other asynchronous ones. This is cancel-safe.
     pub async fn receive(&mut self) -> Result<Message, SessionError> {
         loop {
             match self.take().await? {
@@ -84,16 +84,16 @@ impl Wire {
         }
     }
 
-    /// An idle connection hears nothing until the server ends it.
+    /// Whether nothing has arrived. The server writes to an idle connection only to end it.
     pub fn is_quiet(&mut self) -> bool {
         self.receive().now_or_never().is_none()
     }
 
     async fn take(&mut self) -> Result<Option<Message>, SessionError> {
-        if self.unwanted > 0 {
-            let skipped = self.unwanted.min(self.buffer.len());
+        if self.bytes_to_skip > 0 {
+            let skipped = self.bytes_to_skip.min(self.buffer.len());
             self.buffer.advance(skipped);
-            self.unwanted -= skipped;
+            self.bytes_to_skip -= skipped;
         }
         let Some(&[tag, a, b, c, d]) = self.buffer.first_chunk() else { return Ok(None) };
         let length =
@@ -112,7 +112,7 @@ impl Wire {
         }
         self.buffer.advance(HEADER_BYTES);
         let body = self.buffer.split_to(kept);
-        self.unwanted = length - kept;
+        self.bytes_to_skip = length - kept;
         if kept > MAX_KEPT_BYTES {
             // Otherwise the connection would keep the large allocation for as long as it lives.
             self.buffer = BytesMut::from(&*self.buffer);

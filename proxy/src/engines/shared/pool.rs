@@ -111,12 +111,12 @@ impl<C: Connect> Pool<C> {
         request: &dyn Begin<C::Session>,
         deadline: Deadline,
     ) -> Result<Lease<C>, SessionError<<C::Session as Session>::ServerError>> {
-        let (give_up, mut failure) = (give_up_time(deadline), no_answer().into());
+        let (give_up, mut last_error) = (give_up_time(deadline), no_answer().into());
         for limit in [PROBE_TIMEOUT, self.connector.connect_timeout()] {
             let mut lease = self.lease(give_up).await?;
             match timeout_at(give_up.min(Instant::now() + limit), request.begin(&mut lease)).await {
                 Ok(Ok(())) => return Ok(lease),
-                Ok(Err(cause)) => failure = cause,
+                Ok(Err(cause)) => last_error = cause,
                 Err(_) => tracing::warn!("a connection to a source has stopped answering"),
             }
             self.forget_idle();
@@ -124,7 +124,7 @@ impl<C: Connect> Pool<C> {
                 break;
             }
         }
-        Err(failure)
+        Err(last_error)
     }
 
     async fn lease(self: &Arc<Self>, give_up: Instant) -> Result<Lease<C>, Error> {
@@ -155,9 +155,9 @@ impl<C: Connect> Pool<C> {
             }
             let probe = self.connector.recheck(&mut pooled.connection, PROBE_TIMEOUT);
             match timeout(PROBE_TIMEOUT, probe).await {
-                Ok(Some(verdict)) => {
-                    let verdict = verdict.inspect_err(|_| self.forget_idle());
-                    return verdict.map(|()| Pooled::new(pooled.connection));
+                Ok(Some(outcome)) => {
+                    let outcome = outcome.inspect_err(|_| self.forget_idle());
+                    return outcome.map(|()| Pooled::new(pooled.connection));
                 }
                 _ => self.forget_idle(),
             }

@@ -9,7 +9,7 @@ use super::tree::{Node, Tree};
 
 #[derive(Debug)]
 pub struct Call {
-    /// Without its schema.
+    /// The function's name, without its schema.
     pub name: String,
     pub form: Form,
     pub offset: usize,
@@ -18,7 +18,7 @@ pub struct Call {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Form {
     /// `name()`
-    Bare,
+    NoArguments,
     /// `name(x)`
     WithArguments,
     /// `COALESCE(x)` or `JSON_VALUE(x)`: syntax, unless this server takes it for a function.
@@ -29,7 +29,7 @@ pub enum Form {
 
 impl Call {
     pub fn needs_a_function(&self) -> bool {
-        matches!(self.form, Form::Bare | Form::WithArguments)
+        matches!(self.form, Form::NoArguments | Form::WithArguments)
     }
 }
 
@@ -51,7 +51,7 @@ fn form(tree: &Tree, node: &Node) -> Option<Form> {
         return (tree.kind_at(node.tokens.start + 1) == L_PAREN).then_some(Form::Keyword);
     }
     match (node.kind, tree.kind_at(node.tokens.end), tree.kind_at(node.tokens.end + 1)) {
-        (NAME_REF, L_PAREN, R_PAREN) => Some(Form::Bare),
+        (NAME_REF, L_PAREN, R_PAREN) => Some(Form::NoArguments),
         (NAME_REF, L_PAREN, _) => Some(Form::WithArguments),
         (NAME_REF, ..) if qualified => Some(Form::Field),
         _ => None,

@@ -1,4 +1,4 @@
-//! Which functions a query may call, judged from a snapshot of `pg_proc`.
+//! Which functions a query may call, decided from a snapshot of `pg_proc`.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use dq_api::{Error, ErrorCode, TableName};
 use super::calls::{Call, Form};
 use super::names::MAX_NAME_BYTES;
 
-/// Volatile only because their answers change.
+/// These functions are volatile only because their answers change.
 #[rustfmt::skip]
 const HARMLESS: &[&str] = &[
     "random", "random_normal", "array_sample", "array_shuffle",
@@ -18,8 +18,8 @@ const HARMLESS: &[&str] = &[
     "pg_is_in_recovery", "pg_last_xact_replay_timestamp",
 ];
 
-/// Unsafe whatever they are declared to be. A `*` stands for any ending.
-const NEVER: &[(&str, &[&str])] = &[
+/// These functions are unsafe whatever their declared volatility. A `*` stands for any ending.
+const ALWAYS_REFUSED: &[(&str, &[&str])] = &[
     (
         "reads tables or runs SQL that dq cannot see",
         &[
@@ -52,39 +52,39 @@ pub struct Function<'a> {
     pub volatile: bool,
     /// In `pg_catalog` or written in C, so that only a superuser can have made it.
     pub built_in: bool,
-    pub callable_bare: bool,
-    pub callable_with_one: bool,
+    pub accepts_no_arguments: bool,
+    pub accepts_one_argument: bool,
 }
 
 /// Every name that some function has, with what is unsafe about the functions of that name.
 #[derive(Debug, Default)]
-pub struct Functions(HashMap<String, Option<Danger>>);
+pub struct Functions(HashMap<String, Option<UnsafeOverloads>>);
 
 #[derive(Debug)]
-struct Danger {
+struct UnsafeOverloads {
     cause: Cause,
-    callable_bare: bool,
-    callable_with_one: bool,
+    accepts_no_arguments: bool,
+    accepts_one_argument: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
 enum Cause {
-    Never(&'static str),
+    AlwaysRefused(&'static str),
     Volatile { built_in: bool },
 }
 
 impl Functions {
-    /// `vouched` is the source's `allow_functions`.
-    pub fn add(&mut self, function: &Function, vouched: &[TableName]) {
+    /// `allow_functions` is the source's `allow_functions`.
+    pub fn add(&mut self, function: &Function, allow_functions: &[TableName]) {
         let known = self.0.entry(prefix(function.name, MAX_NAME_BYTES).to_owned()).or_default();
-        if let Some(cause) = function.danger(vouched) {
-            let danger = known.get_or_insert(Danger {
+        if let Some(cause) = function.unsafe_cause(allow_functions) {
+            let overloads = known.get_or_insert(UnsafeOverloads {
                 cause,
-                callable_bare: false,
-                callable_with_one: false,
+                accepts_no_arguments: false,
+                accepts_one_argument: false,
             });
-            danger.callable_bare |= function.callable_bare;
-            danger.callable_with_one |= function.callable_with_one;
+            overloads.accepts_no_arguments |= function.accepts_no_arguments;
+            overloads.accepts_one_argument |= function.accepts_one_argument;
         }
     }
 
@@ -92,36 +92,37 @@ impl Functions {
         self.0.contains_key(name)
     }
 
-    pub(super) fn objection(&self, call: &Call) -> Option<Error> {
+    pub(super) fn refusal(&self, call: &Call) -> Option<Error> {
         let name = call.name.as_str();
-        let danger = |name: &str| self.0.get(name)?.as_ref();
+        let overloads = |name: &str| self.0.get(name)?.as_ref();
         // In a single-byte encoding the server folds the case of letters beyond ASCII too.
-        let folded = || danger(&(!name.is_ascii()).then(|| name.to_lowercase())?);
-        let danger = danger(name).or_else(folded)?;
+        let folded = || overloads(&(!name.is_ascii()).then(|| name.to_lowercase())?);
+        let overloads = overloads(name).or_else(folded)?;
         let reachable = match call.form {
-            Form::Field => danger.callable_with_one,
+            Form::Field => overloads.accepts_one_argument,
             // Someone's own `random(low, high)` must not cost everyone `random()`.
-            Form::Bare if HARMLESS.contains(&name) => danger.callable_bare,
-            Form::Bare | Form::WithArguments | Form::Keyword => true,
+            Form::NoArguments if HARMLESS.contains(&name) => overloads.accepts_no_arguments,
+            Form::NoArguments | Form::WithArguments | Form::Keyword => true,
         };
-        reachable.then(|| danger.cause.explain(name, call.form))
+        reachable.then(|| overloads.cause.explain(name, call.form))
     }
 }
 
 impl Function<'_> {
-    fn danger(&self, vouched: &[TableName]) -> Option<Cause> {
+    fn unsafe_cause(&self, allow_functions: &[TableName]) -> Option<Cause> {
         let is_named = |pattern: &&str| match pattern.strip_suffix('*') {
             Some(start) => self.name.starts_with(start),
             None => self.name == *pattern,
         };
-        if let Some((why, _)) = NEVER.iter().find(|(_, names)| names.iter().any(is_named)) {
-            return Some(Cause::Never(why));
+        if let Some((why, _)) = ALWAYS_REFUSED.iter().find(|(_, names)| names.iter().any(is_named))
+        {
+            return Some(Cause::AlwaysRefused(why));
         }
         if !self.volatile || self.built_in && HARMLESS.contains(&self.name) {
             return None;
         }
         let full_name = TableName { schema: Some(self.schema.into()), name: self.name.into() };
-        let allowed = vouched.iter().any(|entry| entry.may_be(&full_name));
+        let allowed = allow_functions.iter().any(|entry| entry.may_be(&full_name));
         (!allowed).then_some(Cause::Volatile { built_in: self.built_in })
     }
 }
@@ -129,7 +130,7 @@ impl Function<'_> {
 impl Cause {
     fn explain(self, name: &str, form: Form) -> Error {
         let why = match self {
-            Self::Never(why) => why,
+            Self::AlwaysRefused(why) => why,
             Self::Volatile { .. } => "is volatile, so it may have side effects",
         };
         if form == Form::Field {

@@ -1,7 +1,7 @@
 //! The guard for PostgreSQL: one SELECT, VALUES or TABLE, which calls nothing that may have effects.
 //!
 //! It works in two steps, so that the source is asked about functions only when that matters:
-//! [`read`] judges what the text alone shows, and [`Reading::judge`] the functions that it calls.
+//! [`parse`] checks the text alone, and [`ParsedQuery::check_calls`] checks the called functions.
 
 mod bounds;
 mod calls;
@@ -19,7 +19,7 @@ use std::collections::BTreeSet;
 use dq_api::{Error, ErrorCode, TableName};
 use squawk_lexer::TokenKind;
 
-use self::bounds::Effort;
+use self::bounds::ParseMode;
 use self::calls::Call;
 pub use self::functions::{Function, Functions};
 use self::tree::Tree;
@@ -27,31 +27,31 @@ use crate::sql::{ReadQuery, Refusal, odd_space_in, parse_on_thread};
 
 /// A statement that is a read, unless one of its calls is unsafe.
 #[derive(Debug)]
-pub struct Reading {
+pub struct ParsedQuery {
     tables: BTreeSet<TableName>,
     calls: Vec<Call>,
 }
 
-pub async fn read(sql: &str) -> Result<Reading, Refusal> {
+pub async fn parse(sql: &str) -> Result<ParsedQuery, Refusal> {
     match bounds::measure(sql)? {
-        // The parser asserts what it expects, and what it cannot read is refused.
-        Effort::Slight => std::panic::catch_unwind(|| parse(sql)).unwrap_or_else(|_| {
+        // The parser can panic on input that it does not expect. Such input is refused.
+        ParseMode::Inline => std::panic::catch_unwind(|| parse_now(sql)).unwrap_or_else(|_| {
             Err(ErrorCode::SyntaxError.because("dq cannot parse this statement").into())
         }),
-        Effort::Great => parse_on_thread(sql, parse).await,
+        ParseMode::OnThread => parse_on_thread(sql, parse_now).await,
     }
 }
 
-fn parse(sql: &str) -> Result<Reading, Refusal> {
+fn parse_now(sql: &str) -> Result<ParsedQuery, Refusal> {
     let tree = Tree::parse(sql);
-    let mentions = tables::mentions(&tree);
+    let references = tables::references(&tree);
     let calls = shape::check(&tree)
-        .and_then(|()| tables::check(sql, &mentions))
+        .and_then(|()| tables::check(sql, &references))
         .and_then(|()| check_spaces(sql))
         .and_then(|()| calls::find(&tree));
-    let tables = mentions.into_iter().map(|mention| mention.table).collect();
+    let tables = references.into_iter().map(|reference| reference.table).collect();
     match calls {
-        Ok(calls) => Ok(Reading { tables, calls }),
+        Ok(calls) => Ok(ParsedQuery { tables, calls }),
         Err(error) => Err(Refusal { error, tables }),
     }
 }
@@ -72,19 +72,19 @@ fn check_spaces(sql: &str) -> Result<(), Error> {
     Ok(())
 }
 
-impl Reading {
+impl ParsedQuery {
     pub fn may_call_functions(&self) -> bool {
         !self.calls.is_empty()
     }
 
-    /// Whether it calls a function that may have been created since `functions` was read.
-    pub fn calls_beyond(&self, functions: &Functions) -> bool {
+    /// Whether the query calls a function that may have been created since `functions` was read.
+    pub fn calls_unknown_function(&self, functions: &Functions) -> bool {
         self.calls.iter().any(|call| call.needs_a_function() && !functions.has(&call.name))
     }
 
-    /// `sql` is the text that was read.
-    pub fn judge(self, sql: &str, functions: &Functions) -> Result<ReadQuery, Refusal> {
-        let unsafe_call = |call: &Call| Some(functions.objection(call)?.at(sql, call.offset));
+    /// `sql` is the text that was parsed.
+    pub fn check_calls(self, sql: &str, functions: &Functions) -> Result<ReadQuery, Refusal> {
+        let unsafe_call = |call: &Call| Some(functions.refusal(call)?.at(sql, call.offset));
         match self.calls.iter().find_map(unsafe_call) {
             None => Ok(ReadQuery { tables: self.tables }),
             Some(error) => Err(self.refuse(error)),

@@ -5,18 +5,18 @@ use dq_api::{Error, ErrorCode};
 use squawk_parser::SyntaxKind::{self, *};
 
 use super::kinds::{is_part_of_a_query, is_query};
-use super::tree::{Complaint, Node, Tree};
+use super::tree::{Node, ParseError, Tree};
 
 const MAX_QUOTED_BYTES: usize = 40;
 
 pub fn check(tree: &Tree) -> Result<(), Error> {
     check_continued_strings(tree)?;
-    let malformed = [&tree.bad_token, &tree.bad_grammar].into_iter().flatten();
-    let sound_until = malformed.map(|complaint| complaint.offset).min().unwrap_or(usize::MAX);
+    let malformed = [&tree.lexer_error, &tree.parser_error].into_iter().flatten();
+    let valid_until = malformed.map(|parse_error| parse_error.offset).min().unwrap_or(usize::MAX);
     let mut statements = 0;
-    // A write with a typo in it is still a write, and mending the typo would waste a call.
+    // A write with a typo in it is still a write, and the caller would waste a call on fixing the typo.
     for node in &tree.nodes {
-        if node.kind == ERROR || tree.offset_at(node.tokens.start) > sound_until {
+        if node.kind == ERROR || tree.offset_at(node.tokens.start) > valid_until {
             break;
         }
         let is_statement = tree.is_child_of(node, SOURCE_FILE) && node.kind != EMPTY_STMT;
@@ -29,15 +29,15 @@ pub fn check(tree: &Tree) -> Result<(), Error> {
         }
         check_clause(tree, node)?;
     }
-    if let Some(Complaint { offset, text }) = &tree.bad_token {
+    if let Some(ParseError { offset, text }) = &tree.lexer_error {
         let message = format!("syntax error: {}", text.to_lowercase());
         return Err(ErrorCode::SyntaxError.because(message).at(tree.sql, *offset));
     }
-    if let Some(Complaint { offset, text }) = &tree.bad_grammar {
+    if let Some(ParseError { offset, text }) = &tree.parser_error {
         return Err(unexpected(tree, tree.tokens.partition_point(|at| at.offset < *offset), text));
     }
-    if let Some(stranger) = tree.nodes.iter().find(|node| !is_part_of_a_query(node.kind)) {
-        return Err(unexpected(tree, stranger.tokens.start, ""));
+    if let Some(unknown) = tree.nodes.iter().find(|node| !is_part_of_a_query(node.kind)) {
+        return Err(unexpected(tree, unknown.tokens.start, ""));
     }
     if statements == 0 {
         let error = ErrorCode::SyntaxError.because("the SQL holds no statement");
@@ -102,12 +102,12 @@ fn other_statement(tree: &Tree, node: &Node) -> Error {
     tree.point(error.with_hint("dq only reads: leave changes to a person"), verb_index)
 }
 
-fn unexpected(tree: &Tree, index: usize, complaint: &str) -> Error {
+fn unexpected(tree: &Tree, index: usize, parse_error: &str) -> Error {
     let place = match tree.tokens.get(index) {
         Some(token) => format!("at or near \"{}\"", shorten(token.text, MAX_QUOTED_BYTES)),
         None => "at end of input".to_owned(),
     };
-    let expectation = match in_plain_words(complaint) {
+    let expectation = match in_plain_words(parse_error) {
         _ if index == 0 => ": expected SELECT, WITH, VALUES or TABLE".to_owned(),
         Some(words) => format!(": {words}"),
         None => String::new(),
@@ -115,9 +115,9 @@ fn unexpected(tree: &Tree, index: usize, complaint: &str) -> Error {
     tree.point(ErrorCode::SyntaxError.because(format!("syntax error {place}{expectation}")), index)
 }
 
-/// The parser's complaint, if it can be put without the names of its own internals.
-fn in_plain_words(complaint: &str) -> Option<String> {
-    let expected = complaint.split(", found").next()?.split(", got").next()?;
+/// The parser's message, if it can be worded without the parser's internal names.
+fn in_plain_words(parse_error: &str) -> Option<String> {
+    let expected = parse_error.split(", found").next()?.split(", got").next()?;
     let spellings =
         [("L_PAREN", "("), ("R_PAREN", ")"), ("R_BRACK", "]"), ("COMMA", "a comma"), ("_KW", "")];
     let words =

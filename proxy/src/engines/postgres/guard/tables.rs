@@ -1,4 +1,4 @@
-//! Finds the tables that a statement names, and tells them from its own CTEs.
+//! Finds the tables that a statement names, and distinguishes them from its CTEs.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -14,12 +14,12 @@ use super::tree::{Node, Tree};
 const OTHER_SESSIONS: [&str; 4] =
     ["pg_stat_activity", "pg_prepared_statements", "pg_cursors", "pg_stat_statements"];
 
-pub struct Mention {
+pub struct TableReference {
     pub table: TableName,
     offset: usize,
 }
 
-pub fn mentions(tree: &Tree) -> Vec<Mention> {
+pub fn references(tree: &Tree) -> Vec<TableReference> {
     let mut ctes: Vec<_> = tree.nodes.iter().filter_map(|node| cte(tree, node)).collect();
     ctes.sort_by_key(|(_, scope)| scope.start);
     let mut ctes = ctes.into_iter().peekable();
@@ -36,15 +36,15 @@ pub fn mentions(tree: &Tree) -> Vec<Mention> {
             && is_read(tree, node)
             && visible_until.get(&table.name).is_some_and(|end| here < *end);
         if !is_cte {
-            found.push(Mention { table, offset: tree.offset_at(here) });
+            found.push(TableReference { table, offset: tree.offset_at(here) });
         }
     }
     found
 }
 
-pub fn check(sql: &str, mentions: &[Mention]) -> Result<(), Error> {
-    let refused = mentions.iter().find(|it| OTHER_SESSIONS.contains(&it.table.name.as_str()));
-    refused.map_or(Ok(()), |Mention { table, offset }| {
+pub fn check(sql: &str, references: &[TableReference]) -> Result<(), Error> {
+    let refused = references.iter().find(|it| OTHER_SESSIONS.contains(&it.table.name.as_str()));
+    refused.map_or(Ok(()), |TableReference { table, offset }| {
         let error = ErrorCode::NotReadOnly.because(format!("{table} shows other callers' SQL"));
         Err(error.with_hint("ask the database's administrator for it").at(sql, *offset))
     })
@@ -60,7 +60,7 @@ fn table(tree: &Tree, node: &Node) -> Option<TableName> {
     }
     let starts_a_part =
         |index: &usize| *index == node.tokens.start || tree.kind_at(index - 1) == DOT;
-    // A name with a malformed escape is kept as written. The server will not take it.
+    // A name with a malformed escape is kept as written. The server will refuse it.
     let resolve = |index| names::resolve(tree, index).unwrap_or_else(|| tree.text_at(index).into());
     let mut parts = node.tokens.clone().rev().filter(starts_a_part).map(resolve);
     Some(TableName { name: parts.next()?, schema: parts.next() })
@@ -72,7 +72,7 @@ fn is_read(tree: &Tree, name: &Node) -> bool {
         || tree.parent(name).is_some_and(|parent| tree.is_child_of(parent, TABLE))
 }
 
-/// A CTE's name, and the tokens in which that name means it.
+/// A CTE's name, and the tokens in which that name refers to the CTE.
 fn cte(tree: &Tree, node: &Node) -> Option<(String, Range<usize>)> {
     if node.kind != WITH_TABLE {
         return None;
@@ -80,8 +80,8 @@ fn cte(tree: &Tree, node: &Node) -> Option<(String, Range<usize>)> {
     let with = tree.parent(node)?;
     let recursive = tree.kind_at(with.tokens.start + 1) == RECURSIVE_KW;
     let start = if recursive { with.tokens.start } else { node.tokens.end };
-    // The parser hangs WITH on the first arm of a UNION, but it holds for every arm. Those are the
-    // nodes that start where it does, and the first of them is the outermost.
+    // The parser attaches WITH to the first arm of a UNION, but it applies to every arm. So its
+    // scope is the outermost node that starts at the same token, which is the first such node.
     let first = tree.nodes.partition_point(|other| other.tokens.start < with.tokens.start);
     let query = tree.nodes.get(first..)?.iter().find(|other| other.kind != SOURCE_FILE)?;
     Some((names::resolve(tree, node.tokens.start)?, start..query.tokens.end))

@@ -1,4 +1,4 @@
-//! What needs no server. `tests/postgres` holds the guard against a real one.
+//! Tests of the guard that need no server. `tests/postgres` compares it with a real one.
 
 use dq_api::ErrorCode::{NotReadOnly, SyntaxError, TooLarge};
 use dq_api::limits::MAX_SQL_BYTES;
@@ -14,7 +14,7 @@ async fn vet(sql: &str) -> Result<ReadQuery, Refusal> {
         ("pg_catalog", "random", 0),
         ("public", "random", 2),
         ("public", "json_value", 2),
-        ("public", "vouched", 1),
+        ("public", "allowed", 1),
         ("public", "twin", 1),
         ("other", "twin", 1),
         ("public", "é😀", 1),
@@ -25,12 +25,12 @@ async fn vet(sql: &str) -> Result<ReadQuery, Refusal> {
             name,
             volatile: true,
             built_in: schema == "pg_catalog",
-            callable_bare: arguments == 0,
-            callable_with_one: arguments == 1,
+            accepts_no_arguments: arguments == 0,
+            accepts_one_argument: arguments == 1,
         };
-        functions.add(&function, &["vouched".into(), "public.twin".into()]);
+        functions.add(&function, &["allowed".into(), "public.twin".into()]);
     }
-    read(sql).await?.judge(sql, &functions)
+    parse(sql).await?.check_calls(sql, &functions)
 }
 
 #[tokio::test]
@@ -78,7 +78,7 @@ async fn a_refusal_has_its_code_and_points_at_its_cause() {
 #[tokio::test]
 async fn a_name_that_cannot_be_a_call_is_no_cause() {
     for sql in [
-        "SELECT random(), vouched(1), t.set_config, pg_sleep, \"PG_SLEEP\"(1) FROM t",
+        "SELECT random(), allowed(1), t.set_config, pg_sleep, \"PG_SLEEP\"(1) FROM t",
         "SELECT 1 AS pg_sleep, 1::pg_sleep(1) FROM s.pg_sleep AS pg_sleep (a)",
         "SELECT E'a\\n'\n'b'",
         "SELECT 'a' IS NOT NFKC NORMALIZED",
@@ -128,7 +128,8 @@ async fn generated_sql_is_accepted() {
     }
 }
 
-/// Each is tried at the most that is parsed inline, at the most that is parsed at all, and beyond.
+/// Each piece of SQL is repeated up to the limit for parsing inline, up to the limit for parsing at
+/// all, and beyond it.
 #[tokio::test]
 async fn no_repetition_overflows_a_stack() {
     let units = "(|(-)|- |-|NOT |CASE |CASE WHEN |[|ARRAY[|a[|f(|f(,)|(SELECT |a.|a JOIN |1 BETWEEN \
@@ -137,12 +138,14 @@ async fn no_repetition_overflows_a_stack() {
         for start in ["SELECT ", "SELECT * FROM "] {
             let sql = |count: usize| format!("{start}{}", unit.repeat(count));
             let counts: Vec<usize> = (0..(MAX_SQL_BYTES - start.len()) / unit.len()).collect();
-            let most = |fits: fn(Result<Effort, Error>) -> bool| {
+            let max_count = |fits: fn(Result<ParseMode, Error>) -> bool| {
                 counts.partition_point(|count| fits(bounds::measure(&sql(*count)))) - 1
             };
-            for count in
-                [most(|it| matches!(it, Ok(Effort::Slight))), most(|it| it.is_ok()), counts.len()]
-            {
+            for count in [
+                max_count(|it| matches!(it, Ok(ParseMode::Inline))),
+                max_count(|it| it.is_ok()),
+                counts.len(),
+            ] {
                 let code = vet(&sql(count)).await.err().map(|refusal| refusal.error.code);
                 assert!(matches!(code, None | Some(SyntaxError | NotReadOnly | TooLarge)));
             }

@@ -8,14 +8,14 @@ use squawk_parser::{EntryPoint, LexedStr, StrStep, SyntaxKind};
 
 pub struct Tree<'a> {
     pub sql: &'a str,
-    /// Without blanks and comments.
+    /// The tokens, without whitespace and comments.
     pub tokens: Vec<Token<'a>>,
-    /// In order of their start, each before its children.
+    /// The nodes in the order of their first token, each before its children.
     pub nodes: Vec<Node>,
     /// The first thing that the lexer could not read.
-    pub bad_token: Option<Complaint>,
+    pub lexer_error: Option<ParseError>,
     /// The first thing that the parser did not expect.
-    pub bad_grammar: Option<Complaint>,
+    pub parser_error: Option<ParseError>,
 }
 
 pub struct Token<'a> {
@@ -30,7 +30,7 @@ pub struct Node {
     parent: Option<usize>,
 }
 
-pub struct Complaint {
+pub struct ParseError {
     pub offset: usize,
     pub text: String,
 }
@@ -38,14 +38,14 @@ pub struct Complaint {
 impl<'a> Tree<'a> {
     pub fn parse(sql: &'a str) -> Self {
         let tree = Self::read(sql, sql);
-        match tree.bad_grammar.as_ref().and_then(|_| tree.with_cte_names_masked()) {
+        match tree.parser_error.as_ref().and_then(|_| tree.with_cte_names_masked()) {
             Some(masked) => Self::read(sql, &masked),
             None => tree,
         }
     }
 
-    /// The server lets a CTE be named `update`, and the parser does not. No statement goes on from
-    /// one of these words as a CTE does, so there it can be read as a plain name.
+    /// The server lets a CTE be named `update`, and the parser does not. No statement has `AS` or
+    /// `(` after its verb as a CTE's name does, so such a word is masked to parse as a plain name.
     fn with_cte_names_masked(&self) -> Option<String> {
         use SyntaxKind::*;
         let mut masked = None::<String>;
@@ -68,12 +68,12 @@ impl<'a> Tree<'a> {
     /// The kinds come from `masked`, which has the same tokens, and the texts from `sql`.
     fn read(sql: &'a str, masked: &str) -> Self {
         let lexed = LexedStr::new(masked);
-        let bad_token = lexed
-            .errors()
-            .next()
-            .map(|(range, text)| Complaint { offset: range.start as usize, text: text.to_owned() });
+        let lexer_error = lexed.errors().next().map(|(range, text)| ParseError {
+            offset: range.start as usize,
+            text: text.to_owned(),
+        });
         let mut tree =
-            Self { sql, tokens: Vec::new(), nodes: Vec::new(), bad_token, bad_grammar: None };
+            Self { sql, tokens: Vec::new(), nodes: Vec::new(), lexer_error, parser_error: None };
         let (mut open, mut offset) = (None, 0);
         let events = EntryPoint::SourceFile.parse(&lexed.to_input());
         let whole = lexed.intersperse_trivia(&events, &mut |step| match step {
@@ -96,11 +96,12 @@ impl<'a> Tree<'a> {
                 }
             }
             StrStep::Error { msg, pos } => {
-                tree.bad_grammar.get_or_insert_with(|| Complaint { offset: pos, text: msg.into() });
+                tree.parser_error
+                    .get_or_insert_with(|| ParseError { offset: pos, text: msg.into() });
             }
         });
         if !whole {
-            tree.bad_grammar.get_or_insert(Complaint { offset, text: String::new() });
+            tree.parser_error.get_or_insert(ParseError { offset, text: String::new() });
         }
         tree
     }
