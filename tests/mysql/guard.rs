@@ -18,7 +18,7 @@ async fn valid_analytical_sql_runs() {
 
 #[tokio::test]
 #[ignore = "needs MariaDB or MySQL"]
-async fn a_stored_function_needs_the_operators_word_whatever_it_is_named_or_declares() {
+async fn a_stored_function_needs_allow_functions_whatever_it_is_named_or_declares() {
     let server = Server::shared();
     let function = |name| {
         format!("CREATE FUNCTION `{name}`(n int) RETURNS int DETERMINISTIC NO SQL RETURN 7;")

@@ -4,7 +4,7 @@ use crate::support::app::Setup;
 use crate::support::authority::{authority, issue};
 use crate::support::mysql::Throwaway;
 
-/// A URL, an account, and what comes of them: the kind of link, or what `check` says.
+/// A URL, an account, and what comes of them: the kind of connection, or what `check` says.
 #[rustfmt::skip]
 const CASES: &[(&str, &str, &str)] = &[
     ("localhost:PORT?sslmode=disable", "either", "plain"),
@@ -79,7 +79,7 @@ async fn each_url_connects_as_it_asks_or_check_says_why_not() {
         assert!(is_told || ["plain", "tls"].contains(expected), "{url}: {report}");
     }
 
-    // Whoever asks for TLS, or names a CA, never gets a link without it.
+    // Whoever asks for TLS, or names a CA, never gets a connection without it.
     throwaway.restart(if server.is_mariadb().await {
         &["--skip-ssl"]
     } else {

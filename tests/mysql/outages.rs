@@ -48,7 +48,7 @@ async fn the_first_query_after_a_crash_or_a_new_password_succeeds() {
 
 #[tokio::test]
 #[ignore = "needs MariaDB or MySQL"]
-async fn a_cut_or_silent_link_is_unavailable_until_it_is_mended() {
+async fn a_cut_or_silent_connection_is_unavailable_until_it_is_restored() {
     let server = Server::shared().with_shop().await;
     let account = server.create_account(&["SELECT ON shop.*"]).await;
     let link = Link::to_url(&server.url("shop?connect_timeout=2")).await;

@@ -28,12 +28,13 @@ impl Server {
         SHARED.0.clone()
     }
 
-    /// Has `tests/cases/schema.mysql.sql`, whose names are fixed: no test may change it.
+    /// Loads `tests/cases/schema.mysql.sql` once. Its names are fixed, so no test may change it.
     pub async fn with_shop(self) -> Self {
         let mut session = self.connect().await;
         execute(&mut session, "DO GET_LOCK('dq_test_shop', 600)").await;
         if execute(&mut session, "SHOW DATABASES LIKE 'shop'").await.is_empty() {
-            // DELIMITER is the command-line client's own, and its users are not the tests'.
+            // Only the command-line client knows DELIMITER, and the tests create their own
+            // accounts.
             let lines = include_str!("../cases/schema.mysql.sql").lines();
             let kept = lines.filter(|line| !line.starts_with("DELIMITER") && !line.contains("'@'"));
             let script = kept.collect::<Vec<_>>().join("\n").replace("END//", "END;");
@@ -48,7 +49,7 @@ impl Server {
         format!("{}:{}", self.0.host_str().unwrap(), self.0.port().unwrap_or(3306))
     }
 
-    /// Without a user or password.
+    /// The URL of `database`, without a user or password.
     pub fn url(&self, database: &str) -> String {
         format!("mysql://{}/{database}", self.address())
     }
@@ -76,7 +77,7 @@ impl Server {
         name
     }
 
-    /// Whether `account` is at work on a statement that holds `text`.
+    /// Whether `account` is running a statement that contains `text`.
     pub async fn is_running(&self, account: &str, text: &str) -> bool {
         let sessions = format!(
             "SELECT 1 FROM information_schema.processlist

@@ -1,5 +1,6 @@
-//! Bounds the height of the tree before there is one. sqlparser builds `a + b + …` and a chain of
-//! UNIONs in a loop, but whatever walks or drops them recurses once for each link.
+//! Limits the height of the syntax tree before it is built. sqlparser builds `a + b + …` and a
+//! chain of UNIONs in a loop, but code that walks or drops the tree recurses once for each
+//! operator.
 
 use dq_api::ErrorCode;
 
@@ -7,16 +8,17 @@ use super::{Kind, Lexeme, Objection};
 
 pub const MAX_NESTING: usize = 600;
 const MAX_HEIGHT: usize = 6_000;
-/// Words and strings. Each can take a kilobyte or more in the tree.
+/// The limit on names and strings. Each can take a kilobyte or more in the tree.
 const MAX_TERMS: usize = 64_000;
 const TERMS_PER_SUBQUERY: usize = 10;
-/// sqlparser reads a run of `(` again from each of them, and asks its dialect nothing meanwhile.
+/// sqlparser reads a run of `(` again from each of them. It does not call its dialect meanwhile, so
+/// the step limit in `parse.rs` does not cover that work.
 const MAX_REREAD_PARENTHESES: usize = 600_000;
 
 const SET_OPERATORS: &[&str] = &["UNION", "INTERSECT", "EXCEPT"];
-/// Every word that the grammars let join an expression to the one before it, or a table.
+/// Every keyword that can join an expression or a table to the one before it.
 #[rustfmt::skip]
-const LINKS: &[&str] = &[
+const OPERATOR_WORDS: &[&str] = &[
     "AND", "BETWEEN", "COLLATE", "DIV", "GLOB", "IN", "IS", "ISNULL", "LIKE", "MATCH", "MEMBER",
     "MOD", "NOT", "NOTNULL", "OR", "REGEXP", "RLIKE", "XOR", "JOIN", "STRAIGHT_JOIN",
 ];
@@ -25,20 +27,21 @@ const LINKS: &[&str] = &[
 #[derive(Default)]
 struct Group {
     set_operators: usize,
-    /// Of the list item being read: its operators, and the highest group in it.
-    links: usize,
+    /// The number of operators in the current list item.
+    operators: usize,
+    /// The height of the highest group in the current list item.
     inner: usize,
     highest_item: usize,
 }
 
 impl Group {
     fn end_item(&mut self) {
-        self.highest_item = self.highest_item.max(self.links + self.inner);
-        (self.links, self.inner) = (0, 0);
+        self.highest_item = self.highest_item.max(self.operators + self.inner);
+        (self.operators, self.inner) = (0, 0);
     }
 
     fn height(&self) -> usize {
-        1 + self.set_operators + self.highest_item.max(self.links + self.inner)
+        1 + self.set_operators + self.highest_item.max(self.operators + self.inner)
     }
 }
 
@@ -60,8 +63,9 @@ pub fn check(lexemes: &[Lexeme]) -> Result<(), Objection> {
         } else if lexeme.is_any(SET_OPERATORS) {
             group.end_item();
             group.set_operators += 1;
-        } else if (lexeme.kind == Kind::Symbol && !lexeme.is(".")) || lexeme.is_any(LINKS) {
-            group.links += 1;
+        } else if (lexeme.kind == Kind::Symbol && !lexeme.is(".")) || lexeme.is_any(OPERATOR_WORDS)
+        {
+            group.operators += 1;
         }
         if outer.len() > MAX_NESTING
             || group.height() > MAX_HEIGHT

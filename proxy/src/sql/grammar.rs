@@ -17,13 +17,16 @@ use super::{
 pub trait Grammar {
     const PARSER: &'static dyn Dialect;
     const CTE_SCOPE: CteScope;
-    /// Of those that [`Self::tokens`] gives. A table or a subquery takes kilobytes in the tree.
+    /// The limit on the output of [`Self::tokens`]. A table or a subquery takes kilobytes in the
+    /// tree.
     const MAX_TOKENS: usize = usize::MAX;
 
-    /// Takes one lexeme from the text, or white space or a comment, which has no kind.
+    /// Takes one lexeme from the text and returns its kind. Returns `None` after taking white space
+    /// or a comment.
     fn scan(cursor: &mut Cursor, previous: Option<&Lexeme>) -> Option<Kind>;
 
-    /// The statement in the forms that sqlparser knows. No table or subquery may be left out.
+    /// Rewrites the statement into forms that sqlparser knows. No table or subquery may be left
+    /// out.
     fn tokens(lexemes: &[Lexeme]) -> Vec<TokenWithSpan>;
 
     /// The dialect's own rules, for a statement that is one query.
@@ -52,14 +55,15 @@ impl Objection {
 }
 
 pub fn vet<G: Grammar>(grammar: &G, sql: &str) -> Result<ReadQuery, Refusal> {
-    vet_and_note(grammar, sql, |_, _| Ok(())).map(|(query, ())| query)
+    vet_and_collect(grammar, sql, |_, _| Ok(())).map(|(query, ())| query)
 }
 
-/// Also gives what `note` finds, for a guard that has more to judge once it has the source's facts.
-pub fn vet_and_note<G: Grammar, T>(
+/// Like [`vet`], but also returns what `collect` finds. It serves a guard that has more to check
+/// once it has read facts from the source.
+pub fn vet_and_collect<G: Grammar, T>(
     grammar: &G,
     sql: &str,
-    note: impl FnOnce(&[Lexeme], &Reading) -> Result<T, Objection>,
+    collect: impl FnOnce(&[Lexeme], &Reading) -> Result<T, Objection>,
 ) -> Result<(ReadQuery, T), Refusal> {
     let lexemes = split(sql, G::scan);
     let refuse =
@@ -69,10 +73,10 @@ pub fn vet_and_note<G: Grammar, T>(
     let verdict = grammar
         .check(&lexemes, &reading)
         .and_then(|()| check_spaces(&lexemes))
-        .and_then(|()| note(&lexemes, &reading));
+        .and_then(|()| collect(&lexemes, &reading));
     let tables = reading.tables.into_iter().map(|(table, _)| table).collect();
     match verdict {
-        Ok(noted) => Ok((ReadQuery { tables }, noted)),
+        Ok(collected) => Ok((ReadQuery { tables }, collected)),
         Err(objection) => Err(refuse(objection, tables)),
     }
 }

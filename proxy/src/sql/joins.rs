@@ -1,4 +1,5 @@
-//! Both servers take a list of tables in parentheses, as in `LEFT JOIN (a, b)`. sqlparser does not.
+//! Databases accept a list of tables in parentheses, as in `LEFT JOIN (a, b)`, but sqlparser does
+//! not.
 
 use super::Lexeme;
 
@@ -12,7 +13,7 @@ enum Place {
     Elsewhere,
 }
 
-/// The same statement with JOIN for each comma of such a list.
+/// Replaces each comma of such a list with JOIN.
 pub fn without_nested_commas<'a>(lexemes: &[Lexeme<'a>]) -> Vec<Lexeme<'a>> {
     let (mut place, mut outer) = (Place::Elsewhere, Vec::new());
     let mut changed: Vec<Lexeme> = Vec::with_capacity(lexemes.len());

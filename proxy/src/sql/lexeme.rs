@@ -6,7 +6,7 @@ use std::borrow::Cow;
 pub enum Kind {
     /// A keyword, or a name without quotes.
     Word,
-    /// Never a keyword, because of its quotes or its place.
+    /// A name that cannot be a keyword, because of its quotes or its position.
     Name,
     String,
     /// A number, or bytes in hex.
@@ -24,14 +24,14 @@ pub enum Flaw {
     Unknown,
     ExecutableComment,
     OptimizerHint,
-    DoubtfulComment,
+    AmbiguousComment,
 }
 
 #[derive(Debug, Clone, Copy)]
 pub struct Lexeme<'a> {
     pub kind: Kind,
     pub text: &'a str,
-    /// Its first byte in the SQL.
+    /// The offset of its first byte in the SQL.
     pub at: usize,
 }
 
@@ -43,7 +43,8 @@ impl<'a> Lexeme<'a> {
 
     pub fn is_any(&self, texts: &[&str]) -> bool {
         let (Kind::Word | Kind::Symbol) = self.kind else { return false };
-        // This runs dozens of times for each lexeme, and the length settles most.
+        // This runs dozens of times for each lexeme, and comparing lengths first rules out most
+        // texts.
         let length = self.text.len();
         for text in texts {
             if text.len() == length && text.eq_ignore_ascii_case(self.text) {
@@ -53,7 +54,7 @@ impl<'a> Lexeme<'a> {
         false
     }
 
-    /// Another keyword or symbol in its place, for the parser alone.
+    /// A keyword or symbol that replaces this lexeme at the same offset. Only the parser sees it.
     pub fn standing_for(&self, text: &'static str) -> Self {
         let is_word = text.bytes().all(is_name_byte);
         Self { kind: if is_word { Kind::Word } else { Kind::Symbol }, text, at: self.at }
@@ -104,12 +105,12 @@ pub fn after_group<'s, 'a>(lexemes: &'s [Lexeme<'a>]) -> &'s [Lexeme<'a>] {
     rest
 }
 
-/// Both servers take every character beyond ASCII as part of a name, even a no-break space.
+/// The databases treat every character beyond ASCII as part of a name, even a no-break space.
 pub fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
 }
 
-/// A place in the SQL.
+/// A position in the SQL.
 pub struct Cursor<'a> {
     bytes: &'a [u8],
     pub at: usize,
@@ -126,14 +127,15 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    /// Whether it took anything.
+    /// Takes bytes while they are `wanted`, and returns whether it took any.
     pub fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> bool {
         let count = self.rest().iter().take_while(|byte| wanted(**byte)).count();
         self.at += count;
         count > 0
     }
 
-    /// Takes all up to and with `end`, or all that is left. Says whether `end` was there.
+    /// Takes everything up to and including `end`, or else all that is left. Returns whether `end`
+    /// was found.
     pub fn take_through(&mut self, end: &str) -> bool {
         let found = self.rest().windows(end.len()).position(|window| window == end.as_bytes());
         self.at = found.map_or(self.bytes.len(), |before| self.at + before + end.len());

@@ -1,5 +1,6 @@
-//! The tables of a refused statement, for the log. There is no tree, since the statement may be of
-//! any kind or not even valid, so they are read off the lexemes. When in doubt a name is listed.
+//! Finds the tables of a refused statement, for the log. The statement may be of any kind, or
+//! invalid, so there is no tree and the names are taken from the lexemes. When in doubt, a name is
+//! listed.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -9,11 +10,11 @@ use super::{Kind, Lexeme, begins};
 
 const BEFORE_TABLES: &[&str] =
     &["FROM", "JOIN", "STRAIGHT_JOIN", "INTO", "TABLE", "TABLES", "VIEW"];
-/// These lead to a table only as the statement's verb.
+/// A table follows these words only when they are the statement's verb.
 const VERBS: &[&str] =
     &["UPDATE", "INSERT", "REPLACE", "TRUNCATE", "DESCRIBE", "DESC", "HANDLER", "ANALYZE"];
 #[rustfmt::skip]
-const FILLERS: &[&str] = &[
+const MODIFIERS: &[&str] = &[
     "IF", "NOT", "EXISTS", "OR", "ROLLBACK", "ABORT", "REPLACE", "FAIL", "IGNORE", "LOW_PRIORITY",
     "HIGH_PRIORITY", "DELAYED", "ONLY", "LATERAL",
 ];
@@ -26,11 +27,12 @@ const AFTER_TABLES: &[&str] = &[
 /// What is known of the text between one pair of parentheses.
 #[derive(Default)]
 struct Group {
-    /// Whether a comma leads to a table.
+    /// Whether a table follows a comma here.
     lists_tables: bool,
-    /// Whether it is the arguments of a function in which FROM leads to a value.
+    /// Whether the group holds the arguments of a function such as EXTRACT, where a value follows
+    /// FROM.
     has_own_from: bool,
-    /// The name that came last after WITH or a comma, which is a CTE's if `AS (…)` follows.
+    /// The last name that followed WITH or a comma. It names a CTE if `AS (…)` follows.
     candidate: Option<String>,
     defines_candidate: bool,
     ctes: HashSet<String>,
@@ -70,9 +72,10 @@ pub fn tables(lexemes: &[Lexeme]) -> BTreeSet<TableName> {
             (expects_table, group.lists_tables) = (false, false);
         } else if lexeme.is(",") {
             expects_table = group.lists_tables;
-        } else if expects_table && !lexeme.is_any(FILLERS) {
+        } else if expects_table && !lexeme.is_any(MODIFIERS) {
             expects_table = false;
-            // The groups in between are not searched, so that deep nesting costs nothing.
+            // Only the innermost and outermost groups are searched, so that deep nesting costs
+            // nothing.
             let scopes = [&group, outer.first().unwrap_or(&group)];
             tables.extend(name_at(rest).filter(|table| {
                 let is_cte = scopes.iter().any(|scope| scope.ctes.contains(&table.name));

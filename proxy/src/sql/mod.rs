@@ -19,7 +19,7 @@ use dq_api::limits::MAX_SQL_BYTES;
 use dq_api::{Error, ErrorCode, TableName};
 use tokio::sync::Semaphore;
 
-pub use self::grammar::{Grammar, Objection, vet, vet_and_note};
+pub use self::grammar::{Grammar, Objection, vet, vet_and_collect};
 pub use self::lexeme::{Cursor, Flaw, Kind, Lexeme, after_group, begins, is_name_byte, split};
 pub use self::parse::token;
 pub use self::tree::{CteScope, Reading};

@@ -1,4 +1,4 @@
-//! Runs sqlparser on a budget, and words its complaints.
+//! Runs sqlparser with a limit on its work, and rewords its errors.
 
 use std::any::TypeId;
 use std::cell::Cell;
@@ -15,7 +15,7 @@ use super::{Kind, Lexeme, Objection};
 
 /// A subquery costs sqlparser up to three levels.
 const RECURSION_LIMIT: usize = 3 * MAX_NESTING;
-/// A step is one question that the parser asks of its dialect.
+/// A step is one call from the parser to its dialect.
 const BASE_STEPS: usize = 300_000;
 const STEPS_PER_TOKEN: usize = 40;
 
@@ -45,7 +45,8 @@ pub fn offset(span: Span) -> usize {
     usize::try_from(span.start.column).unwrap_or_default().saturating_sub(1)
 }
 
-/// The guard asks what a statement holds, not what it computes, so one operator stands for many.
+/// The guard needs a statement's structure and not its value, so one token stands for many
+/// operators.
 fn symbol(text: &str) -> Token {
     match text {
         "(" => Token::LParen,
@@ -80,16 +81,17 @@ pub fn query(
     }));
     match parsed {
         Ok(Ok(query)) => Ok(query),
-        Ok(Err(ParserError::ParserError(complaint))) => Err(reword(&complaint, lexemes)),
+        Ok(Err(ParserError::ParserError(message))) => Err(reword(&message, lexemes)),
         _ => Err(too_complex(offset(parser.peek_token_ref().span))),
     }
 }
 
-/// sqlparser's own message would quote the stand-in tokens.
-fn reword(complaint: &str, lexemes: &[Lexeme]) -> Objection {
-    let column = complaint.rsplit_once(", Column: ").and_then(|(_, column)| column.parse().ok());
+/// Rewrites sqlparser's message, which would quote the substituted tokens and not the caller's
+/// text.
+fn reword(message: &str, lexemes: &[Lexeme]) -> Objection {
+    let column = message.rsplit_once(", Column: ").and_then(|(_, column)| column.parse().ok());
     let found = lexemes.iter().find(|lexeme| Some(lexeme.at + 1) == column);
-    let expected = complaint.strip_prefix("Expected: ").and_then(|rest| rest.split_once(", found"));
+    let expected = message.strip_prefix("Expected: ").and_then(|rest| rest.split_once(", found"));
     let expected = expected.map(|(what, _)| format!(": expected {what}")).unwrap_or_default();
     match found {
         Some(found) => {
@@ -137,7 +139,7 @@ impl Dialect for Metered {
         keyword: &Keyword,
         parser: &mut Parser,
     ) -> bool {
-        // Neither server reserves END.
+        // None of the databases reserves END.
         *keyword == Keyword::END || self.step().is_table_factor_alias(explicit, keyword, parser)
     }
 

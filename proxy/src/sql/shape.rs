@@ -20,7 +20,8 @@ pub const ONLY_READS: &str = "dq only reads: send one SELECT";
 const NO_LOCKS: (&str, &str) = ("the query locks rows", "leave the locking clause out");
 const NO_SEQUENCES: (&str, &str) = ("the query uses a sequence", "leave the sequence out");
 
-/// Each holds a reserved word or symbol, so it can mean nothing else.
+/// Refused clauses, each with its message and hint. Each includes a reserved word or a symbol, so
+/// it cannot match ordinary names.
 const CLAUSES: &[(&[&str], (&str, &str))] = &[
     (&["INTO"], ("INTO stores the result", "leave INTO out; `--out FILE` saves a result")),
     (&[":="], ("`:=` sets a variable", "use a CTE or a window function instead")),
@@ -34,7 +35,7 @@ const CLAUSES: &[(&[&str], (&str, &str))] = &[
     (&["(", "DELETE"], ("the query holds a DELETE", ONLY_READS)),
 ];
 
-/// The statement, without its closing semicolon.
+/// Checks that the SQL is one query, and returns it without its closing semicolon.
 pub fn one_query<'s, 'a>(lexemes: &'s [Lexeme<'a>]) -> Result<&'s [Lexeme<'a>], Objection> {
     let mut statements = lexemes.split(|lexeme| lexeme.is(";")).filter(|part| !part.is_empty());
     let statement = statements.next().unwrap_or_default();
@@ -98,7 +99,7 @@ fn refuse_flaw(lexeme: &Lexeme) -> Result<(), Objection> {
             refusal("the server would run this comment", "write it as plain SQL, or leave it out")
         }
         Flaw::OptimizerHint => refusal("an optimizer hint can lift dq's limits", "leave it out"),
-        Flaw::DoubtfulComment => {
+        Flaw::AmbiguousComment => {
             refusal("this `--` only looks like a comment", "put a plain space after it")
         }
     })

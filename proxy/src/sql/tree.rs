@@ -1,4 +1,4 @@
-//! Walks the parsed query: nothing in it may write or lock, and its tables are noted.
+//! Walks the parsed query, to refuse anything that writes or locks and to collect its tables.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
@@ -15,7 +15,7 @@ use super::shape::ONLY_READS;
 /// Where a CTE hides a table of the same name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CteScope {
-    /// In all of its query, the other CTEs included, and in any letter case.
+    /// In the whole of its query, including the other CTEs, and in any letter case.
     WholeQuery,
     /// After its definition, or in it if recursive. Letter case may matter to the server.
     Onward,
@@ -23,9 +23,10 @@ pub enum CteScope {
 
 #[derive(Debug, Default)]
 pub struct Reading {
-    /// Each with the byte at which it is named.
+    /// Each table, with the offset at which it is named.
     pub tables: Vec<(TableName, usize)>,
-    /// Where CTEs and derived tables get their names. With a column list, those look like calls.
+    /// The offsets of the names of CTEs and derived tables. With a column list, such a name looks
+    /// like a function call.
     pub aliases: HashSet<usize>,
 }
 
@@ -39,7 +40,7 @@ pub fn read(query: &Query, scope: CteScope) -> Result<Reading, Objection> {
 
 struct Walk {
     scope: CteScope,
-    /// For each name, the bytes from which the enclosing CTEs of that name are in scope.
+    /// For each name, the offsets from which the enclosing CTEs of that name are in scope.
     ctes: HashMap<String, Vec<usize>>,
     reading: Reading,
 }
@@ -63,7 +64,7 @@ impl Walk {
         self.ctes.entry(key).or_default()
     }
 
-    fn note_alias(&mut self, alias: &TableAlias) {
+    fn add_alias(&mut self, alias: &TableAlias) {
         self.reading.aliases.insert(offset(alias.name.span));
     }
 }
@@ -87,7 +88,7 @@ impl Visitor for Walk {
                 CteScope::Onward => offset(cte.closing_paren_token.0.span),
             };
             self.ctes_named(&cte.alias.name).push(from);
-            self.note_alias(&cte.alias);
+            self.add_alias(&cte.alias);
         }
         refuse_if(!query.locks.is_empty(), "the query locks rows")
     }
@@ -101,7 +102,7 @@ impl Visitor for Walk {
 
     fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> Flow {
         if let TableFactor::Derived { alias: Some(alias), .. } = factor {
-            self.note_alias(alias);
+            self.add_alias(alias);
         }
         Flow::Continue(())
     }

@@ -14,7 +14,7 @@ const SMALL_AND_QUICK: &[&str] = &[
     "--loose-innodb-log-file-size=8M", "--loose-debug-no-sync", "--loose-mysqlx=0",
     "--skip-name-resolve", "--max-connections=400", "--max-allowed-packet=256M",
 ];
-/// MySQL's administrator can at first use only the socket.
+/// Creates an administrator who can log in over TCP. MySQL's own can use only the socket.
 const ADMINISTRATOR: &str = "CREATE USER IF NOT EXISTS admin;
 GRANT ALL ON *.* TO admin WITH GRANT OPTION;
 ";
@@ -28,7 +28,7 @@ pub struct Throwaway {
 
 impl Throwaway {
     pub fn start(options: &[&str]) -> Self {
-        // Not under TMPDIR, which may be too long for a socket's path.
+        // The folder is not under TMPDIR, which may be too long for a socket's path.
         let folder = tempfile::Builder::new().prefix("dq-my-").tempdir_in("/tmp").unwrap().keep();
         // The second try is for files that the server wrote as it was killed.
         let remove = r#"rm -rf "$1" || { sleep 1; rm -rf "$1"; }"#;
@@ -53,7 +53,7 @@ impl Throwaway {
         self.folder.join("socket")
     }
 
-    /// As a crash would.
+    /// Kills the server, as a crash would.
     pub fn stop(&mut self) {
         self.daemon = None;
     }
@@ -65,7 +65,7 @@ impl Throwaway {
         command.arg(format!("--socket={}", self.socket().display()));
         command.arg(format!("--init-file={}/init.sql", self.folder.display()));
         let daemon = self.daemon.insert(Daemon::start(command, self.folder.join("log")));
-        // Not `eventually`: the shared server starts outside any runtime.
+        // `eventually` cannot be used, because the shared server starts outside any runtime.
         let start = Instant::now();
         while !daemon.output().contains("ready for connections") {
             assert!(start.elapsed() < Duration::from_mins(3), "{}", daemon.output());

@@ -1,4 +1,4 @@
-//! A source's URL. An option that dq would ignore is an error.
+//! Parses a source's URL. An unknown option is an error.
 
 use std::path::Path;
 use std::time::Duration;
@@ -22,7 +22,8 @@ pub struct Address {
 }
 
 impl Address {
-    /// Files are relative to `folder`. A user in the URL counts for nothing: each role has its own.
+    /// Paths are relative to `folder`. A user in the URL is ignored, because each role logs in as
+    /// its own account.
     pub fn parse(url: &str, folder: &Path) -> anyhow::Result<Self> {
         let url = Url::parse(url).context("write the URL as mysql://HOST:PORT/DATABASE")?;
         let name = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
@@ -58,7 +59,7 @@ impl Address {
     }
 }
 
-/// dq's name for a TLS mode.
+/// Translates a TLS mode, in dq's spelling or MySQL's, to dq's spelling.
 fn ssl_mode(value: &str) -> anyhow::Result<&'static str> {
     Ok(match value.to_ascii_lowercase().replace('_', "-").as_str() {
         "disable" | "disabled" => "disable",

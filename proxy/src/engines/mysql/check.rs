@@ -1,34 +1,35 @@
-//! What an operator should mend about an account and the way to it.
+//! The findings of `dq-proxy check`: what an operator should fix about an account and its
+//! connection.
 
 use std::collections::BTreeSet;
 
 use super::connector::Connector;
 use super::error::SessionError;
-use super::grants::{Grant, Grants};
+use super::grants::{AccountGrant, AccountGrants};
 use crate::engines::Finding;
 use crate::engines::shared::account::tls_finding;
 use crate::engines::shared::pool::Session;
 
-const MOST_LISTED: usize = 5;
+const MAX_LISTED: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Weakness {
     Writes,
     Files,
-    Logins,
+    ReadsPasswords,
     Administers,
 }
 
 pub async fn findings(connector: &Connector) -> Vec<Finding> {
-    let (connection, grants) = match connector.reach().await {
-        Ok(reached) => reached,
+    let (connection, grants) = match connector.connect_and_read_grants().await {
+        Ok(connected) => connected,
         Err(cause) => return vec![connector.account.login_finding(&cause, remedy(&cause))],
     };
     let address = &connector.address;
     let mut findings =
         Vec::from_iter(tls_finding(&address.host, connection.encrypted, &address.tls));
     connection.close().await;
-    if grants.are_all_powerful() {
+    if grants.make_superuser() {
         // Every other weakness follows from this one.
         findings.push(connector.account.superuser_finding());
     } else {
@@ -50,7 +51,7 @@ fn remedy(cause: &anyhow::Error) -> Option<&'static str> {
     })
 }
 
-fn weaknesses(Grants(grants): &Grants) -> Vec<Finding> {
+fn weaknesses(AccountGrants(grants): &AccountGrants) -> Vec<Finding> {
     let found: BTreeSet<_> = grants.iter().filter_map(Weakness::of).collect();
     let found = Vec::from_iter(found);
     let mut findings: Vec<_> = found.chunk_by(|a, b| a.0 == b.0).map(describe).collect();
@@ -62,12 +63,13 @@ fn weaknesses(Grants(grants): &Grants) -> Vec<Finding> {
 }
 
 impl Weakness {
-    /// With what shows it. A privilege that is not known here counts as an administrator's.
-    fn of(Grant { privilege, object }: &Grant) -> Option<(Self, &str)> {
+    /// The weakness that a grant causes, with the privilege or object to name in the warning. An
+    /// unknown privilege counts as administrative.
+    fn of(AccountGrant { privilege, object }: &AccountGrant) -> Option<(Self, &str)> {
         let first_word = privilege.split(' ').next().unwrap_or_default();
         Some(match (privilege.as_str(), first_word) {
             ("SELECT", _) if object == "*.*" || object.starts_with("`mysql`.") => {
-                (Self::Logins, object)
+                (Self::ReadsPasswords, object)
             }
             ("SELECT" | "USAGE" | "EXECUTE" | "SHOW VIEW" | "SHOW DATABASES", _) => return None,
             ("FILE", _) => (Self::Files, privilege),
@@ -80,18 +82,18 @@ impl Weakness {
     }
 }
 
-/// `found` are of one kind, and at least one.
+/// One warning for `found`, which is not empty and holds only one kind of weakness.
 fn describe(found: &[(Weakness, &str)]) -> Finding {
     let (problem, remedy) = match found[0].0 {
         Weakness::Writes => ("can write to", "REVOKE everything but SELECT, from PUBLIC too"),
         Weakness::Files => ("can read or write the server's files, through", "REVOKE FILE ON *.*"),
-        Weakness::Logins => (
+        Weakness::ReadsPasswords => (
             "can read the accounts' password hashes, through",
             "GRANT SELECT on each database instead",
         ),
         Weakness::Administers => ("has an administrator's powers, through", "REVOKE them"),
     };
-    let names: Vec<_> = found.iter().take(MOST_LISTED).map(|(_, name)| *name).collect();
-    let more = if found.len() > MOST_LISTED { " and more" } else { "" };
+    let names: Vec<_> = found.iter().take(MAX_LISTED).map(|(_, name)| *name).collect();
+    let more = if found.len() > MAX_LISTED { " and more" } else { "" };
     Finding::warning(format!("the account {problem} {}{more}", names.join(", ")), remedy)
 }

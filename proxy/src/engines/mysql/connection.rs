@@ -1,12 +1,12 @@
-//! One session's exchanges. It knows where it stands in one, so that a future which is dropped
-//! anywhere leaves it fit to be drained or killed.
+//! One connection to the server. It records the phase of the current exchange, so that the pool can
+//! drain or kill it wherever a future was dropped.
 
 use async_trait::async_trait;
 use bytes::{Buf, BytesMut};
 
 use super::error::{ServerError, SessionError};
 use super::field::{Field, read_row};
-use super::login::LoggedIn;
+use super::handshake::Authenticated;
 use super::server::{self, Server};
 use super::wire::{END, OK, Wire, malformed, take_number};
 use crate::engines::shared::pool::{Begin, Session};
@@ -25,19 +25,19 @@ pub struct Connection {
     pub encrypted: bool,
     pub server: Server,
     phase: Phase,
-    /// Those of the last result.
+    /// The columns of the last result.
     fields: Vec<Field>,
     warnings: u16,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
-    /// Just reset.
+    /// The session was reset, and has run nothing since.
     Clean,
-    /// Between exchanges.
+    /// No exchange is in progress, but the session may hold state.
     Used,
     InRows,
-    /// Anywhere else in an exchange, from where there is no way back.
+    /// An exchange is in progress outside its rows. If it is dropped there, it cannot be resumed.
     Busy,
     Lost,
 }
@@ -47,14 +47,14 @@ pub struct Transaction<'a> {
     pub row_memory: Option<&'a MemoryShare>,
 }
 
-/// What the server makes of a statement, without running it.
+/// The server's description of a statement that it has prepared but not run.
 pub struct Prepared {
     pub placeholders: Vec<Field>,
-    pub gives_rows: bool,
+    pub returns_rows: bool,
 }
 
 impl Connection {
-    pub fn new(LoggedIn { wire, encrypted, extended_types }: LoggedIn) -> Self {
+    pub fn new(Authenticated { wire, encrypted, extended_types }: Authenticated) -> Self {
         let (server, fields) = Default::default();
         Self { wire, extended_types, encrypted, server, phase: Phase::Used, fields, warnings: 0 }
     }
@@ -67,12 +67,12 @@ impl Connection {
         &self.fields
     }
 
-    /// Whether the last result came with any.
+    /// Whether the last result raised any warnings.
     pub fn has_warnings(&self) -> bool {
         self.warnings > 0
     }
 
-    /// Sends one statement, and reads up to where its rows begin.
+    /// Sends one statement, and reads its reply up to the first row.
     pub async fn start(&mut self, sql: &str) -> Result<(), SessionError> {
         let reply = self.exchange(command::QUERY, sql).await?;
         let count = take_number(&mut &*reply)?;
@@ -81,7 +81,7 @@ impl Connection {
         Ok(())
     }
 
-    /// Reads the next row into `row`. False once the statement has succeeded.
+    /// Reads the next row into `row`. Returns false once the statement has succeeded.
     pub async fn next_row(&mut self, row: &mut Row) -> Result<bool, SessionError> {
         row.clear();
         let Some((packet, reservation)) = self.next_packet().await? else { return Ok(false) };
@@ -89,7 +89,7 @@ impl Connection {
         read_row(&packet, &self.fields, row).map(|()| true)
     }
 
-    /// Runs a statement of dq's own to its end. NULL is given as empty.
+    /// Runs one of dq's own statements and returns all its rows. NULL becomes an empty string.
     pub async fn fetch<const N: usize>(
         &mut self,
         sql: &str,
@@ -107,15 +107,15 @@ impl Connection {
         self.fetch::<0>(sql).await.map(drop)
     }
 
-    /// The statement lasts until the reset.
+    /// Prepares a statement. The server keeps it until the session is reset.
     pub async fn prepare(&mut self, sql: &str) -> Result<Prepared, SessionError> {
         let mut reply = self.exchange(command::PREPARE, sql).await?;
         let (_ok, _id) = (reply.try_get_u8()?, reply.try_get_u32()?);
         let (columns, placeholders) = (reply.try_get_u16_le()?, reply.try_get_u16_le()?);
         let placeholders = self.definitions(placeholders.into()).await?;
-        let gives_rows = !self.definitions(columns.into()).await?.is_empty();
+        let returns_rows = !self.definitions(columns.into()).await?.is_empty();
         self.phase = Phase::Used;
-        Ok(Prepared { placeholders, gives_rows })
+        Ok(Prepared { placeholders, returns_rows })
     }
 
     /// Rolls back, and drops every variable, lock, setting and prepared statement.
@@ -154,7 +154,7 @@ impl Connection {
             return Ok(None);
         }
         let packet = self.receive().await?;
-        // A row can start with the same byte, and is then far longer.
+        // A row can also start with the END byte, but such a row is at least 16 MiB long.
         if let [END, low, high, _, _] = *packet {
             (self.phase, self.warnings) = (Phase::Used, u16::from_le_bytes([low, high]));
             return Ok(None);
@@ -163,8 +163,8 @@ impl Connection {
     }
 
     async fn receive(&mut self) -> Result<BytesMut, SessionError> {
-        self.wire.receive().await.inspect_err(|failure| {
-            self.phase = match failure {
+        self.wire.receive().await.inspect_err(|error| {
+            self.phase = match error {
                 SessionError::Server(_) => Phase::Used,
                 SessionError::Io(_) => Phase::Lost,
                 _ => Phase::Busy,

@@ -10,8 +10,8 @@ use tokio::time::timeout;
 use super::address::Address;
 use super::connection::Connection;
 use super::error::SessionError;
-use super::grants::Grants;
-use super::login::Login;
+use super::grants::AccountGrants;
+use super::handshake::Handshake;
 use super::server::Server;
 use crate::engines::settings::Settings;
 use crate::engines::shared::account::Account;
@@ -31,13 +31,13 @@ impl Connector {
         Self { address, account: Account::new(settings, READ_ONLY_ADVICE) }
     }
 
-    /// Logs in, with an error for the operator.
-    pub async fn reach(&self) -> anyhow::Result<(Connection, Grants)> {
+    /// Logs in and reads the account's grants. The error is for the operator, not for callers.
+    pub async fn connect_and_read_grants(&self) -> anyhow::Result<(Connection, AccountGrants)> {
         let password = self.password().await?;
         let limit = self.address.connect_timeout;
         let attempt = timeout(limit, async {
             let mut connection = self.log_in(&password).await?;
-            let grants = Grants::of(&mut connection, limit).await?;
+            let grants = AccountGrants::of(&mut connection, limit).await?;
             Ok((connection, grants))
         });
         let outcome = attempt.await.unwrap_or_else(|_| Err(anyhow!("no answer within {limit:?}")));
@@ -50,14 +50,14 @@ impl Connector {
 
     async fn log_in(&self, password: &SecretString) -> anyhow::Result<Connection> {
         let password = password.expose_secret();
-        let login = Login { address: &self.address, user: &self.account.user, password };
-        let mut connection = Connection::new(login.run().await?);
+        let handshake = Handshake { address: &self.address, user: &self.account.user, password };
+        let mut connection = Connection::new(handshake.run().await?);
         connection.server = Server::of(&mut connection).await?;
         Ok(connection)
     }
 
-    fn admit(&self, grants: &Grants) -> Result<(), Error> {
-        self.account.check_superuser(grants.are_all_powerful())
+    fn admit(&self, grants: &AccountGrants) -> Result<(), Error> {
+        self.account.check_superuser(grants.make_superuser())
     }
 }
 
@@ -69,7 +69,7 @@ impl Connect for Connector {
     }
 
     async fn connect(&self) -> Result<Connection, Error> {
-        let (connection, grants) = self.reach().await.map_err(|cause| {
+        let (connection, grants) = self.connect_and_read_grants().await.map_err(|cause| {
             let refused = matches!(cause.downcast_ref(), Some(SessionError::Server(_)));
             self.account.login_error(&cause, refused)
         })?;
@@ -81,17 +81,18 @@ impl Connect for Connector {
         session: &mut Connection,
         within: Duration,
     ) -> Option<Result<(), Error>> {
-        Some(self.admit(&Grants::of(session, within).await.ok()?))
+        Some(self.admit(&AccountGrants::of(session, within).await.ok()?))
     }
 
-    /// An account may kill its own sessions. KILL QUERY would miss one that has not yet begun.
+    /// Kills the session from a second connection, which any account may do to its own sessions.
+    /// `KILL QUERY` would miss a statement that the server has not yet started.
     async fn abandon(&self, session: Connection) -> anyhow::Result<()> {
         if !session.may_be_running() {
             return Ok(());
         }
         let mut killer = self.log_in(&self.password().await?).await?;
         let (own, target) = (&killer.server, &session.server);
-        // On another server, or after a restart, the number is someone else's.
+        // On another server, or after a restart, the session ID belongs to a different session.
         let is_same = own.identity == target.identity && own.session_id > target.session_id;
         ensure!(is_same, "another server answered");
         let killed = killer.execute(&format!("KILL CONNECTION {}", target.session_id)).await;

@@ -9,9 +9,10 @@ use crate::query::Deadline;
 
 const MAX_NEAR_BYTES: usize = 40;
 const SYNTAX: u16 = 1064;
-/// Also for one that does not exist, if the account may not call every function of the database.
-const NO_RIGHT_TO_CALL: u16 = 1370;
-const NO_RIGHT_TO_EXPLAIN: u16 = 1345;
+/// The server also sends this for a function that does not exist, unless the account may call every
+/// function of the database.
+const CALL_DENIED: u16 = 1370;
+const EXPLAIN_DENIED: u16 = 1345;
 
 pub type SessionError = error::SessionError<ServerError>;
 
@@ -44,22 +45,24 @@ impl ServerError {
         SessionError::Server(Self { number: u16::from_le_bytes(*number), sqlstate, message }.into())
     }
 
-    /// By number, since one SQLSTATE covers both bad syntax and missing rights.
+    /// Classifies the error by its number, because one SQLSTATE covers both bad syntax and missing
+    /// privileges.
     fn code(&self) -> ErrorCode {
         match self.number {
             SYNTAX | 1149 => ErrorCode::SyntaxError,
-            1044 | 1045 | 1142 | 1143 | 1227 | NO_RIGHT_TO_EXPLAIN => ErrorCode::PermissionDenied,
-            // A read-only transaction, a read-only server, a statement that cannot be prepared.
+            1044 | 1045 | 1142 | 1143 | 1227 | EXPLAIN_DENIED => ErrorCode::PermissionDenied,
+            // A write in a read-only transaction or on a read-only server, or a statement that
+            // cannot be prepared.
             1792 | 1290 | 1295 => ErrorCode::NotReadOnly,
-            // MariaDB's, and MySQL's.
+            // The statement timeouts of MariaDB and of MySQL.
             1969 | 3024 => ErrorCode::Timeout,
-            // `max_join_size`
+            // The query exceeds `max_join_size`.
             1104 => ErrorCode::TooCostly,
-            // Sort memory, a temporary table, a packet, the stack.
+            // The query overflows sort memory, a temporary table, a packet or the stack.
             1038 | 1114 | 1153 | 1436 => ErrorCode::TooLarge,
-            // Disk, memory, connections, quotas, prepared statements.
+            // The server is out of disk, memory, connections, quota or prepared statements.
             1021 | 1037 | 1040 | 1041 | 1203 | 1226 | 1461 => ErrorCode::Unavailable,
-            // A shutdown, a lock, a deadlock, a changed table, an administrator's KILL.
+            // A shutdown, a lock timeout, a deadlock, a changed table, or an administrator's KILL.
             1053 | 1205 | 1213 | 1412 | 1615 | 1317 | 1927 => ErrorCode::Unavailable,
             _ if self.sqlstate.as_ref().is_some_and(|it| it.starts_with("08")) => {
                 ErrorCode::Unavailable
@@ -73,13 +76,13 @@ impl ServerError {
         match (error.code, self.number) {
             (ErrorCode::Unavailable, _) => unavailable(&self.message),
             (_, SYNTAX) => self.syntax_error(sql).unwrap_or(error),
-            (_, NO_RIGHT_TO_CALL) => match self.message.rsplit('\'').nth(1) {
+            (_, CALL_DENIED) => match self.message.rsplit('\'').nth(1) {
                 Some(name) => error.code.because(format!(
                     "function {name} does not exist, or this role may not call it"
                 )),
                 None => error,
             },
-            (_, NO_RIGHT_TO_EXPLAIN) => {
+            (_, EXPLAIN_DENIED) => {
                 error.with_hint("the plan of a view needs SHOW VIEW, and SELECT on its tables")
             }
             (ErrorCode::PermissionDenied, _) => error.with_hint(SEE_SCHEMA),
@@ -87,7 +90,8 @@ impl ServerError {
         }
     }
 
-    /// The server gives no position, but ends with `near 'the next 80 characters' at line 2`.
+    /// Finds the position of a syntax error. The server gives none, but its message ends with `near
+    /// 'the next 80 characters' at line 2`.
     fn syntax_error(&self, sql: &str) -> Option<Error> {
         let (near, line) = self.message.split_once(" near '")?.1.rsplit_once("' at line ")?;
         let text = sql.trim_end_matches(|it: char| it == ';' || it.is_ascii_whitespace());
@@ -98,11 +102,11 @@ impl ServerError {
         }
         let lines_before = line.parse::<usize>().ok()?.saturating_sub(1);
         let line_start = text.split_inclusive('\n').take(lines_before).map(str::len).sum();
-        // A message shows an emoji as `?`, and MariaDB marks its cut.
-        let sure = near.trim_end_matches("...").split_inclusive('?').next()?;
+        // The message shows an emoji as `?`, and MariaDB ends a shortened quote with `...`.
+        let exact_part = near.trim_end_matches("...").split_inclusive('?').next()?;
         let find = |part| Some(line_start + text.get(line_start..)?.find(part)?);
-        let at = text.strip_suffix(near).map(str::len).or_else(|| find(sure));
-        let at = at.or_else(|| find(sure.strip_suffix('?').filter(|it| !it.is_empty())?));
+        let at = text.strip_suffix(near).map(str::len).or_else(|| find(exact_part));
+        let at = at.or_else(|| find(exact_part.strip_suffix('?').filter(|it| !it.is_empty())?));
         let shown = shorten(near.lines().next()?, MAX_NEAR_BYTES);
         let error = ErrorCode::SyntaxError.because(format!("syntax error at `{shown}`"));
         Some(match at {

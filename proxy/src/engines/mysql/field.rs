@@ -5,7 +5,7 @@ use dq_api::limits::MAX_ROW_BYTES;
 use dq_api::query::LogicalType;
 
 use super::error::SessionError;
-use super::wire::take_counted;
+use super::wire::take_length_prefixed;
 use crate::query::{Column, Row};
 
 const NULL: &[u8] = &[0xFB];
@@ -20,16 +20,17 @@ mod flag {
 
 pub struct Field {
     pub column: Column,
-    form: Form,
+    encoding: Encoding,
 }
 
 /// How the server sends a value.
 #[derive(Clone, Copy, PartialEq)]
-enum Form {
+enum Encoding {
     Text,
     Integer,
     Bytes,
-    /// MariaDB sends computed bits as a number, and those of a column as this many bytes.
+    /// MariaDB sends a computed BIT value as a decimal number. dq prints it as this many bytes, to
+    /// match a BIT column.
     BitsAsNumber(usize),
 }
 
@@ -37,59 +38,61 @@ impl Field {
     pub fn read(mut packet: &[u8], extended_types: bool) -> Result<Self, SessionError> {
         let packet = &mut packet;
         for _catalog_database_table_and_its_alias in 0..4 {
-            take_counted(packet)?;
+            take_length_prefixed(packet)?;
         }
-        let name = String::from_utf8_lossy(take_counted(packet)?).into_owned();
-        let _name_in_the_table = take_counted(packet)?;
-        let extension = if extended_types { take_counted(packet)? } else { &[] };
+        let name = String::from_utf8_lossy(take_length_prefixed(packet)?).into_owned();
+        let _name_in_the_table = take_length_prefixed(packet)?;
+        let extension = if extended_types { take_length_prefixed(packet)? } else { &[] };
         let (_rest_length, charset) = (packet.try_get_u8()?, packet.try_get_u16_le()?);
         let (width, code) = (packet.try_get_u32_le()?, packet.try_get_u8()?);
         let (flags, decimals) = (packet.try_get_u16_le()?, packet.try_get_u8()?);
-        let (mut type_name, form) = match type_of(code, charset == BINARY_CHARSET) {
-            _ if flags & flag::ENUM != 0 => ("enum".to_owned(), Form::Text),
-            _ if flags & flag::SET != 0 => ("set".to_owned(), Form::Text),
+        let (mut type_name, encoding) = match type_of(code, charset == BINARY_CHARSET) {
+            _ if flags & flag::ENUM != 0 => ("enum".to_owned(), Encoding::Text),
+            _ if flags & flag::SET != 0 => ("set".to_owned(), Encoding::Text),
             ("bit", _) if flags & flag::BINARY != 0 && extended_types => {
-                ("bit".to_owned(), Form::BitsAsNumber(width.min(64).div_ceil(8) as usize))
+                ("bit".to_owned(), Encoding::BitsAsNumber(width.min(64).div_ceil(8) as usize))
             }
-            (name, Form::Integer) if flags & flag::UNSIGNED != 0 => {
-                (format!("{name} unsigned"), Form::Integer)
+            (name, Encoding::Integer) if flags & flag::UNSIGNED != 0 => {
+                (format!("{name} unsigned"), Encoding::Integer)
             }
-            (name, form) => (name.to_owned(), form),
+            (name, encoding) => (name.to_owned(), encoding),
         };
-        // MariaDB's own name for the type, such as `uuid`, or for its format, which is `json`.
+        // MariaDB adds its own name for the type, such as `uuid`, or for its format, such as
+        // `json`.
         if let [_kind, named @ ..] = extension {
-            type_name = String::from_utf8_lossy(take_counted(&mut &*named)?).into_owned();
+            type_name = String::from_utf8_lossy(take_length_prefixed(&mut &*named)?).into_owned();
         }
         let logical_type = logical_type(&type_name, flags & flag::UNSIGNED == 0, width, decimals);
-        Ok(Self { column: Column { name, type_name, logical_type }, form })
+        Ok(Self { column: Column { name, type_name, logical_type }, encoding })
     }
 
     pub fn is_integer(&self) -> bool {
-        self.form == Form::Integer
+        self.encoding == Encoding::Integer
     }
 }
 
-fn type_of(code: u8, is_binary: bool) -> (&'static str, Form) {
-    let either = |text, bytes| if is_binary { (bytes, Form::Bytes) } else { (text, Form::Text) };
+fn type_of(code: u8, is_binary: bool) -> (&'static str, Encoding) {
+    let either =
+        |text, bytes| if is_binary { (bytes, Encoding::Bytes) } else { (text, Encoding::Text) };
     match code {
-        1 => ("tinyint", Form::Integer),
-        2 => ("smallint", Form::Integer),
-        9 => ("mediumint", Form::Integer),
-        3 => ("int", Form::Integer),
-        8 => ("bigint", Form::Integer),
-        0 | 246 => ("decimal", Form::Text),
-        4 => ("float", Form::Text),
-        5 => ("double", Form::Text),
-        6 => ("null", Form::Text),
-        7 => ("timestamp", Form::Text),
-        10 | 14 => ("date", Form::Text),
-        11 => ("time", Form::Text),
-        12 => ("datetime", Form::Text),
-        13 => ("year", Form::Text),
-        245 => ("json", Form::Text),
-        16 => ("bit", Form::Bytes),
-        242 => ("vector", Form::Bytes),
-        255 => ("geometry", Form::Bytes),
+        1 => ("tinyint", Encoding::Integer),
+        2 => ("smallint", Encoding::Integer),
+        9 => ("mediumint", Encoding::Integer),
+        3 => ("int", Encoding::Integer),
+        8 => ("bigint", Encoding::Integer),
+        0 | 246 => ("decimal", Encoding::Text),
+        4 => ("float", Encoding::Text),
+        5 => ("double", Encoding::Text),
+        6 => ("null", Encoding::Text),
+        7 => ("timestamp", Encoding::Text),
+        10 | 14 => ("date", Encoding::Text),
+        11 => ("time", Encoding::Text),
+        12 => ("datetime", Encoding::Text),
+        13 => ("year", Encoding::Text),
+        245 => ("json", Encoding::Text),
+        16 => ("bit", Encoding::Bytes),
+        242 => ("vector", Encoding::Bytes),
+        255 => ("geometry", Encoding::Bytes),
         15 | 253 => either("varchar", "varbinary"),
         254 => either("char", "binary"),
         249..=252 => either("text", "blob"),
@@ -131,15 +134,15 @@ pub fn read_row(mut packet: &[u8], fields: &[Field], row: &mut Row) -> Result<()
             row.push(None);
             continue;
         }
-        let cell = take_counted(&mut packet)?;
-        let text = if field.form == Form::Bytes { None } else { str::from_utf8(cell).ok() };
+        let cell = take_length_prefixed(&mut packet)?;
+        let text = if field.encoding == Encoding::Bytes { None } else { str::from_utf8(cell).ok() };
         let length = if text.is_some() { cell.len() } else { 2 * cell.len() };
         if row.size() + length > MAX_ROW_BYTES {
             return Err(SessionError::row_too_large());
         }
         let hex = || format!("0x{}", hex::encode_upper(cell));
-        match (field.form, text) {
-            (Form::BitsAsNumber(bytes), Some(text)) => {
+        match (field.encoding, text) {
+            (Encoding::BitsAsNumber(bytes), Some(text)) => {
                 let padded = |number: u64| format!("0x{number:0digits$X}", digits = 2 * bytes);
                 row.push(Some(&text.parse().map_or_else(|_| hex(), padded)));
             }

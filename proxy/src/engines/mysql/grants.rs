@@ -1,4 +1,5 @@
-//! What an account may do. `SHOW GRANTS` is the one place that counts its active roles too.
+//! Reads an account's privileges from `SHOW GRANTS`, the only source that includes those of its
+//! active roles.
 
 use std::time::Duration;
 
@@ -8,48 +9,50 @@ use super::server::begin;
 use crate::engines::mysql::guard::lexemes;
 use crate::sql::Kind;
 
-/// On `*.*`, each of these leads to every other privilege, or past a read-only server.
-const ALL_POWERFUL: &[&str] = &["ALL PRIVILEGES", "SUPER", "CREATE USER"];
+/// On `*.*`, each of these lets an account obtain every other privilege, or write to a read-only
+/// server.
+const SUPERUSER_PRIVILEGES: &[&str] = &["ALL PRIVILEGES", "SUPER", "CREATE USER"];
 
-pub struct Grant {
+pub struct AccountGrant {
     pub privilege: String,
-    /// Such as `*.*`, or a table with its database, in backticks.
+    /// What the privilege applies to: `*.*`, or a database and table in backticks.
     pub object: String,
 }
 
-pub struct Grants(pub Vec<Grant>);
+pub struct AccountGrants(pub Vec<AccountGrant>);
 
-impl Grants {
-    /// Leaves the connection clean.
+impl AccountGrants {
+    /// Reads the grants of the connection's account, and then resets the connection.
     pub async fn of(connection: &mut Connection, timeout: Duration) -> Result<Self, SessionError> {
         begin(connection, timeout).await?;
-        // MariaDB's lines hold the password's hash, so they are never shown.
+        // On MariaDB these lines hold the password's hash, so they must never be shown.
         let lines = connection.fetch("SHOW GRANTS").await?;
         connection.reset().await?;
         Ok(Self(lines.iter().flat_map(|[line]| read(line)).collect()))
     }
 
-    pub fn are_all_powerful(&self) -> bool {
-        self.0.iter().any(|it| it.object == "*.*" && ALL_POWERFUL.contains(&&*it.privilege))
+    pub fn make_superuser(&self) -> bool {
+        self.0.iter().any(|it| it.object == "*.*" && SUPERUSER_PRIVILEGES.contains(&&*it.privilege))
     }
 }
 
-/// Reads `GRANT SELECT (a, b), INSERT ON shop.orders TO …`. The grant of a role has no ON.
-fn read(line: &str) -> Vec<Grant> {
+/// Parses a line such as `GRANT SELECT (a, b), INSERT ON shop.orders TO …`. A line that grants a
+/// role has no ON, and yields nothing.
+fn read(line: &str) -> Vec<AccountGrant> {
     let all = lexemes(line);
     let place = |word| all.iter().position(|lexeme| lexeme.is(word));
     let Some((on, to)) = place("ON").zip(place("TO")).filter(|(on, to)| 0 < *on && on < to) else {
         return Vec::new();
     };
     let object = line[all[on].end()..all[to].at].trim();
-    // Columns are in backticks, so they are not words.
+    // Column names are in backticks, so keeping only the words drops them.
     let privileges = all[1..on].split(|lexeme| lexeme.is(",")).map(|privilege| {
         let words = privilege.iter().filter(|lexeme| lexeme.kind == Kind::Word);
         words.map(|word| word.text).collect::<Vec<_>>().join(" ")
     });
-    let passes_on = all[to..].iter().any(|it| it.is("GRANT")).then(|| "GRANT OPTION".into());
-    let privileges = privileges.chain(passes_on).filter(|privilege| !privilege.is_empty());
-    privileges.map(|privilege| Grant { privilege, object: object.into() }).collect()
+    let grant_option = all[to..].iter().any(|it| it.is("GRANT")).then(|| "GRANT OPTION".into());
+    let privileges = privileges.chain(grant_option).filter(|privilege| !privilege.is_empty());
+    privileges.map(|privilege| AccountGrant { privilege, object: object.into() }).collect()
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@
 //! text hold several statements.
 
 mod address;
+mod auth_plugin;
 mod check;
 mod connection;
 mod connector;
@@ -13,9 +14,8 @@ mod error;
 mod field;
 mod grants;
 mod guard;
+mod handshake;
 mod hints;
-mod login;
-mod password;
 mod plan;
 mod relations;
 mod rows;
@@ -90,14 +90,14 @@ fn open(settings: &Settings) -> Result<Box<dyn Engine>, SettingError> {
 impl Engine for MySql {
     async fn vet(&self, sql: &str, deadline: Deadline) -> Result<ReadQuery, Refusal> {
         let database = self.database().map(String::from);
-        let read = move |sql: &str| guard::read(sql, database.as_deref());
-        let reading = sql::parse_on_thread(sql, read).await?;
-        if !reading.may_call_functions() {
-            return reading.judge(sql, &Functions::default());
+        let parse = move |sql: &str| guard::parse(sql, database.as_deref());
+        let parsed = sql::parse_on_thread(sql, parse).await?;
+        if !parsed.may_call_functions() {
+            return parsed.check_calls(sql, &Functions::default());
         }
         match self.functions(deadline).await {
-            Ok(functions) => reading.judge(sql, &functions),
-            Err(error) => Err(reading.refuse(error)),
+            Ok(functions) => parsed.check_calls(sql, &functions),
+            Err(error) => Err(parsed.refuse(error)),
         }
     }
 
@@ -113,8 +113,8 @@ impl Engine for MySql {
 
     async fn explain(&self, job: Job<'_>, statement: Statement<'_>) -> Result<Plan, Error> {
         let mut lease = self.begin(job).await?;
-        let verb = plan::verb(lease.server.is_mariadb);
-        statement::start(&mut lease, job, verb, statement).await?;
+        let prefix = plan::prefix(lease.server.is_mariadb);
+        statement::start(&mut lease, job, prefix, statement).await?;
         plan::read(Rows::new(lease, job.deadline)).await
     }
 
@@ -136,7 +136,8 @@ impl MySql {
         self.pool.connector.address.database.as_deref()
     }
 
-    /// A connection in a read-only transaction. The server stops its statements at the deadline.
+    /// Borrows a connection and starts a read-only transaction on it. The server stops its
+    /// statements at the deadline.
     async fn begin(&self, job: Job<'_>) -> Result<Lease, Error> {
         let transaction = Transaction { deadline: job.deadline, row_memory: Some(job.row_memory) };
         let begun = self.pool.begin(&transaction, job.deadline).await;
@@ -154,7 +155,7 @@ impl MySql {
             lease.drain(0).await;
             Ok::<_, error::SessionError>(Functions {
                 database: self.database().map(String::from),
-                vouched: self.allow_functions.clone(),
+                allowed: self.allow_functions.clone(),
                 stored: stored.into_iter().flatten().collect(),
             })
         });

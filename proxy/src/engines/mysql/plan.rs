@@ -1,4 +1,4 @@
-//! The planner's view of a query, in few lines.
+//! Turns the output of EXPLAIN into a few short lines.
 
 use dq_api::Error;
 
@@ -6,8 +6,9 @@ use super::rows::Rows;
 use crate::engines::shared::plan::Plan;
 use crate::query::{Row, RowSource};
 
-/// MariaDB gives a table, and MySQL a tree in one cell.
-pub fn verb(is_mariadb: bool) -> &'static str {
+/// The text that goes before the query. MariaDB replies with a table, and MySQL with a tree in one
+/// cell.
+pub fn prefix(is_mariadb: bool) -> &'static str {
     if is_mariadb { "EXPLAIN " } else { "EXPLAIN FORMAT=TREE " }
 }
 
@@ -16,8 +17,12 @@ pub async fn read(mut rows: Rows) -> Result<Plan, Error> {
     let (mut plan, mut row) = (Plan::default(), Row::default());
     while rows.read(&mut row).await? {
         match names.len() {
-            1 => row.cells().flatten().flat_map(str::lines).for_each(|it| branch(it, &mut plan)),
-            _ => plan.push(0, &step(&names, &row), ""),
+            1 => row
+                .cells()
+                .flatten()
+                .flat_map(str::lines)
+                .for_each(|it| push_tree_line(it, &mut plan)),
+            _ => plan.push(0, &format_table_row(&names, &row), ""),
         }
         row.clear();
     }
@@ -25,13 +30,13 @@ pub async fn read(mut rows: Rows) -> Result<Plan, Error> {
 }
 
 /// Adds a line of MySQL's tree, with half of the server's indent.
-fn branch(line: &str, plan: &mut Plan) {
+fn push_tree_line(line: &str, plan: &mut Plan) {
     let text = line.trim_start();
     plan.push((line.len() - text.len()) / 2, &text.replacen("  (cost=", " (cost=", 1), "");
 }
 
-/// Such as `1 SIMPLE orders: full scan (rows=5) Using where`.
-fn step(names: &[String], row: &Row) -> String {
+/// Formats a row of MariaDB's table, as in `1 SIMPLE orders: full scan (rows=5) Using where`.
+fn format_table_row(names: &[String], row: &Row) -> String {
     let cell = |wanted: &str| {
         let found = names.iter().zip(row.cells()).find(|(name, _)| *name == wanted);
         found.and_then(|(_, cell)| cell).filter(|cell| !cell.is_empty())

@@ -1,5 +1,6 @@
-//! What an account may read. `information_schema` also lists what it may only write, so a column
-//! counts only with the SELECT privilege, and a table or key only with such columns.
+//! Reads the tables that an account may read. `information_schema` also lists what it may only
+//! write, so a column is kept only if it has the SELECT privilege, and a table or key only if it
+//! has such columns.
 
 use std::collections::BTreeMap;
 
@@ -8,10 +9,10 @@ use dq_api::schema::{ForeignKey, Index, Table, TableColumn, TableKind};
 
 use super::connection::Connection;
 use super::error::SessionError;
-use crate::engines::mysql::guard::{lexemes, spell};
+use crate::engines::mysql::guard::{lexemes, quote_name};
 use crate::sql::Kind;
 
-const USERS_OWN: &str =
+const NOT_SYSTEM_DATABASE: &str =
     "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')";
 const TABLES: &str = "SELECT table_schema, table_name, table_type, create_options, table_rows,
     table_comment FROM information_schema.tables WHERE table_type <> 'SEQUENCE' AND";
@@ -23,14 +24,15 @@ const FOREIGN_KEYS: &str = "SELECT table_schema, table_name, constraint_name, co
     referenced_table_schema, referenced_table_name, referenced_column_name
     FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL AND";
 
-/// By database and name. They are joined here, since the server would ignore letter case.
+/// The tables, by database and name. dq joins the rows itself, because a join in the server would
+/// ignore letter case.
 type Tables = BTreeMap<(String, String), Table>;
 
 pub async fn read(
     connection: &mut Connection,
     home: Option<&str>,
 ) -> Result<Vec<Table>, SessionError> {
-    let query = |select, order| format!("{select} {USERS_OWN} ORDER BY {order}");
+    let query = |select, order| format!("{select} {NOT_SYSTEM_DATABASE} ORDER BY {order}");
     let mut tables = Tables::new();
     for row in connection.fetch(&query(TABLES, "1")).await? {
         let [database, name, ..]: &[String; 6] = &row;
@@ -40,7 +42,7 @@ pub async fn read(
         let [database, table, name, type_name, nullable, comment] = row;
         let Some(table) = tables.get_mut(&(database, table)) else { continue };
         table.columns.push(TableColumn {
-            name: spell(&name),
+            name: quote_name(&name),
             values: enum_values(&type_name),
             type_name,
             nullable: nullable == "YES",
@@ -59,9 +61,10 @@ pub async fn read(
 
 fn table([database, name, kind, options, rows, comment]: [String; 6], home: Option<&str>) -> Table {
     let is_view = kind == "VIEW";
-    let qualifier = if home == Some(&database) { String::new() } else { spell(&database) + "." };
+    let qualifier =
+        if home == Some(&database) { String::new() } else { quote_name(&database) + "." };
     Table {
-        name: qualifier + &spell(&name),
+        name: qualifier + &quote_name(&name),
         full_name: TableName { schema: Some(database), name },
         kind: match options.contains("partitioned") {
             _ if is_view => TableKind::View,
@@ -70,7 +73,7 @@ fn table([database, name, kind, options, rows, comment]: [String; 6], home: Opti
         },
         // InnoDB also says 0 when it has not counted yet.
         rows: rows.parse().ok().filter(|rows| *rows > 0),
-        // A view's is the word VIEW.
+        // The server gives every view the comment VIEW.
         comment: Some(comment).filter(|comment| !comment.is_empty() && !is_view),
         columns: Vec::new(),
         primary_key: Vec::new(),
@@ -92,7 +95,7 @@ fn by_key<const N: usize>(rows: Vec<[String; N]>) -> impl Iterator<Item = Vec<[S
 /// The columns as a query spells them, if the account may read them all.
 fn readable<'a>(table: &Table, names: impl Iterator<Item = &'a String>) -> Option<Vec<String>> {
     let find = |name: &String| {
-        let name = spell(name).to_lowercase();
+        let name = quote_name(name).to_lowercase();
         Some(table.columns.iter().find(|column| column.name.to_lowercase() == name)?.name.clone())
     };
     names.map(find).collect()
@@ -120,7 +123,7 @@ fn add_foreign_key(tables: &mut Tables, parts: &[[String; 7]]) -> Option<()> {
     Some(())
 }
 
-/// Of a type such as `enum('a','it''s')`.
+/// The values of a type such as `enum('a','it''s')`. Other types have none.
 fn enum_values(type_name: &str) -> Vec<String> {
     if !type_name.starts_with("enum(") {
         return Vec::new();

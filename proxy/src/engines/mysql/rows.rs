@@ -1,4 +1,4 @@
-//! A running query.
+//! The rows of a running query.
 
 use async_trait::async_trait;
 use dq_api::{Error, ErrorCode};
@@ -8,9 +8,10 @@ use super::error::{self, SessionError};
 use crate::engines::shared::pool::Session;
 use crate::query::{Column, Deadline, Row, RowSource};
 
-/// The server cuts a result at some of its limits, or makes it NULL, and only warns: GROUP_CONCAT's
-/// length, `max_allowed_packet`, and the rows examined or steps of recursion.
-const CUTS: [&str; 3] = ["1260", "1301", "1931"];
+/// The warnings with which the server reports that it cut a result short or replaced a value with
+/// NULL. They are for GROUP_CONCAT's length, `max_allowed_packet`, and the limits on examined rows
+/// and recursion.
+const TRUNCATION_WARNINGS: [&str; 3] = ["1260", "1301", "1931"];
 
 pub struct Rows {
     lease: Lease,
@@ -45,10 +46,11 @@ impl RowSource for Rows {
     }
 }
 
-/// Gives the server's warning of a cut, if there is one.
+/// Resets the session. Returns the server's warning about a cut result, if there is one.
 async fn finish(lease: &mut Lease) -> Result<Option<String>, SessionError> {
     let warnings = if lease.has_warnings() { lease.fetch("SHOW WARNINGS").await? } else { vec![] };
     lease.drain(0).await;
-    let cut = warnings.into_iter().find(|[_level, code, _]| CUTS.contains(&code.as_str()));
+    let cut =
+        warnings.into_iter().find(|[_level, code, _]| TRUNCATION_WARNINGS.contains(&code.as_str()));
     Ok(cut.map(|[.., message]| message))
 }

@@ -8,10 +8,10 @@ use super::connection::Connection;
 use super::error::SessionError;
 use super::wire::malformed;
 
-const FACTS: &str =
+const SERVER_FACTS: &str =
     "SELECT CONNECTION_ID(), @@version, @@sql_mode, @@server_id, @@hostname, @@port";
-/// Only these are kept of the server's `sql_mode`. Others, such as ANSI_QUOTES, change how a
-/// statement is read.
+/// The only modes that dq keeps from the server's `sql_mode`. Others, such as ANSI_QUOTES, would
+/// make the server parse a statement differently from the guard.
 #[rustfmt::skip]
 const HARMLESS_MODES: &[&str] = &[
     "ALLOW_INVALID_DATES", "ERROR_FOR_DIVISION_BY_ZERO", "NO_UNSIGNED_SUBTRACTION", "NO_ZERO_DATE",
@@ -19,20 +19,21 @@ const HARMLESS_MODES: &[&str] = &[
     "REAL_AS_FLOAT", "STRICT_ALL_TABLES", "STRICT_TRANS_TABLES", "TIME_ROUND_FRACTIONAL",
     "TIME_TRUNCATE_FRACTIONAL",
 ];
-/// For the session too, since DDL ends a transaction and would then run outside it. Under
-/// SERIALIZABLE a plain read takes locks.
+/// The session is read-only as well as the transaction, because DDL ends a transaction and would
+/// then run outside it. The isolation level is set because a plain read takes locks under
+/// SERIALIZABLE.
 const READ_ONLY: [&str; 2] = [
     "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
     "START TRANSACTION READ ONLY",
 ];
-/// The most that both servers take.
-const LONGEST_TIMEOUT: Duration = Duration::from_hours(24 * 24);
+/// The longest statement timeout that both servers accept.
+const MAX_TIMEOUT: Duration = Duration::from_hours(24 * 24);
 
 #[derive(Debug, Default)]
 pub struct Server {
     pub is_mariadb: bool,
     pub session_id: u64,
-    /// Tells apart the servers behind one address.
+    /// The server's ID, host name and port, which tell apart the servers behind one address.
     pub identity: [String; 3],
     sql_mode: String,
 }
@@ -40,17 +41,18 @@ pub struct Server {
 impl Server {
     pub async fn of(connection: &mut Connection) -> Result<Self, SessionError> {
         let [id, version, modes, identity @ ..] =
-            connection.fetch::<6>(FACTS).await?.pop().ok_or_else(malformed)?;
+            connection.fetch::<6>(SERVER_FACTS).await?.pop().ok_or_else(malformed)?;
         let kept = modes.split(',').filter(|mode| HARMLESS_MODES.contains(mode));
-        // Never empty, which one mode would read as NULL.
+        // The list is never empty, because the mode EMPTY_STRING_IS_NULL would read '' as NULL.
         let sql_mode = kept.chain(["NO_ENGINE_SUBSTITUTION"]).collect::<Vec<_>>().join(",");
         let session_id = id.parse().map_err(|_| malformed())?;
         Ok(Self { is_mariadb: version.contains("MariaDB"), session_id, identity, sql_mode })
     }
 
-    /// The limits that would cut a result without an error are lifted: dq's own stand for them.
+    /// The SET statement that precedes each query. It lifts the server's limits that would cut a
+    /// result without an error, because dq applies limits of its own.
     fn settings(&self, timeout: Duration) -> String {
-        let timeout = timeout.clamp(Duration::from_millis(1), LONGEST_TIMEOUT);
+        let timeout = timeout.clamp(Duration::from_millis(1), MAX_TIMEOUT);
         let (time_limit, depth) = if self.is_mariadb {
             (
                 format!("max_statement_time = {:.3}", timeout.as_secs_f64()),

@@ -8,28 +8,30 @@ use super::error;
 use super::field::Field;
 use crate::query::{Job, Statement};
 
-/// Reads up to where the rows begin. `verb` goes before the caller's text.
+/// Sends the statement, with `prefix` before it, and reads the reply up to the first row.
 pub async fn start(
     connection: &mut Connection,
     job: Job<'_>,
-    verb: &str,
+    prefix: &str,
     statement: Statement<'_>,
 ) -> Result<(), Error> {
     let Statement { sql, params } = statement;
     let failed = |cause| error::for_caller(cause, sql, job.deadline);
     let prepared = connection.prepare(sql).await.map_err(failed)?;
-    // A read-only transaction lets through SET, USE, KILL and INTO OUTFILE. None of them has rows.
-    if !prepared.gives_rows {
+    // A read-only transaction allows SET, USE, KILL and INTO OUTFILE, but none of them returns
+    // rows.
+    if !prepared.returns_rows {
         return Err(ErrorCode::NotReadOnly.because("the database does not take this for a query"));
     }
     statement.expect_params(prepared.placeholders.len(), "give one --param for each `?`")?;
     // The comment joins the database's log to dq's.
     let comment = format!("/* dq query={} */", job.query_id);
-    let text = format!("{comment} {verb}{sql}");
+    let text = format!("{comment} {prefix}{sql}");
     if params.is_empty() {
         return connection.start(&text).await.map_err(failed);
     }
-    // The protocol's own parameters give binary values, and EXECUTE the text that the server prints.
+    // The protocol's prepared statements return binary values. SQL's EXECUTE returns the same text
+    // as a query without parameters.
     let names: Vec<_> = (1..=params.len()).map(|number| format!("@dq{number}")).collect();
     let values =
         params.iter().zip(&prepared.placeholders).map(|(value, place)| literal(value, place));
@@ -45,14 +47,14 @@ pub async fn start(
 
 fn literal(value: &Cell, place: &Field) -> String {
     let Some(text) = value else { return "NULL".into() };
-    // MySQL takes no text for `LIMIT ?` and its like.
+    // MySQL refuses text for `LIMIT ?` and similar placeholders.
     match text.parse::<u64>() {
         Ok(number) if place.is_integer() => number.to_string(),
         _ => text_literal(text),
     }
 }
 
-/// In hex, so that nothing in it needs an escape.
+/// A string literal in hex, so that nothing in it needs escaping.
 fn text_literal(text: &str) -> String {
     format!("_utf8mb4 X'{}'", hex::encode(text))
 }

@@ -30,9 +30,9 @@ pub struct Wire {
     buffer: BytesMut,
     /// The number of the next frame in this exchange.
     sequence: u8,
-    /// It holds the reservation of the large packet that is being read, or was just returned.
+    /// Holds the reservation for the large packet that is being read, or that was just returned.
     pub row_memory: RowMemory,
-    /// All the bytes read so far.
+    /// The number of bytes read so far.
     pub received: usize,
 }
 
@@ -47,7 +47,8 @@ impl Wire {
         }
     }
 
-    /// What was read ahead is dropped: it must not pass for encrypted.
+    /// Starts TLS. Buffered input is dropped, so that bytes which arrived in plaintext are never
+    /// treated as encrypted.
     pub async fn encrypt(self, tls: TlsConnector, name: ServerName<'static>) -> io::Result<Self> {
         let stream = Box::new(tls.connect(name, self.stream).await?);
         Ok(Self { sequence: self.sequence, ..Self::new(stream) })
@@ -83,7 +84,8 @@ impl Wire {
         }
     }
 
-    /// An idle connection hears nothing until the server ends it.
+    /// Whether nothing has arrived. The server sends nothing on an idle connection until it closes
+    /// it.
     pub fn is_quiet(&mut self) -> bool {
         self.receive().now_or_never().is_none()
     }
@@ -150,8 +152,8 @@ pub fn take_number(packet: &mut &[u8]) -> Result<usize, SessionError> {
     packet.try_get_uint_le(width)?.try_into().map_err(|_| malformed())
 }
 
-/// Takes bytes that follow their length.
-pub fn take_counted<'a>(packet: &mut &'a [u8]) -> Result<&'a [u8], SessionError> {
+/// Takes a byte string that is prefixed with its length.
+pub fn take_length_prefixed<'a>(packet: &mut &'a [u8]) -> Result<&'a [u8], SessionError> {
     let length = take_number(packet)?;
     packet.split_off(..length).ok_or_else(malformed)
 }

@@ -1,7 +1,7 @@
 //! Which functions a query may call: the built-in ones that only compute, and `allow_functions`.
 //!
-//! What a stored function declares about itself is not checked by the server, and a loadable
-//! function is not even listed to an account that may call it. So an unknown name is refused.
+//! The server does not check what a stored function declares about itself, and does not even list a
+//! loadable function to an account that may call it. So an unknown name is refused.
 
 use std::collections::HashSet;
 
@@ -11,9 +11,9 @@ use dq_api::{Error, ErrorCode, TableName};
 use super::words::{BUILT_IN, SYNTAX, may_be_same};
 use crate::sql::{Lexeme, Objection, Reading};
 
-/// Refused even if the operator lists them.
+/// Functions that are refused even if the operator lists them, each group with the reason.
 #[rustfmt::skip]
-const NEVER: &[(&str, &[&str])] = &[
+const ALWAYS_REFUSED: &[(&str, &[&str])] = &[
     ("only waits or burns time", &[
         "sleep", "benchmark", "master_pos_wait", "source_pos_wait", "master_gtid_wait",
         "wait_for_executed_gtid_set", "wait_until_sql_thread_after_gtids", "wsrep_sync_wait_upto_gtid",
@@ -23,29 +23,30 @@ const NEVER: &[(&str, &[&str])] = &[
     ("uses a sequence", &["nextval", "lastval", "setval"]),
     ("passes a value from one statement to the next", &["last_insert_id", "found_rows"]),
 ];
-const LONGEST_NAME: usize = 200;
+const MAX_NAME_BYTES: usize = 200;
 
-/// Anything that is written as a call, `IN (…)` too: a stored function can have any name.
+/// Anything that is written like a call. That includes `IN (…)`, because a stored function can have
+/// any name.
 #[derive(Debug)]
 pub struct Call {
     database: Option<String>,
-    /// In lower case.
+    /// The function's name, in lower case.
     name: String,
     pub at: usize,
 }
 
-/// What the source says about functions.
+/// What the configuration and the database say about a source's functions.
 #[derive(Debug, Default)]
 pub struct Functions {
     /// The URL's database, where a name without one is looked up.
     pub database: Option<String>,
     /// The source's `allow_functions`.
-    pub vouched: Vec<TableName>,
+    pub allowed: Vec<TableName>,
     /// The names of the stored functions in `database` that the account may call.
     pub stored: Vec<String>,
 }
 
-/// The first of each different call.
+/// Finds the first call of each distinct function.
 pub fn find(lexemes: &[Lexeme], reading: &Reading) -> Result<Vec<Call>, Objection> {
     let (mut calls, mut seen) = (Vec::new(), HashSet::new());
     for (index, [name, next]) in lexemes.array_windows().enumerate() {
@@ -53,13 +54,16 @@ pub fn find(lexemes: &[Lexeme], reading: &Reading) -> Result<Vec<Call>, Objectio
             continue;
         }
         let database = match &lexemes[..index] {
-            // A function of a package has three parts, and no entry can name it.
+            // A function in a package has a three-part name, which no `allow_functions` entry can
+            // match.
             [.., dot, _, next_dot] if dot.is(".") && next_dot.is(".") => Some(String::new()),
             [.., database, dot] if dot.is(".") => Some(database.unquoted().into()),
             _ => None,
         };
         let call = Call { database, name: name.unquoted().to_lowercase(), at: name.at };
-        if let Some((why, _)) = NEVER.iter().find(|(_, names)| names.contains(&&*call.name)) {
+        if let Some((why, _)) =
+            ALWAYS_REFUSED.iter().find(|(_, names)| names.contains(&&*call.name))
+        {
             let message = format!("the function {}() {why}", call.name);
             return Err(Objection::unsafe_at(call.at, message, "write the query without it"));
         }
@@ -74,16 +78,17 @@ pub fn find(lexemes: &[Lexeme], reading: &Reading) -> Result<Vec<Call>, Objectio
 }
 
 impl Functions {
-    pub(super) fn objection(&self, call: &Call) -> Option<Error> {
+    pub(super) fn refusal(&self, call: &Call) -> Option<Error> {
         let home = |database: &'_ Option<String>| database.clone().or(self.database.clone());
         let is_it = |entry: &TableName| {
             entry.name.to_lowercase() == call.name && home(&entry.schema) == home(&call.database)
         };
-        if self.vouched.iter().any(is_it) {
+        if self.allowed.iter().any(is_it) {
             return None;
         }
-        let name = shorten(&call.name, LONGEST_NAME);
-        // Even under a built-in's name: `sum (x)`, with its space, can call a stored `sum`.
+        let name = shorten(&call.name, MAX_NAME_BYTES);
+        // A stored function is refused even if it has a built-in's name, because `sum (x)`, with
+        // the space, can call a stored `sum`.
         if call.database.is_some() || self.stored.iter().any(|it| may_be_same(it, &call.name)) {
             let message = format!("{name}() is a stored function, so it may have side effects");
             let hint = "if it only reads, dq's operator can list it in `allow_functions`";
@@ -92,7 +97,7 @@ impl Functions {
         if BUILT_IN.contains(&*name) || SYNTAX.contains(&*name) {
             return None;
         }
-        let known = BUILT_IN.iter().copied().chain(self.vouched.iter().map(|it| it.name.as_str()));
+        let known = BUILT_IN.iter().copied().chain(self.allowed.iter().map(|it| it.name.as_str()));
         let hint = match nearest(&name, known).first() {
             Some(near) => format!("did you mean {near}?"),
             None => "if it does exist, dq's operator can list it in `allow_functions`".into(),

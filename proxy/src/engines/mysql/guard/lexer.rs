@@ -1,8 +1,8 @@
-//! Splits text where MySQL and MariaDB do, in UTF-8 and in the `sql_mode` that the engine sets.
+//! Splits SQL exactly as MySQL and MariaDB do, given UTF-8 and the `sql_mode` that the engine sets.
 
 use crate::sql::{Cursor, Flaw, Kind, Lexeme, is_name_byte};
 
-/// Each comes before those that it starts with.
+/// A symbol comes before the shorter symbols that it starts with.
 #[rustfmt::skip]
 const SYMBOLS: &[&str] = &[
     "<=>", "->>", "->", ":=", "||", "&&", "<<", ">>", "<=", ">=", "<>", "!=", "(", ")", "{", "}", ",",
@@ -11,7 +11,7 @@ const SYMBOLS: &[&str] = &[
 
 pub fn scan(cursor: &mut Cursor, previous: Option<&Lexeme>) -> Option<Kind> {
     let touching = previous.filter(|previous| previous.end() == cursor.at);
-    // What touches a dot is a name, even if it is a keyword or starts as a number does.
+    // A word directly after a dot is a name, even if it is a keyword or starts with a digit.
     if touching.is_some_and(|previous| previous.is(".")) && cursor.take_while(is_name_byte) {
         return Some(Kind::Name);
     }
@@ -27,7 +27,7 @@ pub fn scan(cursor: &mut Cursor, previous: Option<&Lexeme>) -> Option<Kind> {
         }
         [b'-', b'-', 0x80..=0xFF, ..] => {
             cursor.at += 2;
-            Kind::Flawed(Flaw::DoubtfulComment)
+            Kind::Flawed(Flaw::AmbiguousComment)
         }
         [b'/', b'*', ..] => return comment(cursor).map(Kind::Flawed),
         [b'\'' | b'"', ..] => cursor.take_quoted(Kind::String, true),
@@ -92,7 +92,7 @@ fn fraction(cursor: &mut Cursor) -> Kind {
     if is_broken { UNKNOWN } else { Kind::Number }
 }
 
-/// A name in quotes is left for the next lexeme.
+/// Takes a user or system variable. If its name is in quotes, the name becomes the next lexeme.
 fn variable(cursor: &mut Cursor) -> Kind {
     cursor.at += 1;
     let is_system = cursor.take("@");

@@ -15,10 +15,11 @@ use sqlparser::tokenizer::TokenWithSpan;
 use self::calls::Call;
 pub use self::calls::Functions;
 use self::words::may_be_same;
-pub use self::words::spell;
+pub use self::words::quote_name;
 use crate::sql::{self, CteScope, Cursor, Grammar, Kind, Lexeme, Objection, ReadQuery, Refusal};
 
-/// Where other sessions' statements, variables and locked rows show. An empty list means every table.
+/// The tables that show other sessions' statements, variables and locked rows, by database. An
+/// empty list means every table of the database.
 #[rustfmt::skip]
 const OTHER_SESSIONS: &[(&str, &[&str])] = &[
     ("information_schema", &["processlist", "innodb_trx", "innodb_locks", "query_cache_info"]),
@@ -27,30 +28,30 @@ const OTHER_SESSIONS: &[(&str, &[&str])] = &[
     ("sys", &[]),
 ];
 
-/// A statement that is one read, if its calls are harmless.
-pub struct Reading {
+/// A statement that is one read, provided that its function calls turn out to be allowed.
+pub struct ParsedQuery {
     query: ReadQuery,
     calls: Vec<Call>,
 }
 
 /// `database` is the one in which the statement will run.
-pub fn read(sql: &str, database: Option<&str>) -> Result<Reading, Refusal> {
-    let (query, calls) = sql::vet_and_note(&MySql { database }, sql, calls::find)?;
-    Ok(Reading { query, calls })
+pub fn parse(sql: &str, database: Option<&str>) -> Result<ParsedQuery, Refusal> {
+    let (query, calls) = sql::vet_and_collect(&MySql { database }, sql, calls::find)?;
+    Ok(ParsedQuery { query, calls })
 }
 
 pub fn lexemes(sql: &str) -> Vec<Lexeme<'_>> {
     sql::split(sql, lexer::scan)
 }
 
-impl Reading {
+impl ParsedQuery {
     pub fn may_call_functions(&self) -> bool {
         !self.calls.is_empty()
     }
 
-    pub fn judge(self, sql: &str, functions: &Functions) -> Result<ReadQuery, Refusal> {
-        let objection = |call: &Call| Some(functions.objection(call)?.at(sql, call.at));
-        match self.calls.iter().find_map(objection) {
+    pub fn check_calls(self, sql: &str, functions: &Functions) -> Result<ReadQuery, Refusal> {
+        let refusal = |call: &Call| Some(functions.refusal(call)?.at(sql, call.at));
+        match self.calls.iter().find_map(refusal) {
             Some(error) => Err(self.refuse(error)),
             None => Ok(self.query),
         }

@@ -50,7 +50,7 @@ impl Node<'_> {
             || self.inside.iter().any(Self::is_set_operator)
     }
 
-    /// Where a table may stand: whether it is a query, and not more tables.
+    /// For a group in a FROM clause: whether it holds a query, as opposed to a list of tables.
     fn is_derived_table(&self) -> bool {
         self.is_query()
             || match &self.inside[..] {
@@ -61,11 +61,11 @@ impl Node<'_> {
     }
 }
 
-/// What follows the word SELECT, sorted.
+/// The text after the word SELECT, divided into tables and everything else.
 pub struct Select<'n, 'a> {
     /// Each is `name`, `database . name`, or a derived table and perhaps its alias.
     pub tables: Vec<Vec<&'n Node<'a>>>,
-    /// All the rest.
+    /// Everything that is not a table. It can still hold subqueries.
     pub expressions: Vec<&'n [Node<'a>]>,
 }
 
@@ -122,7 +122,7 @@ impl<'n, 'a> Select<'n, 'a> {
                 self.tables.push(vec![database, dot, name]);
                 rest
             }
-            // JSON_TABLE, which is judged as a call.
+            // This is JSON_TABLE, which is checked as a function call.
             [_, arguments, ..] if arguments.is("(") => nodes,
             [name, rest @ ..] if name.is_name() && !name.is_any(&["DUAL", "SELECT", "TABLE"]) => {
                 self.tables.push(vec![name]);
@@ -133,7 +133,8 @@ impl<'n, 'a> Select<'n, 'a> {
     }
 }
 
-/// Splits before the first place that `fits`. After FOR, as in `USE INDEX FOR JOIN`, none does.
+/// Splits before the first position where `fits` is true. A position after FOR, as in `USE INDEX
+/// FOR JOIN`, is skipped.
 fn split_where<'n, 'a>(
     nodes: &'n [Node<'a>],
     fits: impl Fn(&[Node]) -> bool,
@@ -143,7 +144,7 @@ fn split_where<'n, 'a>(
     nodes.split_at(found.unwrap_or(nodes.len()))
 }
 
-/// Not so in `nth_value(x, 2) FROM FIRST OVER w`.
+/// Whether a FROM clause starts here. The FROM in `nth_value(x, 2) FROM FIRST OVER w` starts none.
 fn starts_tables(rest: &[Node]) -> bool {
     match rest {
         [from, end, next, more @ ..] if from.is("FROM") && end.is_any(&["FIRST", "LAST"]) => {
@@ -153,7 +154,8 @@ fn starts_tables(rest: &[Node]) -> bool {
     }
 }
 
-/// A table after this place would be missed, so a word that can be a name is not enough.
+/// Whether the FROM clause ends here. A wrong "yes" would hide the tables that follow, so a word
+/// that can also be a name is not enough.
 fn ends_tables(rest: &[Node]) -> bool {
     match rest {
         [word, ..] if word.is_any(&["WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "FETCH"]) => true,

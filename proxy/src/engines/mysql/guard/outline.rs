@@ -1,8 +1,10 @@
-//! The statement without its expressions, for sqlparser. The text that runs is never changed.
+//! Reduces a statement to an outline without expressions, which sqlparser then parses. The text
+//! that runs is never changed.
 //!
 //! The two servers have dozens of expression forms and table options that sqlparser lacks, and none
 //! of them can name a table except in a subquery. So each query keeps its CTEs, its tables and its
-//! subqueries, and the server finds any mistake in the rest. Calls are judged from the lexemes.
+//! subqueries, and the server finds any mistake in the rest. Function calls are checked on the
+//! lexemes.
 
 use sqlparser::keywords::Keyword::{self, AS, FROM, RECURSIVE, SELECT, UNION, WITH};
 use sqlparser::tokenizer::TokenWithSpan;
@@ -29,7 +31,7 @@ impl Outline {
         self.0.push(token(&Lexeme { kind: Kind::Name, ..*name }, &[]));
     }
 
-    /// Makes the parse fail there. What was not understood must not be left out.
+    /// Makes the parse fail at `node`. Text that was not understood must be refused, not skipped.
     fn reject(&mut self, node: &Node) {
         self.put(node, &["}"]);
     }
@@ -51,7 +53,7 @@ impl Outline {
         }
     }
 
-    /// Returns what follows them.
+    /// Writes a WITH clause, and returns the nodes that follow it.
     fn ctes<'n, 'a>(&mut self, with: &Node, mut rest: &'n [Node<'a>]) -> &'n [Node<'a>] {
         self.put(with, &["WITH"]);
         if begins(rest, &["RECURSIVE"]) {

@@ -3,18 +3,20 @@ use dq_api::limits::MAX_SQL_BYTES;
 
 use super::*;
 
-async fn judge(sql: &str) -> Result<ReadQuery, Refusal> {
+async fn vet(sql: &str) -> Result<ReadQuery, Refusal> {
     let functions = Functions {
         database: Some("shop".into()),
-        vouched: ["with_tax", "util.slug", "sleep"].map(TableName::from).into(),
+        allowed: ["with_tax", "util.slug", "sleep"].map(TableName::from).into(),
         stored: ["with_tax", "touch", "médian"].map(String::from).into(),
     };
-    crate::sql::parse_on_thread(sql, move |sql| read(sql, Some("shop"))?.judge(sql, &functions))
-        .await
+    crate::sql::parse_on_thread(sql, move |sql| {
+        parse(sql, Some("shop"))?.check_calls(sql, &functions)
+    })
+    .await
 }
 
 async fn refusal(sql: &str) -> (ErrorCode, u32) {
-    let error = judge(sql).await.expect_err(sql).error;
+    let error = vet(sql).await.expect_err(sql).error;
     (error.code, error.position.unwrap())
 }
 
@@ -52,7 +54,7 @@ async fn a_refusal_has_its_code_and_position() {
     ] {
         assert_eq!(refusal(sql).await, (code, position), "{sql}");
     }
-    assert!(read("SELECT * FROM processlist", Some("information_schema")).is_err());
+    assert!(parse("SELECT * FROM processlist", Some("information_schema")).is_err());
 }
 
 #[tokio::test]
@@ -79,7 +81,7 @@ async fn tables_are_found_wherever_they_stand() {
             "a b c",
         ),
     ] {
-        let query = judge(sql).await.unwrap_or_else(|refusal| panic!("{sql}: {refusal:?}"));
+        let query = vet(sql).await.unwrap_or_else(|refusal| panic!("{sql}: {refusal:?}"));
         let tables: Vec<_> = query.tables.iter().map(ToString::to_string).collect();
         assert_eq!(tables.join(" "), expected, "{sql}");
     }
@@ -102,7 +104,7 @@ async fn sql_of_the_greatest_size_gets_a_verdict() {
         ("SELECT * FROM ", "(", Some(TooLarge)),
         ("SELECT 1", "+1", Some(TooLarge)),
     ] {
-        let verdict = judge(&filled(start, part)).await;
+        let verdict = vet(&filled(start, part)).await;
         assert_eq!(verdict.err().map(|refusal| refusal.error.code), code, "{start}{part}");
     }
 }

@@ -1,4 +1,4 @@
-//! The words of MySQL and MariaDB together, in lower case.
+//! The function names and keywords of MySQL and MariaDB together, in lower case.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -15,16 +15,16 @@ fn words(list: &'static str) -> BTreeSet<&'static str> {
     list.split_ascii_whitespace().collect()
 }
 
-/// A name as a query must spell it.
-pub fn spell(name: &str) -> String {
+/// Puts a name in backticks if a query would need them.
+pub fn quote_name(name: &str) -> String {
     let is_plain = name.starts_with(|first: char| first.is_ascii_alphabetic())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
         && !RESERVED.contains(name.to_ascii_lowercase().as_str());
     if is_plain { name.into() } else { format!("`{}`", name.replace('`', "``")) }
 }
 
-/// Whether the server may take the two for one name. In some names it ignores accents as well as
-/// letter case, so a Latin letter beyond ASCII matches any letter.
+/// Whether the server may treat the two names as equal. In some names it ignores accents as well as
+/// letter case, so an accented Latin letter matches any letter.
 pub fn may_be_same(one: &str, other: &str) -> bool {
     let is_accented = |letter| matches!(letter, 'À'..='ɏ' | 'Ḁ'..='ỿ' | '\u{212A}' | '\u{212B}');
     let may_be = |(a, b): (char, char)| {

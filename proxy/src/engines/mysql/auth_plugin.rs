@@ -1,4 +1,4 @@
-//! The ways to prove a password.
+//! The client's side of the authentication plugins.
 
 use anyhow::{Context, anyhow, bail, ensure};
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY as SHA1, SHA256, digest};
@@ -6,28 +6,28 @@ use aws_lc_rs::rsa::{OAEP_SHA1_MGF1SHA1, OaepPublicEncryptingKey, PublicEncrypti
 use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
 
-/// What the server says to `caching_sha2_password`, and how dq asks for its key.
+/// The server's two replies in `caching_sha2_password`, and the client's request for its RSA key.
 const CACHED: &[u8] = &[3];
 const NOT_CACHED: &[u8] = &[4];
 const SEND_KEY: u8 = 2;
 
 #[derive(Debug, Clone, Copy)]
-pub enum Method {
+pub enum AuthPlugin {
     Native,
     CachingSha2,
-    /// For PAM, LDAP and cloud tokens.
+    /// Sends the password itself, as PAM, LDAP and cloud tokens require.
     Clear,
 }
 
 #[derive(Clone, Copy)]
 pub struct Channel {
-    /// Nobody can listen in.
+    /// The connection cannot be read by others: it uses TLS or a Unix socket.
     pub private: bool,
     /// The other end is known to be the server.
     pub verified: bool,
 }
 
-impl Method {
+impl AuthPlugin {
     pub fn name(self) -> &'static str {
         match self {
             Self::Native => "mysql_native_password",
@@ -38,13 +38,18 @@ impl Method {
 
     pub fn named(name: &[u8]) -> anyhow::Result<Self> {
         let mut all = [Self::Native, Self::CachingSha2, Self::Clear].into_iter();
-        all.find(|method| method.name().as_bytes() == name).with_context(|| {
+        all.find(|plugin| plugin.name().as_bytes() == name).with_context(|| {
             format!("the account logs in by {}, which dq does not have", name.escape_ascii())
         })
     }
 
-    /// The client's first word.
-    pub fn open(self, password: &str, nonce: &[u8], channel: Channel) -> anyhow::Result<Vec<u8>> {
+    /// The client's first response to the server's nonce.
+    pub fn first_response(
+        self,
+        password: &str,
+        nonce: &[u8],
+        channel: Channel,
+    ) -> anyhow::Result<Vec<u8>> {
         let hash = |algorithm, bytes: &[u8]| digest(algorithm, bytes).as_ref().to_vec();
         Ok(match self {
             _ if password.is_empty() => Vec::new(),
@@ -63,8 +68,8 @@ impl Method {
         })
     }
 
-    /// The answer to more `data` from the server, if one is due.
-    pub fn go_on(
+    /// The client's response to further `data` from the server, if the plugin requires one.
+    pub fn next_response(
         self,
         data: &[u8],
         password: &str,

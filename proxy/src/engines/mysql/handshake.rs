@@ -1,18 +1,19 @@
-//! The handshake: TLS, and then the login.
+//! The handshake: the server's greeting, TLS, and then authentication.
 
 use anyhow::{Context, anyhow, ensure};
 use bytes::{Buf, BufMut};
 use rustls::pki_types::ServerName;
 
 use super::address::Address;
+use super::auth_plugin::{AuthPlugin, Channel, terminated};
 use super::error::SessionError;
-use super::password::{Channel, Method, terminated};
 use super::wire::{END, OK, Wire, malformed, take_terminated};
 use crate::net::{Host, SslMode, TlsFailed};
 
-/// Never asked for: several statements in one text, and reading the client's files.
+/// The capability flags that dq uses. It never asks for several statements in one text, or lets the
+/// server read local files.
 mod capability {
-    /// MariaDB leaves this off, and then has capabilities of its own.
+    /// MariaDB clears this flag, and then sends capability flags of its own.
     pub const MYSQL: u32 = 1;
     pub const LONG_FLAG: u32 = 1 << 2;
     pub const WITH_DATABASE: u32 = 1 << 3;
@@ -29,16 +30,16 @@ const UTF8MB4: u8 = 45;
 const MAX_PACKET_BYTES: u32 = 1 << 30;
 const MORE_DATA: u8 = 1;
 
-pub struct Login<'a> {
+pub struct Handshake<'a> {
     pub address: &'a Address,
     pub user: &'a str,
     pub password: &'a str,
 }
 
-pub struct LoggedIn {
+pub struct Authenticated {
     pub wire: Wire,
     pub encrypted: bool,
-    /// Each column's definition has one more field.
+    /// Whether each column definition includes MariaDB's extended type information.
     pub extended_types: bool,
 }
 
@@ -46,24 +47,24 @@ struct Greeting {
     capabilities: u32,
     mariadb_capabilities: u32,
     nonce: Vec<u8>,
-    method: Method,
+    plugin: AuthPlugin,
 }
 
-impl Login<'_> {
-    pub async fn run(&self) -> anyhow::Result<LoggedIn> {
+impl Handshake<'_> {
+    pub async fn run(&self) -> anyhow::Result<Authenticated> {
         match self.attempt(self.address.tls.mode() != SslMode::Disable).await {
-            Err(error) if self.may_go_plain() && error.is::<TlsFailed>() => {
+            Err(error) if self.allows_plaintext() && error.is::<TlsFailed>() => {
                 self.attempt(false).await
             }
             outcome => outcome,
         }
     }
 
-    fn may_go_plain(&self) -> bool {
+    fn allows_plaintext(&self) -> bool {
         self.address.tls.mode() == SslMode::Prefer
     }
 
-    async fn attempt(&self, with_tls: bool) -> anyhow::Result<LoggedIn> {
+    async fn attempt(&self, with_tls: bool) -> anyhow::Result<Authenticated> {
         use capability::*;
         let Address { host, database, tls, .. } = self.address;
         let mut wire = Wire::new(host.open().await?);
@@ -75,7 +76,7 @@ impl Login<'_> {
             _ => None,
         };
         let encrypted = tls_name.is_some() && greeting.capabilities & TLS != 0;
-        if tls_name.is_some() && !encrypted && !self.may_go_plain() {
+        if tls_name.is_some() && !encrypted && !self.allows_plaintext() {
             return Err(anyhow!("the server does not offer it").context(TlsFailed));
         }
         let extended_types = greeting.mariadb_capabilities & MARIADB_EXTENDED_TYPES;
@@ -100,7 +101,7 @@ impl Login<'_> {
             verified: encrypted && tls.verifies() || host.is_this_machine(),
         };
         self.authenticate(&mut wire, packet, greeting, channel).await?;
-        Ok(LoggedIn { wire, encrypted, extended_types: extended_types != 0 })
+        Ok(Authenticated { wire, encrypted, extended_types: extended_types != 0 })
     }
 
     /// `packet` is the fixed start of the reply to the greeting.
@@ -108,16 +109,16 @@ impl Login<'_> {
         &self,
         wire: &mut Wire,
         mut packet: Vec<u8>,
-        Greeting { mut method, mut nonce, .. }: Greeting,
+        Greeting { mut plugin, mut nonce, .. }: Greeting,
         channel: Channel,
     ) -> anyhow::Result<()> {
         ensure!(!self.user.contains('\0'), "the user's name holds a NUL");
-        let proof = method.open(self.password, &nonce, channel)?;
+        let proof = plugin.first_response(self.password, &nonce, channel)?;
         packet.extend(terminated(self.user));
         packet.put_u8(proof.len().try_into()?);
         packet.extend(proof);
         packet.extend(self.address.database.iter().flat_map(|name| terminated(name)));
-        packet.extend(terminated(method.name()));
+        packet.extend(terminated(plugin.name()));
         let mut reply = Some(packet);
         loop {
             if let Some(reply) = reply {
@@ -127,11 +128,13 @@ impl Login<'_> {
                 [OK, ..] => return Ok(()),
                 [END, ref rest @ ..] => {
                     let mut rest = rest;
-                    method = Method::named(take_terminated(&mut rest))?;
+                    plugin = AuthPlugin::named(take_terminated(&mut rest))?;
                     nonce = rest.strip_suffix(&[0]).unwrap_or(rest).into();
-                    Some(method.open(self.password, &nonce, channel)?)
+                    Some(plugin.first_response(self.password, &nonce, channel)?)
                 }
-                [MORE_DATA, ref data @ ..] => method.go_on(data, self.password, &nonce, channel)?,
+                [MORE_DATA, ref data @ ..] => {
+                    plugin.next_response(data, self.password, &nonce, channel)?
+                }
                 _ => return Err(malformed().into()),
             };
         }
@@ -151,12 +154,12 @@ impl Greeting {
         let (_nonce_length_and_filler, own) = (packet.try_get_uint(7)?, packet.try_get_u32_le()?);
         nonce.extend(take_terminated(packet));
         let capabilities = u32::from(high) << 16 | u32::from(low);
-        // If the account has another method, the server says so after this first try.
-        let method = match Method::named(take_terminated(packet)) {
-            Ok(Method::CachingSha2) => Method::CachingSha2,
-            _ => Method::Native,
+        // If the account uses another plugin, the server asks to switch after this first attempt.
+        let plugin = match AuthPlugin::named(take_terminated(packet)) {
+            Ok(AuthPlugin::CachingSha2) => AuthPlugin::CachingSha2,
+            _ => AuthPlugin::Native,
         };
         let mariadb_capabilities = if capabilities & capability::MYSQL == 0 { own } else { 0 };
-        Ok(Self { capabilities, mariadb_capabilities, nonce, method })
+        Ok(Self { capabilities, mariadb_capabilities, nonce, plugin })
     }
 }
