@@ -6,6 +6,7 @@ mod hints;
 mod last_wall;
 mod logins;
 mod outages;
+mod parameters;
 mod schema;
 mod values;
 

@@ -14,6 +14,7 @@ pub mod past;
 pub mod person;
 pub mod postgres;
 pub mod process;
+pub mod round_trip;
 pub mod shell;
 pub mod signer;
 pub mod store;
