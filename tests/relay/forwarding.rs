@@ -177,7 +177,7 @@ async fn an_agent_that_is_killed_cancels_its_query_at_the_real_proxy() {
 }
 
 #[tokio::test]
-async fn a_reply_that_breaks_off_does_not_look_complete() {
+async fn a_reply_that_fails_midway_does_not_look_complete() {
     let (relay, mut proxy, _person) = relay_with("").await;
     let mut reader = BufReader::new(relay.open(&relay.head("POST", "/v1/export"), HOLD).await);
     let rows = proxy.held_stream().await;

@@ -6,6 +6,7 @@ mod listening;
 mod recorder;
 mod run;
 mod scope;
+mod stalling;
 mod tokens;
 
 use serde_json::Value;
@@ -55,11 +56,15 @@ impl Relay {
         rest.split_at(rest.find('/').unwrap())
     }
 
-    async fn open(&self, head: &str, body: &str) -> Box<dyn Connection> {
-        let mut connection: Box<dyn Connection> = match self.url.strip_prefix("unix:") {
+    async fn connect(&self) -> Box<dyn Connection> {
+        match self.url.strip_prefix("unix:") {
             Some(path) => Box::new(UnixStream::connect(path).await.unwrap()),
             None => Box::new(TcpStream::connect(self.host_and_key().0).await.unwrap()),
-        };
+        }
+    }
+
+    async fn open(&self, head: &str, body: &str) -> Box<dyn Connection> {
+        let mut connection = self.connect().await;
         let length = body.len();
         let request =
             format!("{head}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n{body}");

@@ -57,7 +57,7 @@ impl Run {
             let made = made.map_err(|error| cannot_write("a temporary folder", &error))?;
             Ok(folder.insert(made).path().join("relay.sock"))
         };
-        let relay = Relay::bind(self.relay, socket, KeyLifetime::ThisRun, Some(session)).await?;
+        let relay = Relay::bind(self.relay, socket, KeyLifetime::ThisRun, Some(session))?;
         relay.try_token().await?;
         withhold_secrets(&mut command, relay.token().await);
         // `DQ_PROXY` is for reaching the proxy, which only the relay does now.

@@ -1,6 +1,8 @@
 //! A client's request, parsed. The request to the proxy is built from this alone, so none of the
 //! client's headers, paths or encodings reach the proxy.
 
+use std::time::Duration;
+
 use axum::body::Body;
 use axum::http::request::Parts;
 use dq_api::limits::MAX_REQUEST_BYTES;
@@ -14,6 +16,8 @@ use reqwest::RequestBuilder;
 use super::Scope;
 use crate::client::{Client, Method};
 
+/// How long a client may take to send the head of a request, and again to send its body.
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_EXPLANATION_BYTES: usize = 300;
 
 pub enum Call {
@@ -75,7 +79,12 @@ impl Call {
 }
 
 async fn read_json(body: Body) -> Result<QueryRequest, Error> {
-    let body = Limited::new(body, MAX_REQUEST_BYTES).collect().await.map_err(|error| {
+    let body =
+        tokio::time::timeout(REQUEST_TIMEOUT, Limited::new(body, MAX_REQUEST_BYTES).collect());
+    let body = body.await.map_err(|_| {
+        malformed(format!("its body did not arrive within {} seconds", REQUEST_TIMEOUT.as_secs()))
+    })?;
+    let body = body.map_err(|error| {
         if error.is::<LengthLimitError>() {
             let message = format!("the request is longer than {MAX_REQUEST_BYTES} bytes");
             ErrorCode::TooLarge.because(message)

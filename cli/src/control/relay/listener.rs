@@ -8,13 +8,16 @@ use std::path::{Path, PathBuf};
 
 use dq_api::{Error, ErrorCode};
 use dq_common::root_cause;
-use tokio::net::{TcpListener, UnixListener, UnixSocket};
+use tokio::net::{TcpListener, TcpSocket, UnixListener, UnixSocket};
 
 use super::access::AccessGuard;
 use crate::control::files;
 
 const KEY_BYTES: usize = 16;
 const BACKLOG: u32 = 1024;
+/// A blocked write resumes only when much of the send buffer is free. The default buffer grows to
+/// megabytes, so a client that reads slowly but steadily would hit the write timeout.
+const SEND_BUFFER_BYTES: u32 = 128 * 1024;
 
 pub enum Listener {
     Socket(UnixListener, SocketFile),
@@ -53,14 +56,21 @@ impl Listener {
         bind().map_err(|error| cannot_listen(path.display(), &error, "--socket"))
     }
 
-    pub async fn on_port(wanted: SocketAddr, lifetime: KeyLifetime) -> Result<Self, Error> {
+    pub fn on_port(wanted: SocketAddr, lifetime: KeyLifetime) -> Result<Self, Error> {
         if !wanted.ip().is_loopback() {
             return Err(ErrorCode::BadRequest
                 .because(format!("{wanted} is not a loopback address, and a relay acts as you"))
                 .with_hint("use --listen 127.0.0.1:PORT, or --socket for a container"));
         }
         let failed = |error| cannot_listen(wanted, &error, "--listen");
-        let listener = TcpListener::bind(wanted).await.map_err(failed)?;
+        let bind = || {
+            let socket = if wanted.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.set_send_buffer_size(SEND_BUFFER_BYTES)?;
+            socket.bind(wanted)?;
+            socket.listen(BACKLOG)
+        };
+        let listener = bind().map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
         let keep = lifetime == KeyLifetime::AcrossRestarts && wanted.port() != 0;
         let key = if keep { persistent_key(address)? } else { new_key()? };

@@ -2,28 +2,24 @@
 
 mod access;
 mod call;
+mod connections;
 mod forward;
 mod listener;
 mod scope;
 mod tokens;
 
-use std::convert::Infallible;
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Body;
 use axum::serve::ListenerExt;
 use clap::Args;
 use dq_api::{Error, ErrorCode};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::task::JoinSet;
 
+use self::connections::accept;
 use self::forward::Forwarder;
 use self::listener::Listener;
 pub use self::listener::{KeyLifetime, new_key};
@@ -33,10 +29,6 @@ use super::files;
 use crate::client::{Address, Client, Token, env_var};
 use crate::output::{CommandError, notice};
 
-/// Further connections wait to be accepted, which limits the memory that a sandbox can make the
-/// relay use.
-const MAX_CONNECTIONS: usize = 128;
-const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const FIRST_CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
@@ -68,8 +60,7 @@ pub async fn serve(options: Options) -> Result<(), CommandError> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let socket = || Ok(files::runtime_folder()?.join("relay.sock"));
-    let relay = Relay::bind(options, socket, KeyLifetime::AcrossRestarts, env_var("DQ_SESSION"));
-    let relay = relay.await?;
+    let relay = Relay::bind(options, socket, KeyLifetime::AcrossRestarts, env_var("DQ_SESSION"))?;
     if let Some(name) = relay.try_token().await? {
         notice(&format!("relaying to {} as {name}", relay.forwarder.proxy.address()));
     }
@@ -85,7 +76,7 @@ pub async fn serve(options: Options) -> Result<(), CommandError> {
 }
 
 impl Relay {
-    pub async fn bind(
+    pub fn bind(
         options: Options,
         default_socket: impl FnOnce() -> Result<PathBuf, Error>,
         key_lifetime: KeyLifetime,
@@ -96,7 +87,7 @@ impl Relay {
         let proxy = files::proxy_address()?;
         let tokens = TokenSource::from_env(&proxy)?;
         let listener = match listen {
-            Some(address) => Listener::on_port(address, key_lifetime).await?,
+            Some(address) => Listener::on_port(address, key_lifetime)?,
             None => Listener::on_socket(&socket.map_or_else(default_socket, Ok)?)?,
         };
         if listener.url().parse::<Address>().is_ok_and(|own| own == proxy) {
@@ -153,29 +144,6 @@ impl Relay {
         };
         self.forwarder.tokens.wait_for_refresh().await;
         outcome
-    }
-}
-
-async fn accept(
-    mut listener: impl axum::serve::Listener,
-    forwarder: &Arc<Forwarder>,
-) -> Infallible {
-    let mut connections = JoinSet::new();
-    loop {
-        while connections.len() >= MAX_CONNECTIONS {
-            connections.join_next().await;
-        }
-        let (stream, _) = listener.accept().await;
-        let forwarder = Arc::clone(forwarder);
-        connections.spawn(async move {
-            let service = service_fn(|request: hyper::Request<_>| async {
-                Ok::<_, Infallible>(forwarder.answer(request.map(Body::new)).await)
-            });
-            let mut http = http1::Builder::new();
-            http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
-            // The client reports a failed connection, so the relay ignores it.
-            let _ = http.serve_connection(TokioIo::new(stream), service).await;
-        });
     }
 }
 
