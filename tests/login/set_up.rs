@@ -30,7 +30,9 @@ async fn a_query_login_that_yields_a_manage_token_is_not_saved() {
     let swapped = |block: String| block.replace("\"dq-cli\"", "\"dq-manage\"");
     let Company { idp, app } = Company::with(Idp::shared().await, swapped).await;
     let ada = Person::new().with("DQ_URL", &app.url);
-    ada.log_in(&idp, "ada", "").await.ends_with(4, "but dq refuses");
+    ada.log_in(&idp, "ada", "")
+        .await
+        .ends_with(3, "but dq refuses: the token has a manage audience");
     ada.run("dqctl token").await.ends_with(3, "there is no query login");
 }
 

@@ -33,7 +33,11 @@ async fn entra_has_two_issuer_forms_keys_without_alg_and_group_overage() {
         );
     }
     site.ask(&v2).await.is_refused("no_mapping", "(not verified)");
-    site.manages(&merged(v1.clone(), json!({"aud": "api://MANAGE_APP_ID"}))).await;
+    site.manages(&merged(
+        v1.clone(),
+        json!({"aud": "api://MANAGE_APP_ID", "appid": "MANAGE_APP_ID"}),
+    ))
+    .await;
     let other_tenant = merged(v1.clone(), json!({"iss": "https://sts.windows.net/ANOTHER/"}));
     site.ask(&other_tenant).await.is_refused("unauthenticated", "not one that dq trusts");
 
@@ -52,8 +56,6 @@ async fn okta_is_used_by_its_id_tokens() {
         "ver": 1, "amr": ["pwd"], "groups": ["Everyone", "Data Analysts"]});
     assert_eq!(site.query(&claims).await["subject"], "00u1a2b3c4");
     site.manages(&merged(claims.clone(), json!({"aud": "MANAGE_CLIENT_ID"}))).await;
-
-    site.present("00Tq7vXw1opaque").await.is_refused("unauthenticated", r#"token = "id""#);
 }
 
 #[tokio::test]
@@ -109,7 +111,11 @@ async fn auth0_has_a_slash_claims_named_by_urls_and_encrypted_tokens() {
         json!({"sub": "auth0|7", "https://dq.example.com/roles": ["analyst"]}),
     );
     assert_eq!(site.query(&claims).await["subject"], "auth0|7");
-    site.manages(&merged(claims.clone(), json!({"aud": "https://dq.example.com/manage"}))).await;
+    site.manages(&merged(
+        claims.clone(),
+        json!({"aud": "https://dq.example.com/manage", "azp": "MANAGE_CLIENT_ID"}),
+    ))
+    .await;
 
     let slashless = merged(claims.clone(), json!({"iss": site.mock.issuer.trim_end_matches('/')}));
     site.ask(&slashless).await.is_refused("unauthenticated", "trailing slash");
@@ -142,7 +148,11 @@ async fn keycloak_has_nested_roles_an_encryption_key_and_the_account_audience() 
     let objects = merged(in_group(""), json!({"groups": [{"name": "analyst"}]}));
     site.ask(&objects).await.is_refused("no_mapping", "groups []");
     site.ask(&in_group("/eng")).await.is_refused("no_mapping", "/eng");
-    site.manages(&merged(claims.clone(), json!({"aud": ["dq-manage", "account"]}))).await;
+    site.manages(&merged(
+        claims.clone(),
+        json!({"aud": ["dq-manage", "account"], "azp": "dq-manage-cli"}),
+    ))
+    .await;
 
     let unmapped = site.ask(&merged(claims.clone(), json!({"aud": "account"}))).await;
     unmapped.is_refused("unauthenticated", "add an Audience mapper");

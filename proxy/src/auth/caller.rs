@@ -10,7 +10,8 @@ use dq_api::{Error, IssuerName};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::claims::{Claims, quoted};
+use super::claims::Claims;
+use super::purpose::Purpose;
 use super::refuse;
 use crate::config::Issuer;
 
@@ -18,15 +19,6 @@ use crate::config::Issuer;
 /// `exp`.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(60);
 const MAX_SUBJECT_BYTES: usize = 2048;
-/// The claims that name the client in RFC 9068, OpenID Connect, Okta and Entra's v1 tokens.
-const CLIENT_ID_CLAIMS: [&str; 4] = ["client_id", "azp", "cid", "appid"];
-
-/// What a token is for. No token is for both.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    Query,
-    Manage,
-}
 
 #[derive(Debug, Clone)]
 pub struct Caller {
@@ -45,7 +37,7 @@ impl Caller {
         now: Timestamp,
     ) -> Result<Self, Error> {
         let expires_at = check_lifetime(&claims, now)?;
-        let purpose = check_audience(issuer, &claims)?;
+        let purpose = Purpose::of(issuer, &claims)?;
         if let Some(name) = claims.first_unmet(&issuer.required_claims) {
             return Err(refuse(format!(
                 "the token lacks the required value of the claim `{name}`"
@@ -62,7 +54,7 @@ impl Caller {
             subject: check_subject(issuer, &claims)?,
             email_verified: email.is_some() && is_email_verified(issuer, &claims, email.as_deref()),
             email,
-            client_id: CLIENT_ID_CLAIMS.iter().find_map(|name| text(claims.named(name))),
+            client_id: claims.client_ids().next().map(String::from),
             client_ip,
             claims: logged
                 .chain([("act".to_owned(), claims.named("act"))])
@@ -101,6 +93,12 @@ impl Caller {
     pub fn groups_were_left_out(&self) -> bool {
         let elsewhere = self.claims.named("_claim_names").and_then(|names| names.get("groups"));
         elsewhere.is_some() || self.claims.is_true("hasgroups")
+    }
+
+    /// Whether the token has an email and does not say if it is verified, as Okta's ID tokens do.
+    pub fn email_verification_is_unknown(&self) -> bool {
+        let unverified = self.actor.email.is_some() && !self.actor.email_verified;
+        unverified && self.claims.named("email_verified").is_none()
     }
 
     pub fn purpose(&self) -> Purpose {
@@ -151,29 +149,6 @@ fn check_lifetime(claims: &Claims, now: Timestamp) -> Result<Timestamp, Error> {
         }
     }
     Ok(expires_at)
-}
-
-fn check_audience(issuer: &Issuer, claims: &Claims) -> Result<Purpose, Error> {
-    let claim = &issuer.audience_claim;
-    let found: Vec<&str> = claims.texts(claim).collect();
-    let any_of = |wanted: &[String]| wanted.iter().any(|it| found.contains(&it.as_str()));
-    match (any_of(&issuer.audiences), any_of(&issuer.manage_audiences)) {
-        (true, false) => Ok(Purpose::Query),
-        (false, true) => Ok(Purpose::Manage),
-        (true, true) => Err(refuse("the token has both a query audience and a manage audience")
-            .with_hint("have the provider issue a separate token for each")),
-        (false, false) => {
-            let seen = match found.as_slice() {
-                [] => format!("the token has no audience (`{claim}`)"),
-                found => format!("the token's audience {} is not dq's", quoted(&found.join(" "))),
-            };
-            Err(refuse(seen).with_hint(if found.contains(&"account") {
-                "in Keycloak, add an Audience mapper for dq to the client".into()
-            } else {
-                format!("get a token whose `{claim}` is one of {:?}", issuer.audiences)
-            }))
-        }
-    }
 }
 
 fn check_subject(issuer: &Issuer, claims: &Claims) -> Result<String, Error> {

@@ -7,6 +7,8 @@ use serde_json::{Map, Value};
 use crate::config::ClaimPath;
 
 const MAX_QUOTE_LENGTH: usize = 200;
+/// The claims that name the client in RFC 9068, OpenID Connect, Okta and Entra's v1 tokens.
+const CLIENT_ID_CLAIMS: [&str; 4] = ["client_id", "azp", "cid", "appid"];
 
 #[derive(Debug, Clone)]
 pub struct Claims(Map<String, Value>);
@@ -27,11 +29,12 @@ impl Claims {
 
     /// The claim's string, or the strings in its list. Values of other types are ignored.
     pub fn texts(&self, path: &ClaimPath) -> impl Iterator<Item = &str> {
-        let items = match self.at(path) {
-            Some(Value::Array(items)) => items.as_slice(),
-            other => other.map(std::slice::from_ref).unwrap_or_default(),
-        };
-        items.iter().filter_map(Value::as_str)
+        texts(self.at(path))
+    }
+
+    /// Every name that the token gives to the client that asked for it.
+    pub fn client_ids(&self) -> impl Iterator<Item = &str> {
+        CLIENT_ID_CLAIMS.iter().flat_map(|name| texts(self.named(name))).filter(|id| !id.is_empty())
     }
 
     /// Whether the claim is `true`, as a boolean or as a string.
@@ -43,6 +46,14 @@ impl Claims {
     pub fn first_unmet<'a>(&self, expected: &'a ExpectedClaims) -> Option<&'a str> {
         first_unmet(&self.0, expected)
     }
+}
+
+pub(super) fn texts(claim: Option<&Value>) -> impl Iterator<Item = &str> {
+    let items = match claim {
+        Some(Value::Array(items)) => items.as_slice(),
+        other => other.map(std::slice::from_ref).unwrap_or_default(),
+    };
+    items.iter().filter_map(Value::as_str)
 }
 
 pub fn first_unmet<'a>(

@@ -20,7 +20,7 @@ const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 const MAX_REDIRECTS: usize = 3;
 
 pub enum KeySource {
-    Discovery { http: reqwest::Client, url: Url, spellings: Vec<String> },
+    Discovery { http: reqwest::Client, url: Url, iss_values: Vec<String> },
     Url { http: reqwest::Client, url: Url },
     File(PathBuf),
     OwnKey(PathBuf),
@@ -43,8 +43,8 @@ impl KeySource {
         } else {
             let base = issuer.issuer.trim_end_matches('/');
             let url = format!("{base}/.well-known/openid-configuration").parse()?;
-            let spellings = issuer.spellings().map(String::from).collect();
-            Self::Discovery { http: http_client(issuer, &url)?, url, spellings }
+            let iss_values = issuer.iss_values().map(String::from).collect();
+            Self::Discovery { http: http_client(issuer, &url)?, url, iss_values }
         })
     }
 
@@ -63,8 +63,8 @@ impl KeySource {
 
     pub async fn fetch(&self) -> anyhow::Result<KeySet> {
         let (http, url) = match self {
-            Self::Discovery { http, url, spellings } => {
-                (http, discover(http, url, spellings).await?)
+            Self::Discovery { http, url, iss_values } => {
+                (http, discover(http, url, iss_values).await?)
             }
             Self::Url { http, url } => (http, url.clone()),
             Self::File(_) | Self::OwnKey(_) => return self.read_file().context("no file")?,
@@ -101,10 +101,10 @@ fn http_client(issuer: &Issuer, url: &Url) -> anyhow::Result<reqwest::Client> {
     Ok(client.build()?)
 }
 
-async fn discover(http: &reqwest::Client, url: &Url, spellings: &[String]) -> anyhow::Result<Url> {
+async fn discover(http: &reqwest::Client, url: &Url, iss_values: &[String]) -> anyhow::Result<Url> {
     let Discovery { issuer, jwks_uri } = serde_json::from_str(&get(http, url).await?)
         .with_context(|| format!("{url} is not a discovery document"))?;
-    if !spellings.contains(&issuer) {
+    if !iss_values.contains(&issuer) {
         bail!(
             "the provider calls itself {issuer:?}: copy that into `issuer` exactly, with or without its trailing slash"
         );

@@ -26,6 +26,9 @@ const MAX_KEY_AGE: Duration = Duration::from_hours(1);
 const ON_DEMAND_FETCHES: Quota =
     Quota::per_minute(NonZeroU32::new(12).unwrap()).allow_burst(NonZeroU32::new(3).unwrap());
 
+const STALE_FILE_HINT: &str = "a person must sign in again; if the provider has rotated its keys, \
+    the operator must update `jwks_file`, or remove it so that dq fetches them";
+
 pub struct KeyCache {
     issuer: IssuerName,
     source: KeySource,
@@ -82,7 +85,11 @@ impl KeyCache {
             let _ = tokio::spawn(Arc::clone(self).refresh_unless_newer_than(seen)).await;
             state = self.state.borrow().clone();
         }
+        let copied = matches!(self.source, KeySource::File(_));
         match state.keys() {
+            Some(keys) if copied && state.failure.is_none() && token.may_need_newer(keys) => {
+                token.verify(keys).map_err(|error| error.with_hint(STALE_FILE_HINT))
+            }
             Some(keys) if state.failure.is_none() || state.has_key_for(&token) => {
                 token.verify(keys)
             }

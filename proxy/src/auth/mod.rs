@@ -6,6 +6,7 @@ mod fetch;
 mod key_cache;
 mod key_set;
 pub mod local;
+mod purpose;
 mod token;
 
 use std::net::IpAddr;
@@ -16,11 +17,12 @@ use dq_api::{Error, ErrorCode};
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub use self::caller::{Caller, Purpose};
+pub use self::caller::Caller;
 pub use self::claims::first_unmet;
 use self::claims::quoted;
 use self::fetch::fetch_the_same_keys;
 use self::key_cache::KeyCache;
+pub use self::purpose::Purpose;
 use self::token::Token;
 use crate::config::{Config, Issuer};
 
@@ -84,10 +86,10 @@ impl Authenticator {
         let iss =
             iss.and_then(Value::as_str).ok_or_else(|| refuse("the token has no issuer (`iss`)"))?;
         let mut issuers = self.issuers();
-        if let Some(found) = issuers.find(|(issuer, _)| issuer.spellings().any(|it| it == iss)) {
+        if let Some(found) = issuers.find(|(issuer, _)| issuer.iss_values().any(|it| it == iss)) {
             return Ok(found);
         }
-        let mut known = self.config.issuers.iter().flat_map(Issuer::spellings);
+        let mut known = self.config.issuers.iter().flat_map(Issuer::iss_values);
         let hint = match known.find(|it| it.trim_end_matches('/') == iss.trim_end_matches('/')) {
             Some(near) => format!(
                 "dq knows {near:?}, which differs by a trailing slash: the operator must copy `issuer` exactly"

@@ -12,6 +12,11 @@ use super::claims::{Claims, quoted};
 use super::key_set::KeySet;
 use super::refuse;
 
+pub const PROVIDER_API_HINT: &str = "this token is for the provider's own API, so the issuer's \
+    `login` must ask for dq's audience, or use the ID token (`token = \"id\"`)";
+const MICROSOFT_GRAPH: [&str; 2] =
+    ["00000003-0000-0000-c000-000000000000", "https://graph.microsoft.com"];
+
 /// `jku`, `x5u` and `jwk` are ignored, because a token must not choose the key that verifies it.
 #[derive(Deserialize)]
 struct Header {
@@ -71,6 +76,11 @@ impl<'a> Token<'a> {
         if self.is_signed_by(keys) {
             return Ok(Claims::new(self.claims));
         }
+        let hint = if self.is_for_provider_api() {
+            PROVIDER_API_HINT
+        } else {
+            "a person must sign in again"
+        };
         Err(match self.key_id.filter(|id| !keys.has(id)) {
             Some(id) => refuse(format!(
                 "the token's signing key {} is not one of its issuer's",
@@ -78,7 +88,15 @@ impl<'a> Token<'a> {
             )),
             None => refuse("the token's signature is wrong"),
         }
-        .with_hint("a person must sign in again"))
+        .with_hint(hint))
+    }
+
+    /// The access tokens of Okta's org server and of Microsoft Graph are JWTs that may not verify
+    /// with the published keys. The claims are unverified here, so this only chooses a hint.
+    fn is_for_provider_api(&self) -> bool {
+        let issuer = self.unverified_issuer().and_then(Value::as_str);
+        let audience = self.claims.get("aud").and_then(Value::as_str);
+        audience.is_some_and(|it| Some(it) == issuer || MICROSOFT_GRAPH.contains(&it))
     }
 
     fn is_signed_by(&self, keys: &KeySet) -> bool {

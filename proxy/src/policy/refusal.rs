@@ -76,14 +76,18 @@ fn describe(caller: &Caller) -> String {
 }
 
 /// A hint about the identity provider if the token shows a known problem with its groups, or else
-/// `otherwise`.
-fn provider_hint_or<'a>(caller: &Caller, otherwise: &'a str) -> &'a str {
+/// `otherwise`, with a note if a mapping of the token's email cannot match.
+fn provider_hint_or(caller: &Caller, otherwise: &str) -> String {
     if caller.groups_were_left_out() {
-        "the provider left the groups out (group overage): ask the operator to use app roles, with `groups_claims = [\"roles\"]`"
+        "the provider left the groups out (group overage): ask the operator to use app roles, with `groups_claims = [\"roles\"]`".into()
     } else if caller.groups().iter().any(|group| group.starts_with('[') && group.ends_with(']')) {
-        "a group that looks like a list is one name to dq: ask the operator to have the provider send an array"
+        "a group that looks like a list is one name to dq: ask the operator to have the provider send an array".into()
+    } else if caller.email_verification_is_unknown() {
+        format!(
+            "{otherwise}; the token has no `email_verified`, so its email matches only with `trust_email`, which is safe only if people cannot choose their email"
+        )
     } else {
-        otherwise
+        otherwise.into()
     }
 }
 

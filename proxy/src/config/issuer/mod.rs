@@ -1,33 +1,37 @@
 //! `[[issuers]]`: the identity providers whose tokens dq accepts.
 
-use std::collections::BTreeMap;
+mod claim_path;
+mod login;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use dq_api::IssuerName;
-use dq_api::login::{LoginClient, LoginIssuer, TokenKind};
+use dq_api::login::LoginIssuer;
 use dq_api::mapping::ExpectedClaims;
 use dq_common::oidc::is_safe_to_fetch;
 use serde::Deserialize;
 use url::Url;
 
+pub use self::claim_path::ClaimPath;
+pub use self::login::LoginSettings;
 use super::{Checked, Within, ensure};
 
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Issuer {
     pub name: IssuerName,
-    /// Compared exactly: a trailing slash is part of it.
+    /// The `iss` of the provider's tokens. It is compared exactly, including a trailing slash.
     pub issuer: String,
     #[serde(default)]
     pub aliases: Vec<String>,
     pub jwks_url: Option<Url>,
     pub jwks_file: Option<PathBuf>,
-    /// Makes dq itself the issuer: `dq-proxy token` signs with this key.
+    /// If this is set, dq itself is the issuer, and `dq-proxy token` signs with this key.
     pub signing_key_file: Option<PathBuf>,
-    /// A private certificate authority, for discovery, the keys and the console's sign-in.
+    /// A private certificate authority, which the proxy trusts for all its requests to the provider.
     pub ca_file: Option<PathBuf>,
-    /// A header that carries the bare token, as a gateway in front of dq sets it.
+    /// The header in which a gateway in front of dq passes the token, without `Bearer`.
     pub token_header: Option<String>,
     #[serde(default)]
     pub audiences: Vec<String>,
@@ -39,7 +43,7 @@ pub struct Issuer {
     pub subject_claim: ClaimPath,
     #[serde(default = "ClaimPath::email")]
     pub email_claim: ClaimPath,
-    /// Takes every email as verified.
+    /// Whether every email counts as verified, whatever `email_verified` says.
     #[serde(default)]
     pub trust_email: bool,
     #[serde(default = "ClaimPath::groups")]
@@ -50,98 +54,28 @@ pub struct Issuer {
     pub log_claims: Vec<ClaimPath>,
     pub login: Option<LoginSettings>,
     pub manage_login: Option<LoginSettings>,
-    /// The console's own client, in place of `manage_login`. Its secret is never published.
+    /// The client that the console uses instead of `manage_login`. Its secret is never published.
     console_login: Option<LoginSettings>,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(untagged, expecting = "a claim's name, or a list of names that leads to a nested claim")]
-pub enum ClaimPath {
-    /// One literal name, dots and all.
-    Name(String),
-    Nested(Vec<String>),
-}
-
-#[derive(Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct LoginSettings {
-    pub client_id: String,
-    pub client_secret_file: Option<PathBuf>,
-    #[serde(default = "default_scopes")]
-    pub scopes: Vec<String>,
-    #[serde(default)]
-    pub token: TokenKind,
-    pub redirect_port: Option<u16>,
-    #[serde(default)]
-    pub params: BTreeMap<String, String>,
-}
-
-impl LoginSettings {
-    pub fn client(&self) -> anyhow::Result<LoginClient> {
-        let secret = self.client_secret_file.as_deref().map(super::read_text).transpose();
-        Ok(LoginClient {
-            client_id: self.client_id.clone(),
-            client_secret: secret
-                .context("client_secret_file")?
-                .map(|secret| secret.trim().to_owned()),
-            scopes: self.scopes.clone(),
-            token: self.token,
-            redirect_port: self.redirect_port,
-            params: self.params.clone(),
-        })
-    }
-}
-
-fn default_scopes() -> Vec<String> {
-    ["openid", "email", "offline_access"].map(String::from).into()
-}
-
-impl ClaimPath {
-    fn audience() -> Self {
-        Self::Name("aud".into())
-    }
-
-    fn subject() -> Self {
-        Self::Name("sub".into())
-    }
-
-    fn email() -> Self {
-        Self::Name("email".into())
-    }
-
-    fn groups() -> Vec<Self> {
-        vec![Self::Name("groups".into())]
-    }
-
-    pub fn steps(&self) -> &[String] {
-        match self {
-            Self::Name(name) => std::slice::from_ref(name),
-            Self::Nested(names) => names,
-        }
-    }
-}
-
-impl std::fmt::Display for ClaimPath {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.steps().join("."))
-    }
-}
-
 pub(super) fn resolve_all(issuers: &mut [Issuer], folder: &Path) -> Checked {
-    for at in 0..issuers.len() {
-        issuers[at].resolve(folder).within(at)?;
-        issuers[..at].iter().try_for_each(|other| issuers[at].differs_from(other)).within(at)?;
+    for index in 0..issuers.len() {
+        issuers[index].resolve(folder).within(index)?;
+        issuers[..index]
+            .iter()
+            .try_for_each(|other| issuers[index].check_distinct_from(other))
+            .within(index)?;
     }
     Ok(())
 }
 
 impl Issuer {
     /// Every value of `iss` that means this issuer.
-    pub fn spellings(&self) -> impl Iterator<Item = &str> {
+    pub fn iss_values(&self) -> impl Iterator<Item = &str> {
         [&self.issuer].into_iter().chain(&self.aliases).map(String::as_str)
     }
 
-    /// What a client needs to sign in here. It reads the clients' secrets.
+    /// The settings that `dqctl login` needs for this issuer. This reads the secret files.
     pub fn login_clients(&self) -> anyhow::Result<LoginIssuer> {
         Ok(LoginIssuer {
             name: self.name.clone(),
@@ -155,7 +89,23 @@ impl Issuer {
         self.console_login.as_ref().or(self.manage_login.as_ref())
     }
 
-    /// An HTTP client that trusts what this issuer's `ca_file` says.
+    /// Whether people sign in with this client to query. That is the client of `login`, and any
+    /// other whose id is a query audience, unless it is configured for managing.
+    pub fn is_query_client(&self, client_id: &str) -> bool {
+        // Entra accepts a client's id in either letter case, and puts it in tokens in lower case.
+        let is_client = |id: &String| id.eq_ignore_ascii_case(client_id);
+        self.login.iter().any(|login| is_client(&login.client_id))
+            || (self.audiences.iter().any(is_client)
+                && !self.manage_logins().any(|(_, login)| is_client(&login.client_id)))
+    }
+
+    /// The logins that give manage tokens, each with its key in the configuration.
+    pub fn manage_logins(&self) -> impl Iterator<Item = (&'static str, &LoginSettings)> {
+        let logins = [("manage_login", &self.manage_login), ("console_login", &self.console_login)];
+        logins.into_iter().filter_map(|(key, login)| Some((key, login.as_ref()?)))
+    }
+
+    /// An HTTP client for the provider. If `ca_file` is set, it trusts only those certificates.
     pub fn http_client(&self) -> anyhow::Result<reqwest::ClientBuilder> {
         let client = reqwest::Client::builder();
         let Some(file) = &self.ca_file else { return Ok(client) };
@@ -228,9 +178,9 @@ impl Issuer {
         }
     }
 
-    fn differs_from(&self, other: &Self) -> Checked {
+    fn check_distinct_from(&self, other: &Self) -> Checked {
         ensure(self.name != other.name, "name", format!("two issuers are named `{}`", self.name))?;
-        let shared = self.spellings().any(|mine| other.spellings().any(|theirs| mine == theirs));
+        let shared = self.iss_values().any(|mine| other.iss_values().any(|theirs| mine == theirs));
         ensure(!shared, "issuer", format!("it, or an alias, already belongs to `{}`", other.name))
     }
 }
