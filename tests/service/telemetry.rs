@@ -94,6 +94,11 @@ async fn a_query_continues_its_callers_trace_with_a_span_for_each_stage() {
     assert!(spans[1..].iter().all(|span| span.parent_span_id == spans[0].span_id));
     assert_eq!([spans[0].kind(), spans[5].kind()], [SpanKind::Server, SpanKind::Client]);
     let expected = json!({
+        "http.request.method": "POST", "http.route": "/v1/query", "http.response.status_code": 200,
+        "url.scheme": "http", "url.path": "/v1/query",
+    });
+    assert_eq!(attributes(&spans[0].attributes), expected);
+    let expected = json!({
         "db.system.name": "postgresql", "db.namespace": database.name, "db.operation.name": "SELECT",
         "db.response.returned_rows": 4, "server.address": database.server.host, "server.port": database.server.port,
         "dq.query_id": reply["query_id"], "dq.kind": "query", "dq.source": "shop", "dq.role": "analyst", "dq.outcome": "ok",
@@ -134,8 +139,24 @@ async fn nothing_is_sent_when_it_is_switched_off() {
         stop(&app).await;
     }
     assert!(collector.0.lock().unwrap().is_empty());
-    let ran = aimed.env("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc").proxy(&["serve"]).await;
-    assert!(ran.status == 1 && ran.stderr.contains("only `http/protobuf`"), "{ran}");
+}
+
+#[tokio::test]
+async fn check_reports_each_variable_that_stops_serve() {
+    let (collector, url) = Collector::start().await;
+    let setup = Setup::new().env("OTEL_EXPORTER_OTLP_ENDPOINT", &url).sqlite_shop().init().await;
+    setup.proxy(&["check"]).await.ok();
+    for (name, value, cause) in [
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc", "only `http/protobuf`"),
+        ("OTEL_METRICS_EXPORTER", "prometheus", "OTEL_METRICS_EXPORTER is `prometheus`"),
+        ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "not a URL", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"),
+    ] {
+        let setup = setup.clone().env(name, value);
+        let check = setup.proxy(&["check"]).await;
+        assert!(check.status == 1 && check.stdout.contains(cause), "{check}");
+        setup.proxy(&["serve"]).await.ends_with(1, cause);
+    }
+    assert!(collector.0.lock().unwrap().is_empty());
 }
 
 #[tokio::test]
@@ -169,6 +190,7 @@ async fn prometheus_has_a_listener_of_its_own_and_logs_can_be_json() {
         .filter(|it| it.starts_with("dq_queries") || it.starts_with("dq_rows"))
         .collect();
     insta::assert_snapshot!("prometheus", counted.join("\n"));
+    assert!(page.contains(r#"http_route="/v1/query",url_scheme="http""#), "{page}");
     app.analyst().get("/metrics").await.error("not_found");
 
     stop(&app).await;

@@ -11,6 +11,7 @@ use futures_util::future::join_all;
 
 use crate::config::{Config, Issuer, Password, Tls};
 use crate::engines::{Finding, Severity, check_role};
+use crate::telemetry::Telemetry;
 use crate::{audit, auth, store, web};
 
 const PASSWORD_ENV_NOTE: &str = "`password_env` cannot change while the proxy runs: to change or \
@@ -25,6 +26,7 @@ pub async fn run(config_file: &Path) -> anyhow::Result<()> {
     );
     let mut parts = vec![("store".to_owned(), store), ("access".to_owned(), check_access(&config))];
     parts.extend(config.tls.as_ref().map(|files| ("tls".to_owned(), check_tls(files))));
+    parts.extend(check_telemetry().map(|fault| ("telemetry".to_owned(), vec![fault])));
     parts
         .extend(config.issuers.iter().map(|issuer| format!("issuer {}", issuer.name)).zip(issuers));
     parts.extend(config.roles().map(|role| role.to_string()).zip(roles));
@@ -99,6 +101,11 @@ fn check_tls(files: &Tls) -> Vec<Finding> {
     Vec::from_iter(web::tls::acceptor(files).err().map(fault))
 }
 
+fn check_telemetry() -> Option<Finding> {
+    let cause = Telemetry::check_environment().err()?;
+    Some(Finding::fault(format!("{cause:#}"), "fix or unset that `OTEL_*` variable"))
+}
+
 fn check_access(config: &Config) -> Vec<Finding> {
     let lists = [
         (
@@ -133,6 +140,14 @@ async fn check_issuer(issuer: &Issuer) -> Vec<Finding> {
     }
     if let Err(cause) = issuer.login_clients() {
         findings.push(Finding::fault(format!("{cause:#}"), "put the client's secret in that file"));
+    }
+    for (key, login) in issuer.manage_logins() {
+        if issuer.is_query_client(&login.client_id) {
+            findings.push(Finding::fault(
+                format!("`{key}` has the same client as `login`, so dq refuses its manage tokens"),
+                format!("register another client at the provider, and use it for `{key}`"),
+            ));
+        }
     }
     if let Some(key_file) = &issuer.signing_key_file {
         let problem = format!("whoever can read {} can sign in as anyone", key_file.display());

@@ -1,12 +1,13 @@
-//! Where telemetry goes: over OTLP as the standard `OTEL_*` variables say, and to Prometheus.
+//! Exports telemetry over OTLP, as the standard `OTEL_*` variables configure it, and to Prometheus.
 //!
-//! Exporters have threads and bounded queues of their own, so a dead collector slows no query.
+//! Each exporter has its own thread and a bounded queue, so a collector that is down slows no query.
 
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use opentelemetry::KeyValue;
+use opentelemetry::metrics::MeterProvider;
 use opentelemetry::trace::TracerProvider;
-use opentelemetry::{KeyValue, global};
 use opentelemetry_otlp::{MetricExporter, SpanExporter};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
@@ -16,10 +17,11 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::filter::filter_fn;
 
 use super::SPANS;
+use super::metrics::Metrics;
 
-const NAME: &str = "dq-proxy";
-/// For what is still queued when the proxy stops.
-const LAST_EXPORT: Duration = Duration::from_secs(2);
+const SERVICE_NAME: &str = "dq-proxy";
+/// How long a stopping proxy waits for queued telemetry to be sent.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Telemetry {
@@ -28,34 +30,37 @@ pub struct Telemetry {
 }
 
 impl Telemetry {
-    /// Metrics are also kept in `prometheus`, if it is given.
+    /// Starts the exporters. Metrics are also recorded in `prometheus`, if it is given.
     pub fn start(prometheus: Option<&Registry>) -> anyhow::Result<Self> {
         let mut telemetry = Self::default();
         let resource = resource();
-        if is_wanted("TRACES")? {
-            let exporter = SpanExporter::builder().build().context("OTLP traces")?;
+        let (spans, metrics) = otlp_exporters()?;
+        if let Some(exporter) = spans {
             let provider = SdkTracerProvider::builder().with_resource(resource.clone());
             telemetry.traces = Some(provider.with_batch_exporter(exporter).build());
         }
-        let over_otlp = is_wanted("METRICS")?;
-        if over_otlp || prometheus.is_some() {
+        if metrics.is_some() || prometheus.is_some() {
             let mut provider = SdkMeterProvider::builder().with_resource(resource);
-            if over_otlp {
-                let exporter = MetricExporter::builder().build().context("OTLP metrics")?;
+            if let Some(exporter) = metrics {
                 provider = provider.with_periodic_exporter(exporter);
             }
             if let Some(registry) = prometheus {
                 let reader = opentelemetry_prometheus::exporter().scope_info_enabled(false);
                 provider = provider.with_reader(reader.with_registry(registry.clone()).build()?);
             }
-            global::set_meter_provider(telemetry.metrics.insert(provider.build()).clone());
+            Metrics::enable(&telemetry.metrics.insert(provider.build()).meter(SERVICE_NAME));
         }
         Ok(telemetry)
     }
 
+    /// Fails if an `OTEL_*` variable would make [`Self::start`] fail. It sends nothing.
+    pub fn check_environment() -> anyhow::Result<()> {
+        otlp_exporters().map(drop)
+    }
+
     pub fn span_layer(&self) -> Option<impl Layer<tracing_subscriber::Registry> + use<>> {
         let layer = tracing_opentelemetry::layer()
-            .with_tracer(self.traces.as_ref()?.tracer(NAME))
+            .with_tracer(self.traces.as_ref()?.tracer(SERVICE_NAME))
             .with_location(false)
             .with_target(false)
             .with_threads(false)
@@ -64,13 +69,20 @@ impl Telemetry {
     }
 
     pub fn stop(self) {
-        // The SDK's own waits are longer, and one of them cannot be set.
+        // The providers shut down on other threads, because the SDK's own timeouts are longer and
+        // one of them cannot be configured. The channel closes when both threads have ended.
         let (done, all_done) = std::sync::mpsc::channel::<()>();
         let also_done = done.clone();
         std::thread::spawn(move || (self.traces.map(|it| it.shutdown()), done));
         std::thread::spawn(move || (self.metrics.map(|it| it.shutdown()), also_done));
-        let _ = all_done.recv_timeout(LAST_EXPORT);
+        let _ = all_done.recv_timeout(SHUTDOWN_TIMEOUT);
     }
+}
+
+fn otlp_exporters() -> anyhow::Result<(Option<SpanExporter>, Option<MetricExporter>)> {
+    let spans = is_enabled("TRACES")?.then(|| SpanExporter::builder().build());
+    let metrics = is_enabled("METRICS")?.then(|| MetricExporter::builder().build());
+    Ok((spans.transpose().context("OTLP traces")?, metrics.transpose().context("OTLP metrics")?))
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -78,8 +90,9 @@ fn variable(name: &str) -> Option<String> {
     (!value.is_empty()).then_some(value)
 }
 
-/// The specification's default is to export to localhost. dq exports only when it is told to.
-fn is_wanted(signal: &str) -> anyhow::Result<bool> {
+/// Whether to export `signal` over OTLP. The specification's default is to export to localhost, but
+/// dq exports only if a variable asks for it.
+fn is_enabled(signal: &str) -> anyhow::Result<bool> {
     let setting = |name: &str| {
         [format!("OTEL_EXPORTER_OTLP_{signal}_{name}"), format!("OTEL_EXPORTER_OTLP_{name}")]
             .into_iter()
@@ -89,30 +102,30 @@ fn is_wanted(signal: &str) -> anyhow::Result<bool> {
         return Ok(false);
     }
     let exporter = format!("OTEL_{signal}_EXPORTER");
-    let wanted = match variable(&exporter).as_deref() {
+    let enabled = match variable(&exporter).as_deref() {
         None => setting("ENDPOINT").is_some(),
         Some("otlp") => true,
         Some("none") => false,
         Some(other) => bail!("{exporter} is `{other}`, and dq has only `otlp` and `none`"),
     };
     match setting("PROTOCOL") {
-        Some((protocol, name)) if wanted && protocol != "http/protobuf" => bail!(
+        Some((protocol, name)) if enabled && protocol != "http/protobuf" => bail!(
             "{name} is `{protocol}`, and dq speaks only `http/protobuf`, which collectors take on port 4318"
         ),
-        _ => Ok(wanted),
+        _ => Ok(enabled),
     }
 }
 
 fn resource() -> Resource {
-    let own = [
-        KeyValue::new("service.name", NAME),
+    let defaults = [
+        KeyValue::new("service.name", SERVICE_NAME),
         KeyValue::new("service.version", env!("CARGO_PKG_VERSION")),
-        // Without it, the metrics of replicas would overwrite each other.
+        // Without an instance id, the metrics of replicas would overwrite each other.
         KeyValue::new("service.instance.id", uuid::Uuid::now_v7().to_string()),
     ];
     let from_environment = Resource::builder().build();
     let unset = |it: &KeyValue| {
         from_environment.get(&it.key).is_none_or(|set| set.as_str().starts_with("unknown_service"))
     };
-    Resource::builder().with_attributes(own.into_iter().filter(unset)).build()
+    Resource::builder().with_attributes(defaults.into_iter().filter(unset)).build()
 }

@@ -1,4 +1,5 @@
-//! A query's time in its source, by OpenTelemetry's conventions for database clients.
+//! The span and metrics of a running query. They follow OpenTelemetry's conventions for database
+//! clients.
 
 use std::time::Instant;
 
@@ -8,8 +9,8 @@ use opentelemetry::KeyValue;
 use tracing::Span;
 use url::Url;
 
-use super::metrics::{METRICS, of_ending, of_work};
-use super::{SPANS, describe};
+use super::metrics::{Metrics, outcome_attributes, query_attributes};
+use super::{SPANS, annotate, is_recorded};
 use crate::policy::Grant;
 use crate::query::QueryInput;
 
@@ -17,16 +18,14 @@ const OPERATION: &str = "SELECT";
 
 pub struct RunningQuery {
     span: Span,
-    began: Instant,
+    started: Instant,
+    /// Empty if telemetry is off.
     attributes: Vec<KeyValue>,
 }
 
 impl RunningQuery {
-    /// `system` is the engine's `db.system.name`, and `url` is the source's.
+    /// `system` is the engine's `db.system.name`, and `url` is the source's URL.
     pub fn begin(input: &QueryInput, grant: &Grant, system: &'static str, url: &str) -> Self {
-        let mut attributes = of_work(input.kind(), Some(grant));
-        attributes.push(KeyValue::new("db.system.name", system));
-        METRICS.running.add(1, &attributes);
         let span = tracing::info_span!(
             target: SPANS,
             "query",
@@ -35,33 +34,48 @@ impl RunningQuery {
             db.operation.name = OPERATION,
             dq.query_id = %input.query_id,
         );
-        if !span.is_disabled() {
-            describe(&span, &server_attributes(url), false);
+        let mut attributes = Vec::new();
+        if is_recorded(&span) {
+            attributes = query_attributes(input.kind(), Some(grant));
+            attributes.push(KeyValue::new("db.system.name", system));
         }
-        Self { span, began: Instant::now(), attributes }
+        if let Some(metrics) = Metrics::get() {
+            metrics.running.add(1, &attributes);
+        }
+        if !span.is_disabled() {
+            annotate(&span, &server_attributes(url), false);
+        }
+        Self { span, started: Instant::now(), attributes }
     }
 
     pub fn end(self, outcome: Outcome, error: Option<&Error>, rows: u64) {
-        METRICS.rows.add(rows, &self.attributes);
+        if !is_recorded(&self.span) {
+            return;
+        }
         let mut attributes = self.attributes.clone();
-        attributes.extend(of_ending(outcome, error.map(|error| error.code)));
-        METRICS.queries.add(1, &attributes);
-        METRICS.query_seconds.record(self.began.elapsed().as_secs_f64(), &attributes);
+        attributes.extend(outcome_attributes(outcome, error.map(|error| error.code)));
+        if let Some(metrics) = Metrics::get() {
+            metrics.rows.add(rows, &self.attributes);
+            metrics.queries.add(1, &attributes);
+            metrics.query_seconds.record(self.started.elapsed().as_secs_f64(), &attributes);
+        }
 
         let sqlstate = error.and_then(|error| error.sqlstate.clone());
         attributes.extend(sqlstate.map(|code| KeyValue::new("db.response.status_code", code)));
         attributes.push(KeyValue::new("db.response.returned_rows", rows.cast_signed()));
-        describe(&self.span, &attributes, error.is_some());
+        annotate(&self.span, &attributes, error.is_some());
     }
 }
 
 impl Drop for RunningQuery {
     fn drop(&mut self) {
-        METRICS.running.add(-1, &self.attributes);
+        if let Some(metrics) = Metrics::get() {
+            metrics.running.add(-1, &self.attributes);
+        }
     }
 }
 
-/// Empty for a URL that names a file or several hosts.
+/// The database server's host, port and database. It is empty if `url` names a file or several hosts.
 fn server_attributes(url: &str) -> Vec<KeyValue> {
     let Some(url) = Url::parse(url).ok().filter(Url::has_host) else { return Vec::new() };
     let name = url.path().strip_prefix('/').filter(|name| !name.is_empty());

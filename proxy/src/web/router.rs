@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{MatchedPath, Request};
+use axum::extract::{MatchedPath, Request, State};
 use axum::http::HeaderValue;
 use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use axum::middleware::{self, Next};
@@ -16,19 +16,21 @@ use crate::telemetry;
 
 pub fn build(service: Arc<Service>, demo_link: Option<DemoLink>) -> anyhow::Result<Router> {
     let Routes { api, probes } = api::routes(service.config())?;
+    let scheme = if service.config().tls.is_some() { "https" } else { "http" };
     let router = api
         .merge(console::routes(Arc::clone(&service), demo_link)?)
         .fallback(api::no_such_route)
-        .layer(middleware::from_fn(observe))
+        .layer(middleware::from_fn_with_state(scheme, observe))
         // Probes are added after the tracing layer, because they would outnumber real requests.
         .merge(probes)
         .method_not_allowed_fallback(api::wrong_method);
     Ok(router.layer(middleware::map_response(add_headers)).with_state(service))
 }
 
-async fn observe(request: Request, next: Next) -> Response {
-    let route = request.extensions().get().map(MatchedPath::as_str);
-    telemetry::observe(request.method(), route, request.headers()).until(next.run(request)).await
+async fn observe(State(scheme): State<&'static str>, request: Request, next: Next) -> Response {
+    let route = request.extensions().get::<MatchedPath>().cloned();
+    let route = route.as_ref().map(MatchedPath::as_str);
+    telemetry::observe(scheme, route, request, |request| next.run(request)).await
 }
 
 /// Forbids caching, unless the handler allowed it, and forbids guessing the content type.
