@@ -1,10 +1,13 @@
 //! A logged query as an event of the Open Cybersecurity Schema Framework.
 
 use dq_api::audit::{LoggedQuery, Outcome, QueryKind};
-use serde_json::{Value, json};
+use dq_api::text::prefix;
+use serde_json::{Map, Value, json};
 
 const VERSION: &str = "1.3.0";
 const DATASTORE_ACTIVITY: u32 = 6005;
+/// The longest string that this version of OCSF allows.
+const MAX_STRING_BYTES: usize = 65_535;
 
 pub fn datastore_activity(logged: &LoggedQuery) -> Value {
     let (query, actor) = (&logged.query, &logged.query.actor);
@@ -80,7 +83,41 @@ pub fn datastore_activity(logged: &LoggedQuery) -> Value {
         "original_sql": query.original_sql,
         "original_params": query.original_params,
     });
+    let mut overflow = Map::new();
+    cut_long_strings(&mut event, "", &mut overflow);
+    if !overflow.is_empty() {
+        event["unmapped"]["overflow"] = overflow.into();
+    }
     event
+}
+
+/// Cuts each string that is too long for OCSF. The rest goes into `overflow` in pieces, under the
+/// string's JSON pointer, so that a caller cannot hide SQL from a SIEM behind a long comment.
+fn cut_long_strings(value: &mut Value, pointer: &str, overflow: &mut Map<String, Value>) {
+    match value {
+        Value::String(text) if text.len() > MAX_STRING_BYTES => {
+            let tail = text.split_off(prefix(text, MAX_STRING_BYTES).len());
+            let (mut rest, mut pieces) = (tail.as_str(), Vec::new());
+            while !rest.is_empty() {
+                let piece = prefix(rest, MAX_STRING_BYTES);
+                pieces.push(piece);
+                rest = &rest[piece.len()..];
+            }
+            overflow.insert(pointer.to_owned(), pieces.into());
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                cut_long_strings(item, &format!("{pointer}/{index}"), overflow);
+            }
+        }
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                let name = name.replace('~', "~0").replace('/', "~1");
+                cut_long_strings(field, &format!("{pointer}/{name}"), overflow);
+            }
+        }
+        _ => {}
+    }
 }
 
 fn is_plain_email(email: &str) -> bool {
