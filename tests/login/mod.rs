@@ -56,23 +56,27 @@ impl Company {
 }
 
 impl Person {
-    fn query_login(&self) -> PathBuf {
+    fn saved_logins(&self) -> impl Iterator<Item = PathBuf> {
         let files = std::fs::read_dir(self.path(".local/state/dq/logins")).unwrap();
-        let mut paths = files.map(|file| file.unwrap().path());
-        paths.find(|path| path.to_str().unwrap().ends_with(".query.json")).unwrap()
+        files.map(|file| file.unwrap().path()).filter(|path| path.extension().unwrap() == "json")
     }
 
-    /// Moves times of the saved token, `renew_at` or `expires_at`, into the past.
+    pub fn query_login(&self) -> PathBuf {
+        self.saved_logins().find(|path| path.to_str().unwrap().ends_with(".query.json")).unwrap()
+    }
+
+    /// Moves times of each saved token, `renew_at` or `expires_at`, into the past.
     fn let_pass(&self, times: &[&str]) {
-        let path = self.query_login();
-        let mut login: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-        for time in times {
-            *login["bearer"].get_mut(time).unwrap() = "2000-01-01T00:00:00Z".into();
+        for path in Vec::from_iter(self.saved_logins()) {
+            let mut login: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+            for time in times {
+                *login["bearer"].get_mut(time).unwrap() = "2000-01-01T00:00:00Z".into();
+            }
+            std::fs::write(path, login.to_string()).unwrap();
         }
-        std::fs::write(path, login.to_string()).unwrap();
     }
 
-    fn let_token_expire(&self) {
+    pub fn let_token_expire(&self) {
         self.let_pass(&["renew_at", "expires_at"]);
     }
 

@@ -1,13 +1,15 @@
-//! A provider's public documents, on loopback.
+//! A provider's public documents and endpoints, on loopback.
 
 use std::sync::{Arc, Mutex};
 
 use axum::extract::State;
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use axum::{Json, Router};
+use axum::{Form, Json, Router};
 use serde_json::json;
 use tokio::net::TcpListener;
+
+use super::oauth::{OAuth, Params, Rules};
 
 /// A real provider's address `https://HOST/PATH` is here `http://127.0.0.1:PORT/HOST/PATH`.
 #[derive(Clone)]
@@ -23,6 +25,7 @@ struct Published {
     /// `None` during an outage.
     keys: Option<String>,
     requests: Vec<String>,
+    oauth: Option<OAuth>,
 }
 
 impl Mock {
@@ -53,6 +56,15 @@ impl Mock {
         self.published.lock().unwrap().keys = Some(keys.to_string());
     }
 
+    pub fn sign_in_by(&self, rules: Rules) {
+        self.published.lock().unwrap().oauth = Some(OAuth::new(rules));
+    }
+
+    /// How many refreshes it has granted.
+    pub fn refreshes(&self) -> usize {
+        self.published.lock().unwrap().oauth.as_ref().unwrap().refreshes()
+    }
+
     pub fn go_down(&self) {
         self.published.lock().unwrap().keys = None;
     }
@@ -63,9 +75,12 @@ impl Mock {
     }
 }
 
-async fn answer(State(mock): State<Mock>, uri: Uri) -> Response {
+async fn answer(State(mock): State<Mock>, uri: Uri, Form(params): Form<Params>) -> Response {
     let mut published = mock.published.lock().unwrap();
     published.requests.push(uri.path().to_owned());
+    if let Some(endpoint) = uri.path().strip_prefix("/oauth/") {
+        return published.oauth.as_mut().unwrap().answer(&mock.issuer, endpoint, params);
+    }
     let is_at = |url: &str| url.parse::<Uri>().unwrap().path() == uri.path();
     let discovery =
         format!("{}/.well-known/openid-configuration", mock.issuer.trim_end_matches('/'));
@@ -73,7 +88,11 @@ async fn answer(State(mock): State<Mock>, uri: Uri) -> Response {
         None => StatusCode::BAD_GATEWAY.into_response(),
         Some(keys) if is_at(&mock.keys_url) => keys.clone().into_response(),
         Some(_) if is_at(&discovery) => {
-            Json(json!({"issuer": mock.issuer, "jwks_uri": mock.keys_url})).into_response()
+            let endpoint = |name| format!("{}oauth/{name}", mock.origin);
+            let document = json!({"issuer": mock.issuer, "jwks_uri": mock.keys_url,
+                "authorization_endpoint": endpoint("authorize"), "token_endpoint": endpoint("token"),
+                "device_authorization_endpoint": endpoint("device")});
+            Json(document).into_response()
         }
         Some(_) => StatusCode::NOT_FOUND.into_response(),
     }

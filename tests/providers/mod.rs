@@ -1,7 +1,11 @@
 //! Each provider's block in docs/identity.md, with a token and a key set of that provider's shape.
 
+mod clients;
 mod keys;
+mod logins;
 mod mock;
+mod oauth;
+mod ocsf;
 mod people;
 mod workloads;
 
@@ -32,13 +36,23 @@ impl Site {
     /// Uses the documented block as it is printed, except for the host of its `issuer` and
     /// `jwks_url`.
     async fn documented(heading: &str, issuer: &str, keys_url: &str, keys: Value) -> Self {
+        Self::edited(heading, issuer, keys_url, keys, |block| block).await
+    }
+
+    async fn edited(
+        heading: &str,
+        issuer: &str,
+        keys_url: &str,
+        keys: Value,
+        edit: fn(String) -> String,
+    ) -> Self {
         let mock = Mock::start(issuer, keys_url).await;
         mock.publish(&keys);
         let moved = block_under(PAGE, heading).lines().map(|line| match line.split(' ').next() {
             Some("issuer" | "jwks_url") => mock.on_loopback(line),
             _ => line.to_owned(),
         });
-        let block = moved.collect::<Vec<_>>().join("\n");
+        let block = edit(moved.collect::<Vec<_>>().join("\n"));
         let setup = Setup::new();
         setup.write("cluster-keys.json", keys.to_string());
         setup.write("google-query.secret", "one");

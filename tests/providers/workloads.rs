@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{RSA, Site};
+use super::{PAGE, RSA, Site};
 use crate::support::signer::{Signer, merged};
 
 #[tokio::test]
@@ -19,6 +19,16 @@ async fn a_github_workflow_must_belong_to_the_owner() {
         "sub": "repo:example/reports:ref:refs/heads/main", "repository_owner_id": "OWNER_ID"});
     let claims = merged(claims.clone(), for_the_log.clone());
     assert_eq!(site.query(&claims).await["claims"], for_the_log);
+
+    for repository in ["example/reports", "example@123/reports@456"] {
+        let subject = format!("repo:{repository}:ref:refs/heads/main");
+        assert!(PAGE.contains(&format!("`{subject}`")));
+        let claims = merged(claims.clone(), json!({"sub": subject}));
+        for identity in [("subject", subject.as_str()), ("group", "example/reports")] {
+            site.map(&[identity]).await;
+            site.ask(&claims).await.ok();
+        }
+    }
 
     let took_over_the_name = merged(claims.clone(), json!({"repository_owner_id": "666"}));
     site.ask(&took_over_the_name).await.is_refused("unauthenticated", "repository_owner_id");
@@ -39,9 +49,26 @@ async fn kubernetes_has_a_dotted_claim_and_keys_in_a_file() {
     site.ask(&for_the_api_server).await.is_refused("unauthenticated", "audience");
 
     let next = Signer::es256("next");
+    let stale = site.present(&next.sign(&site.issued_now(&claims))).await;
+    stale.is_refused("unauthenticated", "must update `jwks_file`");
     site.app.write("cluster-keys.json", next.key_set().to_string());
     site.present(&next.sign(&site.issued_now(&claims))).await.ok();
     assert_eq!(site.mock.requests_for(""), 0);
+}
+
+#[tokio::test]
+async fn eks_rotates_its_keys_and_dq_follows_by_discovery() {
+    let issuer = "https://oidc.eks.eu-west-1.amazonaws.com/id/CLUSTER_ID";
+    let site =
+        Site::documented("Amazon EKS", issuer, &format!("{issuer}/keys"), RSA.key_set()).await;
+    site.map(&[("group", "reports")]).await;
+    let claims = json!({"aud": ["dq"], "sub": "system:serviceaccount:reports:reporter",
+        "kubernetes.io": {"namespace": "reports"}});
+    site.ask(&claims).await.ok();
+
+    let next = Signer::es256("next week");
+    site.mock.publish(json!({"keys": [next.jwk(), RSA.jwk()]}));
+    site.present(&next.sign(&site.issued_now(&claims))).await.ok();
 }
 
 #[tokio::test]

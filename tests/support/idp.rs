@@ -12,14 +12,14 @@ use reqwest::header::{COOKIE, LOCATION, SET_COOKIE};
 use tokio::task::spawn_blocking;
 use url::Url;
 
-const MOST_PAGES: usize = 20;
+const MAX_PAGES: usize = 20;
 
 /// The provider's folder, once its packages are there.
 static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/oidc");
     // Some test runners give each test a process of its own.
-    let turn = std::fs::File::open(folder.join("package.json")).unwrap();
-    turn.lock().unwrap();
+    let lock = std::fs::File::open(folder.join("package.json")).unwrap();
+    lock.lock().unwrap();
     // npm writes this file last.
     if !folder.join("node_modules/.package-lock.json").exists() {
         let mut npm = Command::new("npm");
@@ -106,7 +106,7 @@ impl Idp {
         let mut url: Url = page.parse().unwrap();
         let mut form: Option<Vec<(String, String)>> = None;
         let mut cookies = BTreeMap::new();
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             if url.origin().ascii_serialization() != self.issuer {
                 return Some(url);
             }

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use dq_api::{Error, ErrorCode};
-use oauth2::{DeviceAuthorizationUrl, StandardDeviceAuthorizationResponse};
+use oauth2::{
+    DeviceAuthorizationUrl, PkceCodeChallenge, PkceCodeVerifier,
+    StandardDeviceAuthorizationResponse,
+};
 
 use super::{IssuedTokens, ProviderClient, Registration, http};
 
@@ -11,17 +14,20 @@ use super::{IssuedTokens, ProviderClient, Registration, http};
 const MIN_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
-pub struct DeviceCode(StandardDeviceAuthorizationResponse);
+pub struct DeviceCode {
+    reply: StandardDeviceAuthorizationResponse,
+    verifier: PkceCodeVerifier,
+}
 
 impl DeviceCode {
     /// The page at which the person enters, or confirms, the [`user_code`](Self::user_code).
     pub fn page(&self) -> &str {
-        let complete = self.0.verification_uri_complete();
-        complete.map_or(self.0.verification_uri().as_str(), |page| page.secret())
+        let complete = self.reply.verification_uri_complete();
+        complete.map_or(self.reply.verification_uri().as_str(), |page| page.secret())
     }
 
     pub fn user_code(&self) -> &str {
-        self.0.user_code().secret()
+        self.reply.user_code().secret()
     }
 }
 
@@ -34,11 +40,19 @@ impl Registration {
         })?;
         let endpoint = DeviceAuthorizationUrl::from_url(endpoint);
         let client = self.oauth_client().set_device_authorization_url(endpoint);
-        let mut request = client.exchange_device_code().add_scopes(self.scopes());
+        // The device flow's standard has no PKCE, but Keycloak demands it of a client that enforces
+        // PKCE. OAuth requires other providers to ignore parameters that they do not know.
+        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
+        let mut request = client
+            .exchange_device_code()
+            .add_scopes(self.scopes())
+            .add_extra_param("code_challenge", challenge.as_str())
+            .add_extra_param("code_challenge_method", challenge.method().as_str());
         for (name, value) in &self.client.params {
             request = request.add_extra_param(name, value);
         }
-        request.request_async(http).await.map(DeviceCode).map_err(http::token_error)
+        let reply = request.request_async(http).await.map_err(http::token_error)?;
+        Ok(DeviceCode { reply, verifier })
     }
 
     /// Waits until the person has answered, or the code has expired.
@@ -48,7 +62,9 @@ impl Registration {
         code: &DeviceCode,
     ) -> Result<IssuedTokens, Error> {
         let client = self.oauth_client();
-        let mut request = client.exchange_device_access_token(&code.0);
+        let mut request = client
+            .exchange_device_access_token(&code.reply)
+            .add_extra_param("code_verifier", code.verifier.secret());
         if let Some(resource) = self.resource() {
             request = request.add_extra_param("resource", resource);
         }

@@ -104,6 +104,12 @@ pub(super) fn refusal(code: &str, description: Option<&str>) -> Error {
     let message = format!("the provider refused: {}", shorten(&said, MAX_EXPLANATION_BYTES));
     let error = ErrorCode::Unauthenticated.because(message);
     match code {
+        _ if said.contains("AADSTS90009:") => error.with_hint(
+            "the operator must write the login's scope as `APP_ID/access`, without `api://`",
+        ),
+        "invalid_scope" if said.contains("not configured for the authorization server") => error.with_hint(
+            "the operator must fix the login's `scopes`: a custom authorization server of Okta has no `groups` scope by default",
+        ),
         "invalid_client" | "unauthorized_client" => error.with_hint(
             "the operator must register the login's `client_id` as a native (public) client that may use this flow",
         ),

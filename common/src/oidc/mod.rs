@@ -10,6 +10,7 @@ mod tokens;
 
 use dq_api::login::LoginClient;
 use dq_api::{Error, ErrorCode};
+use oauth2::RequestTokenError::ServerResponse;
 use oauth2::basic::{
     BasicErrorResponse, BasicErrorResponseType, BasicRevocationErrorResponse,
     BasicTokenIntrospectionResponse,
@@ -86,20 +87,26 @@ impl Registration {
         http: &ProviderClient,
         token: &RefreshToken,
     ) -> Result<IssuedTokens, RefreshError> {
+        use BasicErrorResponseType::{InvalidGrant, InvalidRequest, InvalidScope};
+
         let client = self.oauth_client();
-        let mut request = client.exchange_refresh_token(token);
-        if let Some(resource) = self.resource() {
-            request = request.add_extra_param("resource", resource);
+        let request = || match self.resource() {
+            Some(it) => client.exchange_refresh_token(token).add_extra_param("resource", it),
+            None => client.exchange_refresh_token(token),
+        };
+        // Entra needs the scopes, to know which API the token is for. A provider that granted fewer
+        // scopes than the login asked for refuses them, and gets a second request without any.
+        let mut reply = request().add_scopes(self.scopes()).request_async(http).await;
+        if let Err(ServerResponse(refusal)) = &reply
+            && matches!(refusal.error(), InvalidScope | InvalidRequest)
+        {
+            reply = request().request_async(http).await;
         }
-        match request.request_async(http).await {
-            Ok(reply) => Ok(IssuedTokens::new(reply, self.client.token)),
-            Err(error) => {
-                let ended = matches!(&error, oauth2::RequestTokenError::ServerResponse(reply)
-                    if *reply.error() == BasicErrorResponseType::InvalidGrant);
-                let error = http::token_error(error);
-                Err(if ended { RefreshError::Ended(error) } else { RefreshError::Failed(error) })
-            }
-        }
+        reply.map(|reply| IssuedTokens::new(reply, self.client.token)).map_err(|error| {
+            let ended = matches!(&error, ServerResponse(it) if *it.error() == InvalidGrant);
+            let error = http::token_error(error);
+            if ended { RefreshError::Ended(error) } else { RefreshError::Failed(error) }
+        })
     }
 
     /// Asks the provider to revoke `token`. Returns false if the provider has no revocation

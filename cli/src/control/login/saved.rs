@@ -72,8 +72,10 @@ impl SavedLogin {
 
     async fn refresh(&self, tokens: &mut SavedTokens) -> Result<(), Error> {
         let expired = format!("the login to {} has run out", self.proxy);
-        let expired_because =
-            |error: Error| self.sign_in_error(format!("{expired}: {}", error.message));
+        let expired_because = |Error { message, hint, .. }| {
+            let remedy = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
+            self.sign_in_error(format!("{expired}: {message}{remedy}"))
+        };
         let Some(refresh_token) = &tokens.refresh_token else {
             return Err(self.sign_in_error(expired));
         };
