@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{access, state, unmapped};
 use crate::support::manage::steady_snapshots;
+use crate::support::shell::Shell;
 use crate::support::store::{Store, on_both_stores};
 
 on_both_stores!(twenty_concurrent_adds_all_take_effect);
@@ -67,6 +68,7 @@ async fn an_add_never_silently_changes_what_is_there() {
             format!("{} --expires 2999-01-01", kim.replace("kim@", "KIM@")),
             kim.into(),
             format!("{kim} --replace --if-revision 1"),
+            format!("{kim} --replace --if-revision 2"),
             format!("{kim} --replace --if-revision 2"),
             ADD_ANA.into(),
             ADD_ANA.replace("analyst", "hr_reader"),
@@ -158,4 +160,17 @@ async fn an_auditor_may_look_and_rehearse_but_not_change() {
     auditor.run(&format!("{ADD_ANA} --dry-run")).await.ok();
     auditor.run(ADD_ANA).await.ends_with(4, "not an admin");
     assert_eq!(state(&app).await["revision"], 0);
+}
+
+#[tokio::test]
+async fn a_proxy_without_the_route_for_edits_is_called_too_old() {
+    let as_0_1_0 = async |uri: axum::http::Uri| {
+        let error = json!({ "code": "not_found", "message": format!("there is no route {uri}") });
+        (axum::http::StatusCode::NOT_FOUND, axum::Json(json!({ "error": error })))
+    };
+    let url = crate::release::serve(axum::Router::new().fallback(as_0_1_0)).await;
+    let shell = Shell::new().with("DQ_URL", url).with("DQ_MANAGE_TOKEN", "manage-token");
+    for script in [ADD_ANA, "echo 'mappings = []' | dqctl mappings apply -"] {
+        shell.run(script).await.ends_with(2, "the proxy is too old");
+    }
 }

@@ -1,6 +1,7 @@
 //! `dqctl mappings`, as an admin meets it in a shell.
 
 mod changes;
+mod defaults;
 mod files;
 mod questions;
 

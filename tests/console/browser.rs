@@ -17,14 +17,14 @@ async fn sign_in(browser: &Browser, person: &str) {
     browser.sees("Sign out").await;
 }
 
-async fn browser_of(app: &TestApp, person: &str) -> Browser {
+pub async fn browser_of(app: &TestApp, person: &str) -> Browser {
     let browser = Browser::start().await;
     browser.open(&format!("{}/console", app.url)).await;
     sign_in(&browser, person).await;
     browser
 }
 
-async fn review_new_mapping(browser: &Browser, group: &str) {
+pub async fn review_new_mapping(browser: &Browser, group: &str) {
     browser.click("Add a mapping").await;
     browser.choose("issuer", "test").await;
     browser.fill("name", group).await;

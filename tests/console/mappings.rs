@@ -6,13 +6,13 @@ use super::visitor::Visitor;
 use super::{MARKUP, shop};
 use crate::support::app::TestApp;
 
-const ANALYST: (&str, &str) = ("role", r#"["shop","analyst"]"#);
+pub const ANALYST: (&str, &str) = ("role", r#"["shop","analyst"]"#);
 
-async fn stored(app: &TestApp) -> Value {
+pub async fn stored(app: &TestApp) -> Value {
     app.admin().get("/v1/mappings").await.ok()["mappings"].take()
 }
 
-fn grant(group: &str) -> Value {
+pub fn grant(group: &str) -> Value {
     json!({ "issuer": "test", "group": group, "source": "shop", "role": "analyst" })
 }
 
@@ -44,7 +44,8 @@ async fn what_is_saved_is_what_was_shown() {
     assert_eq!(stored(&app).await, json!([expected]));
     admin.get("history").await.says(200, "Revision 3 by ada").says(200, "+ Added sales");
 
-    admin.submit(&review, "save", &[]).await.says(409, "Revision 3 by ada");
+    let again = admin.submit(&review, "save", &[]).await;
+    admin.get(again.location()).await.says(200, "revision 3. The form was sent twice");
     assert_eq!(stored(&app).await, json!([expected]), "a second click adds nothing");
 }
 
@@ -140,7 +141,8 @@ async fn an_edit_of_a_mapping_that_moved_meanwhile_is_decided_again() {
 
     app.admin().set_mappings(json!([])).await.ok();
     let conflict = admin.submit(&review, "save", &[]).await;
-    admin.submit(conflict.says(409, "is gone"), "review", &[]).await.says(200, "+ Added sales");
+    let form = admin.get(&conflict.says(409, "is gone").link("Use your input")).await;
+    admin.submit(&form, "review", &[]).await.says(200, "+ Added sales");
 }
 
 #[tokio::test]

@@ -1,6 +1,8 @@
 //! The web console: over plain HTTP, and in a real browser.
 
 mod browser;
+mod browser_edits;
+mod edits;
 mod mappings;
 mod protection;
 mod provider;

@@ -20,9 +20,12 @@ async fn every_response_has_a_strict_policy_and_every_page_keeps_to_it() {
             let policy = header("content-security-policy");
             assert!(policy.starts_with("default-src 'none';") && !policy.contains("unsafe"));
             assert!(policy.contains("frame-ancestors 'none'") && !policy.contains("script-src"));
+            // The browser keeps a form for its Back button.
+            let is_form = page == "mapping" && reply.status == 200;
+            let caching = if is_form { "private, no-cache" } else { "no-store" };
             assert_eq!(
                 ["cache-control", "content-type", "x-content-type-options"].map(header),
-                ["no-store", "text/html; charset=utf-8", "nosniff"]
+                [caching, "text/html; charset=utf-8", "nosniff"]
             );
             for forbidden in ["<script", "<style", " style=", "=\"/", "=\"http"] {
                 assert!(!reply.text.contains(forbidden), "{page} holds {forbidden}");

@@ -88,15 +88,21 @@ fn signed_log() -> String {
     log
 }
 
-/// A shell whose `DQ_URL` is the later proxy, and the bodies of the `PUT`s that it receives.
+/// A shell whose `DQ_URL` is the later proxy, and the bodies of the edits that it receives.
 async fn later_proxy() -> (Shell, Arc<Mutex<Vec<Value>>>) {
     let fixed = |body: String| get(async move || body);
     let reply = |body: Value| fixed(merged(body, json!({ "new": 1 })).to_string());
     let received = Arc::<Mutex<Vec<Value>>>::default();
     let bodies = Arc::clone(&received);
+    let widened = json!({ "issuer": "corp", "group": "bi", "source": "lake", "role": "reader" });
+    let review = json!({
+        "decided_on": 1, "added": [widened], "removed": [mapping()], "defaults": [],
+        "warnings": [{ "kind": "new", "message": "a new warning" }], "new": 1,
+    });
+    let saved = merged(review.clone(), json!({ "saved_as": 2, "repeated": false }));
     let save = async move |Json(body): Json<Value>| {
-        bodies.lock().unwrap().push(body.clone());
-        Json(body)
+        bodies.lock().unwrap().push(body);
+        Json(saved)
     };
     let role = json!({
         "source": "lake", "role": "reader", "dialect": "duckdb", "default": true,
@@ -117,7 +123,9 @@ async fn later_proxy() -> (Shell, Arc<Mutex<Vec<Value>>>) {
         .route("/v1/audit/queries", reply(json!({ "queries": [logged], "head_seq": 7 })))
         .route("/v1/audit/events", fixed(signed_log()))
         .route("/v1/mappings/status", reply(json!({ "revision": 1, "mappings": [marked] })))
-        .route("/v1/mappings", fixed(mappings).put(save));
+        .route("/v1/mappings/edit/review", post(async move || Json(review)))
+        .route("/v1/mappings/edit", post(save))
+        .route("/v1/mappings", fixed(mappings));
     let shell = Shell::new().with("DQ_URL", serve(routes).await);
     (shell.with("DQ_TOKEN", "query-token").with("DQ_MANAGE_TOKEN", "manage-token"), received)
 }
@@ -162,11 +170,10 @@ async fn dqctl_never_drops_a_field_of_a_mapping() {
     }
     assert!(received.lock().unwrap().is_empty());
 
-    shell.run("dqctl mappings block --issuer corp --subject eve").await.ok();
-    shell.run("dqctl mappings remove --issuer corp --group bi").await.ok();
-    let block = json!({ "issuer": "corp", "subject": "eve", "block": true });
-    let sent: Vec<_> = received.lock().unwrap().iter().map(|it| it["mappings"].clone()).collect();
-    assert_eq!(sent, [json!([mapping(), block]), json!([])]);
+    // A single edit names no other mapping, so it cannot damage one.
+    shell.run("dqctl mappings remove --issuer corp --group bi").await.ends_with(0, "a new warning");
+    let sent = received.lock().unwrap()[0]["edit"]["remove"]["who"].take();
+    assert_eq!(sent, json!({ "issuer": "corp", "group": "bi" }));
 }
 
 #[tokio::test]

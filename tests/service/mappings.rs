@@ -83,7 +83,7 @@ async fn a_block_beats_every_grant_and_needs_only_doubt() {
 }
 
 #[tokio::test]
-async fn priority_chooses_a_role_and_nothing_guesses_a_source() {
+async fn priority_chooses_a_source_and_a_role_and_nothing_guesses_at_a_tie() {
     let second = "[sources.copy]\nurl = 'sqlite:shop.db'\nroles.reader.tables = ['*']";
     let app = Setup::new().sqlite_shop().config(second).start().await;
     app.admin()
@@ -95,7 +95,8 @@ async fn priority_chooses_a_role_and_nothing_guesses_a_source() {
         (json!([analyst, "hr"]), json!({ "role": "analyst" }), "analyst"),
         (json!([hr_reader, "hr"]), json!({}), "hr_reader"),
         (json!([analyst, hr_reader]), json!({}), "ambiguous"),
-        (json!(["hr", reader]), json!({}), "ambiguous"),
+        (json!([analyst, reader]), json!({}), "ambiguous"),
+        (json!(["hr", reader]), json!({}), "hr_reader"),
         (json!(["hr", reader]), json!({ "source": "copy" }), "reader"),
         (json!([analyst]), json!({ "role": "hr_reader" }), "no_mapping"),
         (json!([analyst]), json!({ "source": "copy" }), "no_mapping"),

@@ -4,6 +4,7 @@ mod configuration;
 mod fairness;
 mod listener;
 mod log;
+mod mapping_edits;
 mod mappings;
 mod reload;
 mod routes;

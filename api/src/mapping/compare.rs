@@ -1,6 +1,7 @@
 //! How mappings relate to each other.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 
 use jiff::Timestamp;
 
@@ -41,6 +42,29 @@ impl Selector {
     pub fn is_equivalent_to(&self, other: &Self) -> bool {
         self.covers(other) && other.covers(self)
     }
+
+    /// Whether one caller can match both selectors. dq does not know who is in a group, or which
+    /// subject has which email, and a claim may be a list. So only another issuer, two different
+    /// subjects or two different emails rule it out.
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        self.issuer == other.issuer
+            && match (&self.identity, &other.identity) {
+                (Identity::Subject(this), Identity::Subject(that)) => this == that,
+                (Identity::Email(this), Identity::Email(that)) => {
+                    fold_email(this) == fold_email(that)
+                }
+                _ => true,
+            }
+    }
+}
+
+/// The claims with every value as text, which is how they are compared.
+fn as_text(claims: &ExpectedClaims) -> ExpectedClaims {
+    let text = |claim: &ExpectedClaim| match claim {
+        ExpectedClaim::Nested(inner) => ExpectedClaim::Nested(as_text(inner)),
+        value => ExpectedClaim::Text(value.to_string()),
+    };
+    claims.iter().map(|(name, claim)| (name.clone(), text(claim))).collect()
 }
 
 fn is_subset(these: &ExpectedClaims, those: &ExpectedClaims) -> bool {
@@ -57,12 +81,16 @@ impl Mapping {
         self.effect == Effect::Block && !self.has_expired(now)
     }
 
-    /// Whether the two mappings give the same callers the same role, or both block them. They may
+    /// Whether the two mappings give the same callers the same role, or both block them. Twins may
     /// differ in priority, expiry and note.
-    pub fn is_variant_of(&self, other: &Self) -> bool {
-        self.effect.role() == other.effect.role()
-            && self.who.is_equivalent_to(&other.who)
-            && self.unknown_fields == other.unknown_fields
+    pub fn is_twin_of(&self, other: &Self) -> bool {
+        self.twin_key() == other.twin_key()
+    }
+
+    /// A value that is equal for twins, and only for them.
+    pub fn twin_key(&self) -> impl Eq + Hash + use<'_> {
+        let who = (self.who.identity_key(), as_text(&self.who.claims));
+        (who, self.effect.role(), &self.unknown_fields)
     }
 
     pub fn lasts_as_long_as(&self, other: &Self) -> bool {
@@ -81,6 +109,13 @@ impl Difference {
 
     pub fn is_empty(&self) -> bool {
         self.added.is_empty() && self.removed.is_empty()
+    }
+
+    /// Whether `mappings` has all that this change adds, and nothing that it removes.
+    pub fn holds_in(&self, mappings: &[Mapping]) -> bool {
+        let mappings: HashSet<_> = mappings.iter().collect();
+        self.added.iter().all(|it| mappings.contains(it))
+            && !self.removed.iter().any(|it| mappings.contains(it))
     }
 
     /// The blocks in force that this change removes, narrows or shortens. `after` is the whole set

@@ -4,7 +4,10 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{Effect, ExpectedClaim, ExpectedClaims, Identity, Mapping, Selector};
-use crate::text::is_invisible;
+use crate::text::{escape_controls, is_invisible};
+
+/// The most lines of a list that an error message shows.
+const MAX_LINES_IN_ERROR: usize = 10;
 
 impl Display for Selector {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -59,6 +62,16 @@ impl Display for ExpectedClaim {
 pub fn claims_text(claims: &ExpectedClaims) -> String {
     let pairs: Vec<_> = claims.iter().map(|(name, value)| format!("{name}={value}")).collect();
     pairs.join(" ")
+}
+
+/// Formats `lead`, followed by the first few of `lines`, which are escaped.
+pub fn with_list(lead: &str, lines: impl IntoIterator<Item = impl ToString>) -> String {
+    let mut lines = lines.into_iter().map(|line| escape_controls(&line.to_string()).into_owned());
+    let shown: Vec<String> = lines.by_ref().take(MAX_LINES_IN_ERROR).collect();
+    match lines.count() {
+        0 => format!("{lead}:\n{}", shown.join("\n")),
+        more => format!("{lead}:\n{}\nand {more} more", shown.join("\n")),
+    }
 }
 
 impl Selector {

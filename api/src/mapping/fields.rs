@@ -133,8 +133,7 @@ impl TryFrom<MappingFields> for Mapping {
             }
             (false, ..) => return Err(InvalidMapping::NoEffect),
         };
-        let MappingFields { expires_at, note, .. } = fields;
-        Ok(Self { who, effect, expires_at, note, unknown_fields: BTreeMap::new() })
+        Ok(Self::new(who, effect, fields.expires_at, fields.note))
     }
 }
 

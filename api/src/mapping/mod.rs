@@ -2,6 +2,7 @@
 
 mod compare;
 mod display;
+mod edit;
 mod fields;
 mod parse;
 mod reply;
@@ -15,13 +16,15 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 pub use self::compare::fold_email;
-pub use self::display::claims_text;
+pub use self::display::{claims_text, with_list};
+pub use self::edit::{Edit, EditReply, EditRequest, NewGrant, Review, Warning, WarningKind};
 pub(crate) use self::fields::MappingWithUnknownFields;
 pub use self::fields::{InvalidMapping, MappingFields, SelectorFields};
-pub use self::parse::{parse_claim, parse_expiry};
+pub use self::parse::{Expiry, parse_claim, parse_expiry};
 pub use self::reply::{MappingsDigest, MappingsReply};
 pub use self::reports::{
-    AccessCheck, Change, GrantedRole, History, Mark, MarkedMapping, MarkedMappings, SimulatedLogin,
+    AccessCheck, Change, GrantedRole, History, Mark, MarkedMapping, MarkedMappings, NearMiss,
+    SimulatedLogin,
 };
 use crate::{IssuerName, Revision, RoleName, SourceName, lenient};
 
@@ -47,6 +50,15 @@ pub struct Mapping {
 }
 
 impl Mapping {
+    pub fn new(
+        who: Selector,
+        effect: Effect,
+        expires_at: Option<Timestamp>,
+        note: Option<String>,
+    ) -> Self {
+        Self { who, effect, expires_at, note, unknown_fields: BTreeMap::new() }
+    }
+
     pub fn has_expired(&self, now: Timestamp) -> bool {
         self.expires_at.is_some_and(|end| end <= now)
     }
@@ -79,6 +91,14 @@ impl Effect {
     pub fn role(&self) -> Option<(&SourceName, &RoleName)> {
         match self {
             Self::Grant { source, role, .. } => Some((source, role)),
+            Self::Block => None,
+        }
+    }
+
+    /// The priority of a grant, or `None` for a block.
+    pub fn priority(&self) -> Option<i32> {
+        match self {
+            Self::Grant { priority, .. } => Some(*priority),
             Self::Block => None,
         }
     }

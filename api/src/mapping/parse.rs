@@ -5,8 +5,15 @@ use serde_json::Value;
 
 use crate::audit::parse_instant;
 
-/// Parses an expiry: a duration from now, a date or a timestamp.
-pub fn parse_expiry(text: &str) -> Result<Timestamp, String> {
+/// When a mapping ends, or `None` if it never does.
+#[derive(Debug, Clone, Copy)]
+pub struct Expiry(pub Option<Timestamp>);
+
+/// Parses an expiry: a duration from now, a date, a timestamp or `never`.
+pub fn parse_expiry(text: &str) -> Result<Expiry, String> {
+    if text.eq_ignore_ascii_case("never") {
+        return Ok(Expiry(None));
+    }
     let now = Timestamp::now();
     let from_now = || {
         let whole_second = Timestamp::from_second(now.as_second() + 1).ok()?;
@@ -15,7 +22,7 @@ pub fn parse_expiry(text: &str) -> Result<Timestamp, String> {
             .ok()
     };
     match parse_instant(text).or_else(from_now) {
-        Some(end) if end > now => Ok(end),
+        Some(end) if end > now => Ok(Expiry(Some(end))),
         Some(end) => Err(format!("{end} is in the past")),
         None => {
             Err("give a time (8h, 30d), a date (2027-03-01) or a timestamp (2027-03-01T18:00:00Z)"

@@ -118,6 +118,21 @@ pub struct AccessCheck {
     /// One of the issuer's `required_claims` that the login lacks. A real token without it is
     /// rejected before any mapping is read.
     pub missing_claim: Option<String>,
+    /// If the login gets no role, the mappings that almost name it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub near_misses: Vec<NearMiss>,
+    /// If a query that names no source and no role is refused as `ambiguous`, the reason.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ambiguous: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct NearMiss {
+    #[serde(deserialize_with = "lenient::read")]
+    #[schema(value_type = MappingFields)]
+    pub mapping: Mapping,
+    /// How the mapping differs from the login.
+    pub reason: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -126,6 +141,9 @@ pub struct GrantedRole {
     pub role: RoleName,
     /// Whether a request for this source that names no role gets this one.
     pub default: bool,
+    /// Whether a request must name the source to get this role.
+    #[serde(default)]
+    pub needs_source: bool,
     #[serde(deserialize_with = "lenient::read")]
     #[schema(value_type = MappingFields)]
     pub mapping: Mapping,

@@ -1,37 +1,15 @@
 //! Explains the policy to admins and auditors, using the same code that decides for real callers.
 
 use dq_api::mapping::{
-    AccessCheck, Effect, ExpectedClaims, GrantedRole, Identity, Mapping, Mark, MarkedMapping,
-    MarkedMappings, SimulatedLogin,
+    AccessCheck, Effect, GrantedRole, Identity, Mapping, Mark, MarkedMapping, MarkedMappings,
+    SimulatedLogin,
 };
 use dq_api::{Error, ErrorCode, IssuerName};
 use jiff::Timestamp;
 
-use super::matching::{Identifiers, Principal};
-use super::{Admin, Auditor, Grant, Policy, change, grant};
-use crate::auth::first_unmet;
-use crate::config::Issuer;
-
-/// A caller that an admin describes in order to test the mappings. It has no token.
-struct SimulatedCaller<'a>(&'a SimulatedLogin, &'a Issuer);
-
-impl Principal for SimulatedCaller<'_> {
-    fn identifiers(&self) -> Identifiers<'_> {
-        let Self(login, issuer) = self;
-        Identifiers {
-            issuer: &login.issuer,
-            subject: login.subject.as_deref(),
-            email: login.email.as_deref(),
-            email_verified: issuer.trust_email || !login.email_unverified,
-            groups: &login.groups,
-            groups_left_out: login.groups_left_out,
-        }
-    }
-
-    fn has_claims(&self, expected: &ExpectedClaims) -> bool {
-        first_unmet(&self.0.claims, expected).is_none()
-    }
-}
+use super::matching::Principal;
+use super::simulated::SimulatedCaller;
+use super::{Admin, Auditor, Grant, Policy, grant, names};
 
 impl Policy {
     /// Every mapping, each with the reasons why it has no effect, if there are any.
@@ -45,14 +23,22 @@ impl Policy {
     pub fn check_access(&self, login: &SimulatedLogin) -> Result<AccessCheck, Error> {
         let issuer =
             self.config.issuer(&login.issuer).ok_or_else(|| self.unknown_issuer(&login.issuer))?;
-        let principal = SimulatedCaller(login, issuer);
+        let principal = SimulatedCaller::new(login, issuer);
         let block = self.block_of(&principal);
         let grants = if block.is_some() { Vec::new() } else { self.mapped_roles(&principal) };
+        let is_default = |it: &Grant| {
+            grant::choose(&grants, Some(it.source()), None).is_ok_and(|got| got.role() == it.role())
+        };
+        let ambiguous = grant::choose(&grants, None, None).err().filter(|_| !grants.is_empty());
+        let is_unmapped = grants.is_empty() && block.is_none();
         let granted = |it: &Grant| GrantedRole {
             source: it.source().clone(),
             role: it.role().clone(),
-            default: grant::choose(&grants, Some(it.source()), None)
-                .is_ok_and(|chosen| chosen.role() == it.role()),
+            default: is_default(it),
+            needs_source: {
+                let role = (!is_default(it)).then(|| it.role());
+                !grant::choose(&grants, None, role).is_ok_and(|got| got.source() == it.source())
+            },
             mapping: it.mapping().clone(),
         };
         let passed_over = self.lookup(&principal).filter_map(|mapping| {
@@ -76,7 +62,9 @@ impl Policy {
             passed_over: passed_over.collect(),
             admin: block.is_none() && self.is_listed::<Admin>(&principal),
             auditor: block.is_none() && self.is_listed::<Auditor>(&principal),
-            missing_claim: first_unmet(&login.claims, &issuer.required_claims).map(String::from),
+            missing_claim: principal.first_unmet(&issuer.required_claims).map(String::from),
+            near_misses: if is_unmapped { self.near_misses(&principal) } else { Vec::new() },
+            ambiguous: ambiguous.map(|refusal| refusal.message),
         })
     }
 
@@ -99,7 +87,7 @@ impl Policy {
         let known: Vec<&str> = self.config.issuers.iter().map(|it| it.name.as_str()).collect();
         ErrorCode::BadRequest
             .because(format!("there is no issuer `{issuer}`"))
-            .with_hint(change::suggest("issuer", issuer.as_str(), &known))
+            .with_hint(names::suggest("issuer", issuer.as_str(), &known))
     }
 }
 

@@ -99,8 +99,8 @@ impl Policy {
     }
 }
 
-/// Chooses among `all`, which is ordered by priority. Priority decides between the roles of one
-/// source but never between sources, because the same SQL could run on the wrong database.
+/// Chooses among `all`, which is ordered by priority. The highest priority decides between sources
+/// and between roles. A tie is refused, because the same SQL could run on the wrong database.
 pub(super) fn choose<'a>(
     all: &'a [Grant],
     source: Option<&SourceName>,
@@ -111,14 +111,14 @@ pub(super) fn choose<'a>(
         .filter(|grant| source.is_none_or(|source| grant.source == *source))
         .filter(|grant| role.is_none_or(|role| grant.role == *role))
         .collect();
-    match eligible[..] {
-        [] => Err(refusal::role_not_mapped(source, role, all)),
-        [best, ..] if eligible.iter().any(|other| other.source != best.source) => {
-            Err(refusal::ambiguous("source", eligible.iter().map(|grant| grant.source.as_str())))
-        }
-        [best, next, ..] if best.priority == next.priority => {
-            Err(refusal::ambiguous("role", eligible.iter().map(|grant| grant.role.as_str())))
-        }
-        [best, ..] => Ok(best),
+    let best = *eligible.first().ok_or_else(|| refusal::role_not_mapped(source, role, all))?;
+    let tied = || eligible.iter().skip(1).take_while(|other| other.priority == best.priority);
+    if tied().any(|other| other.source != best.source) {
+        return Err(refusal::ambiguous("source", eligible.iter().map(|it| it.source.as_str())));
     }
+    if tied().next().is_some() {
+        let of_source = eligible.iter().filter(|it| it.source == best.source);
+        return Err(refusal::ambiguous("role", of_source.map(|it| it.role.as_str())));
+    }
+    Ok(best)
 }

@@ -1,12 +1,15 @@
 //! Decides what a [`Caller`] may do: a [`Grant`] allows queries, and a [`Manager`] allows
 //! administering or auditing.
 
-mod change;
 mod check;
+mod edit;
 mod grant;
 mod matching;
+mod names;
+mod near_misses;
 mod permission;
 mod refusal;
+mod simulated;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +20,7 @@ use dq_api::mapping::{Effect, Mapping, Mappings};
 use dq_api::{Error, IssuerName, Revision};
 use jiff::Timestamp;
 
+pub use self::edit::Plan;
 pub use self::grant::Grant;
 use self::matching::{Key, Principal};
 pub use self::permission::{Admin, Auditor, Manager, Permission, Reader};
@@ -51,6 +55,11 @@ impl Policy {
         &self.mappings
     }
 
+    /// The policy that the same configuration gives with other mappings.
+    pub fn with_mappings(&self, mappings: Mappings) -> Self {
+        Self::new(Arc::clone(&self.config), mappings)
+    }
+
     /// The mappings that the index finds for `principal`, in their stored order. They include every
     /// mapping that matches, and may include some that do not.
     fn lookup(&self, principal: &impl Principal) -> impl Iterator<Item = &Mapping> {
@@ -67,6 +76,14 @@ impl Policy {
     fn unexpired(&self, principal: &impl Principal) -> impl Iterator<Item = &Mapping> {
         let now = Timestamp::now();
         self.lookup(principal).filter(move |mapping| !mapping.has_expired(now))
+    }
+
+    /// Whether `mapping` has not expired, and all that it names is in the configuration.
+    fn is_in_force(&self, mapping: &Mapping, now: Timestamp) -> bool {
+        let role = mapping.effect.role();
+        !mapping.has_expired(now)
+            && self.config.issuer(&mapping.who.issuer).is_some()
+            && role.is_none_or(|(source, role)| self.config.role(source, role).is_some())
     }
 
     fn block_of(&self, principal: &impl Principal) -> Option<&Mapping> {

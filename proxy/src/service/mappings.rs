@@ -1,12 +1,11 @@
-//! Reads and changes the mappings, for both the API and the console.
+//! Reads the mappings and their history, for both the API and the console.
 
 use dq_api::mapping::{History, Mappings};
 use dq_api::{Error, ErrorCode, Revision};
 
 use super::Service;
-use crate::audit::AppendError;
 use crate::auth::Caller;
-use crate::policy::{Admin, Manager, Permission};
+use crate::policy::{Manager, Permission};
 use crate::store::{self, StoreConnection};
 
 impl Service {
@@ -20,30 +19,6 @@ impl Service {
         match self.policies.current().await?.manager(caller) {
             Ok(manager) => Ok(manager),
             Err(error) => Err(self.log_refusal(caller, action, error).await),
-        }
-    }
-
-    /// Replaces the mappings if they are still at `proposed.revision`, and gives the mappings that
-    /// the store holds afterwards.
-    pub async fn change_mappings(
-        &self,
-        admin: &Manager<Admin>,
-        proposed: &Mappings,
-    ) -> Result<Mappings, Error> {
-        let difference = admin.review(proposed)?;
-        let written = if difference.is_empty() {
-            Ok(())
-        } else {
-            self.audit.change_mappings(admin, proposed, difference).await
-        };
-        match (written, self.policies.current().await) {
-            (Ok(()), Ok(found)) => Ok(found.mappings().clone()),
-            (Err(AppendError::Stale), Ok(found)) => Err(found.conflict(proposed.revision)),
-            _ => Err(ErrorCode::Unavailable
-                .because(
-                    "the store did not confirm the change, which may or may not have been saved",
-                )
-                .with_hint("read the mappings again before you repeat it")),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod audit_log;
 mod caller_limits;
+mod mapping_edits;
 mod mappings;
 mod policies;
 mod queries;
@@ -9,4 +10,5 @@ mod reload;
 mod state;
 mod whoami;
 
+pub use self::mapping_edits::next_revision;
 pub use self::state::Service;

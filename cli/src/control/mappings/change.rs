@@ -1,25 +1,21 @@
-//! The steps that every command takes to change the mappings: read, decide, check, write and
-//! report.
+//! Sends an edit to the proxy, and prints the proxy's review of it.
 
 use std::io::{self, Write};
 
 use clap::Args;
 use dq_api::mapping::{
-    Difference, Mapping, Mappings, MappingsReply, MarkedMapping, MarkedMappings,
+    Difference, Edit, EditReply, EditRequest, MarkedMapping, MarkedMappings, Review,
 };
 use dq_api::{Error, ErrorCode, Revision};
-use jiff::Timestamp;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::{read, show, stale, unknown_fields};
+use super::{read, show};
 use crate::client::{Client, Method};
 use crate::control::manage_client;
 use crate::control::report::{Report, write_line};
 use crate::output::{CommandError, notice};
 
-/// An attempt fails only when another admin's change succeeded, so this many concurrent changes all
-/// succeed.
-const MAX_ATTEMPTS: usize = 50;
 /// The most mappings printed after a change. If there are more, only those of the affected callers
 /// are printed.
 const MAX_MAPPINGS_SHOWN: usize = 30;
@@ -36,126 +32,72 @@ pub struct Options {
     report: Report,
 }
 
-/// The limits on what a change may undo.
-#[derive(Default)]
-pub struct Safeguards {
-    /// Whether the change may lift, narrow or shorten a block.
-    pub unblock: bool,
-    /// If set, the change is refused when it would undo an edit made after this revision.
-    pub base_revision: Option<Revision>,
-}
-
 #[derive(Serialize)]
 struct ChangeReport<'a> {
-    decided_on: Revision,
     #[serde(flatten)]
-    difference: &'a Difference,
+    review: &'a Review,
     saved: bool,
+    /// Whether an earlier command had already saved this edit.
+    repeated: bool,
     /// The mappings as they were read after the change.
     #[serde(flatten)]
-    found: Option<&'a MarkedMappings>,
+    found: Option<MarkedMappings>,
 }
 
 impl Options {
-    /// Replaces the mappings with the result of `decide`, and returns that result.
-    ///
-    /// If another admin changed them first, it calls `decide` again, and goes on only if that leads
-    /// to exactly the same change.
-    pub async fn change(
-        &self,
-        safeguards: Safeguards,
-        decide: impl Fn(&[Mapping]) -> Result<Vec<Mapping>, Error>,
-    ) -> Result<Vec<Mapping>, CommandError> {
+    pub fn request(&self, edit: Edit, unblock: bool) -> EditRequest {
+        EditRequest { edit, revision: self.if_revision.map(Revision), unblock }
+    }
+
+    /// Makes the edit and reports it. `unblock` allows it to lift, narrow or shorten a block.
+    pub async fn run(&self, edit: Edit, unblock: bool) -> Result<(), CommandError> {
         let client = manage_client().await?;
-        let (mut first, mut attempts) = (None, 0);
-        loop {
-            let Mappings { revision, mappings: before } = read::current(&client).await?.state;
-            if let Some(named) = self.if_revision.map(Revision).filter(|named| *named != revision) {
-                return Err(revision.conflict(named).into());
-            }
-            let proposed = Mappings { revision, mappings: decide(&before)? };
-            let difference = Difference::between(&before, &proposed.mappings);
-            let (first_revision, intended) =
-                first.get_or_insert_with(|| (revision, difference.clone()));
-            attempts += 1;
-            if attempts > MAX_ATTEMPTS || (difference != *intended && !difference.is_empty()) {
-                return Err(revision.conflict(*first_revision).into());
-            }
-            let unsaved = ChangeReport {
-                decided_on: revision,
-                difference: &difference,
-                saved: false,
-                found: None,
-            };
-            if let Err(refusal) = self.check(&client, &safeguards, &proposed, &difference).await {
-                // A closed pipe must not turn the refusal into a success.
-                let _ = self.print(&unsaved);
-                return Err(refusal.into());
-            }
-            let found = match self.send(&client, &proposed).await {
-                Err(error) if error.code == ErrorCode::Conflict => continue,
-                sent => sent?,
-            };
-            let saved = found.is_some() && !difference.is_empty();
-            self.print(&ChangeReport { saved, found: found.as_ref(), ..unsaved })?;
-            difference
-                .added
-                .iter()
-                .filter_map(|it| it.who.likely_mistake())
-                .for_each(|warning| notice(&warning));
-            return Ok(proposed.mappings);
-        }
+        let reply = self.send(&client, &self.request(edit, unblock)).await?;
+        self.report(&client, &reply).await
     }
 
-    async fn check(
-        &self,
-        client: &Client,
-        safeguards: &Safeguards,
-        proposed: &Mappings,
-        difference: &Difference,
-    ) -> Result<(), Error> {
-        unknown_fields::check_change(difference)?;
-        if let Some(base) = safeguards
-            .base_revision
-            .filter(|base| *base != proposed.revision && self.if_revision.is_none())
-            && !difference.is_empty()
+    /// Sends the edit, or for a dry run has it reviewed. If it is refused for lifting a block, its
+    /// difference is printed.
+    pub async fn send(&self, client: &Client, request: &EditRequest) -> Result<EditReply, Error> {
+        let unsaved = |review| EditReply { review, saved_as: None, repeated: false };
+        let sent = if self.dry_run {
+            review(client, request).await.map(unsaved)
+        } else {
+            post(client, "/v1/mappings/edit", request).await
+        };
+        if sent.as_ref().is_err_and(|error| error.code == ErrorCode::BadRequest)
+            && let Ok(review) =
+                review(client, &EditRequest { unblock: true, ..request.clone() }).await
         {
-            stale::refuse_to_undo(client, base, proposed.revision, difference).await?;
+            self.print_refused(&review);
         }
-        let lifted = difference.lifted_blocks(&proposed.mappings, Timestamp::now());
-        if lifted.is_empty() || safeguards.unblock {
-            return Ok(());
-        }
-        Err(ErrorCode::BadRequest
-            .because(show::with_list(
-                "nothing was changed, since this would lift, narrow or shorten a block",
-                lifted,
-            ))
-            .with_hint("if you mean to, add --unblock"))
+        sent
     }
 
-    /// Sends the change. Returns the mappings as they are afterwards, or `None` for a dry run.
-    async fn send(
-        &self,
-        client: &Client,
-        proposed: &Mappings,
-    ) -> Result<Option<MarkedMappings>, Error> {
-        if self.dry_run {
-            client.send(client.request(Method::POST, "/v1/mappings/review").json(proposed)).await?;
-            return Ok(None);
-        }
-        let MappingsReply { state: Mappings { revision, mappings }, .. } =
-            client.json(client.request(Method::PUT, "/v1/mappings").json(proposed)).await?;
-        // The change is made, so a failure to get the marks must not be reported as its failure.
-        Ok(Some(read::marked(client).await.unwrap_or_else(|_| MarkedMappings {
-            revision,
-            mappings: mappings.into_iter().map(show::unmarked).collect(),
-        })))
+    pub async fn report(&self, client: &Client, reply: &EditReply) -> Result<(), CommandError> {
+        let EditReply { review, saved_as, repeated } = reply;
+        // The change is made, so a failure to read the mappings must not be reported as its failure.
+        let found = if self.dry_run {
+            None
+        } else {
+            let unread = |error: &Error| notice(&format!("cannot list the mappings now: {error}"));
+            read::marked(client).await.inspect_err(unread).ok()
+        };
+        let saved = saved_as.is_some() && !repeated;
+        self.print(&ChangeReport { review, saved, repeated: *repeated, found })?;
+        let warnings = review.warnings.iter().map(|warning| &warning.message);
+        review.defaults.iter().chain(warnings).for_each(|sentence| notice(sentence));
+        Ok(())
+    }
+
+    pub fn print_refused(&self, review: &Review) {
+        // A closed pipe must not turn the refusal into a success.
+        let _ = self.print(&ChangeReport { review, saved: false, repeated: false, found: None });
     }
 
     fn print(&self, outcome: &ChangeReport<'_>) -> Result<(), CommandError> {
+        let Review { decided_on, difference, .. } = outcome.review;
         self.report.print(outcome, |out| {
-            let ChangeReport { decided_on, difference, .. } = outcome;
             if difference.is_empty() {
                 write_line(
                     out,
@@ -164,11 +106,38 @@ impl Options {
             } else {
                 write_line(out, format!("Against revision {decided_on}:"))?;
                 show::difference(out, difference)?;
-                write_line(out, if outcome.saved { "Saved." } else { "Not saved." })?;
+                let verdict = match (outcome.saved, outcome.repeated) {
+                    (true, _) => "Saved.",
+                    (_, true) => "You had already saved this, so it was not saved again.",
+                    _ => "Not saved.",
+                };
+                write_line(out, verdict)?;
             }
-            outcome.found.map_or(Ok(()), |found| show_state(out, found, difference))
+            outcome.found.as_ref().map_or(Ok(()), |found| show_state(out, found, difference))
         })
     }
+}
+
+pub async fn review(client: &Client, request: &EditRequest) -> Result<Review, Error> {
+    post(client, "/v1/mappings/edit/review", request).await
+}
+
+async fn post<T: DeserializeOwned>(
+    client: &Client,
+    route: &str,
+    request: &EditRequest,
+) -> Result<T, Error> {
+    client.json(client.request(Method::POST, route).json(request)).await.map_err(|error| {
+        // This is how release 0.1.0 answers a route that it does not have.
+        if error.code != ErrorCode::NotFound || !error.message.starts_with("there is no route") {
+            return error;
+        }
+        ErrorCode::BadRequest
+            .because(
+                "the proxy is too old for this dqctl to change mappings, so nothing was changed",
+            )
+            .with_hint("upgrade the proxy, or use the dqctl of its release")
+    })
 }
 
 fn show_state(

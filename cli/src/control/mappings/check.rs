@@ -75,8 +75,13 @@ fn explain(out: &mut impl Write, check: &AccessCheck) -> io::Result<()> {
     };
     write_line(out, format!("At revision {}, this login {verdict}", check.revision))?;
     check.blocked_by.iter().try_for_each(|block| write_line(out, format!("  {block}")))?;
-    let row = |GrantedRole { source, role, default, mapping }: &GrantedRole| {
-        let chosen = if *default { "by default" } else { "with --role" };
+    let row = |GrantedRole { source, role, default, needs_source, mapping }: &GrantedRole| {
+        let chosen = match (needs_source, default) {
+            (false, true) => "by default",
+            (false, false) => "with --role",
+            (true, true) => "with --source",
+            (true, false) => "with --source and --role",
+        };
         [source.to_string(), role.to_string(), chosen.into(), mapping.to_string()]
     };
     table(out, ["source", "role", "chosen", "through"], check.roles.iter().map(row))?;
@@ -85,6 +90,12 @@ fn explain(out: &mut impl Write, check: &AccessCheck) -> io::Result<()> {
             out,
             format!("Passed over ({}): {}", show::marks_text(&passed.marks), passed.mapping),
         )?;
+    }
+    for near in &check.near_misses {
+        write_line(out, format!("Near miss ({}): {}", near.reason, near.mapping))?;
+    }
+    if let Some(reason) = &check.ambiguous {
+        write_line(out, format!("A query that names no source or role is refused: {reason}."))?;
     }
     let duties = [(check.admin, "an admin"), (check.auditor, "an auditor")];
     for (_, duty) in duties.into_iter().filter(|(holds, _)| *holds) {

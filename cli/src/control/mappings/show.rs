@@ -2,14 +2,9 @@
 
 use std::io::{self, Write};
 
-use dq_api::mapping::{
-    Difference, Effect, Mapping, Mark, MarkedMapping, MarkedMappings, claims_text,
-};
+use dq_api::mapping::{Difference, Effect, Mark, MarkedMapping, MarkedMappings, claims_text};
 
 use crate::control::report::{count, table, time, write_line};
-
-/// The most lines of a list that an error message shows.
-const MAX_LINES_IN_ERROR: usize = 10;
 
 pub fn heading(state: &MarkedMappings) -> String {
     format!(
@@ -59,19 +54,4 @@ pub fn difference(out: &mut impl Write, difference: &Difference) -> io::Result<(
 pub fn diff_lines(Difference { added, removed }: &Difference) -> impl Iterator<Item = String> {
     let removed = removed.iter().map(|mapping| format!("- {mapping}"));
     removed.chain(added.iter().map(|mapping| format!("+ {mapping}")))
-}
-
-/// Formats `lead`, followed by the first few of `lines`.
-pub fn with_list(lead: &str, lines: impl IntoIterator<Item = impl ToString>) -> String {
-    let mut lines =
-        lines.into_iter().map(|line| dq_api::text::escape_controls(&line.to_string()).into_owned());
-    let shown: Vec<String> = lines.by_ref().take(MAX_LINES_IN_ERROR).collect();
-    match lines.count() {
-        0 => format!("{lead}:\n{}", shown.join("\n")),
-        more => format!("{lead}:\n{}\nand {more} more", shown.join("\n")),
-    }
-}
-
-pub fn unmarked(mapping: Mapping) -> MarkedMapping {
-    MarkedMapping { mapping, marks: Vec::new() }
 }

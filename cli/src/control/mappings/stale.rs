@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use dq_api::mapping::{Change, Difference, Mapping};
+use dq_api::mapping::{Change, Difference, Mapping, with_list};
 use dq_api::{Error, ErrorCode, Revision};
 
 use super::{read, show};
@@ -43,5 +43,5 @@ pub async fn refuse_to_undo(
     let lead = format!(
         "nothing was changed: the file is based on revision {base}, and clashes with later edits"
     );
-    Err(ErrorCode::Conflict.because(show::with_list(&lead, clashes)).with_hint(hint))
+    Err(ErrorCode::Conflict.because(with_list(&lead, clashes)).with_hint(hint))
 }

@@ -1,12 +1,10 @@
 //! Keeps `dqctl` from dropping a field that a later release added to a mapping.
 //!
-//! Such a field may be a condition, so the mapping could grant more without it. Mappings that a
-//! command does not touch are sent back whole. These checks cover the other ways to lose a field.
+//! Such a field may be a condition, so the mapping could grant more without it. The proxy makes
+//! single edits itself, so only `export` and `apply` could lose one.
 
-use dq_api::mapping::{Difference, Mapping};
+use dq_api::mapping::{Difference, Mapping, with_list};
 use dq_api::{Error, ErrorCode};
-
-use super::show;
 
 /// Refuses to export such a mapping, because `apply` could not read it back.
 pub fn check_export(mappings: &[Mapping]) -> Result<(), Error> {
@@ -33,6 +31,6 @@ fn refuse_unknown_fields<'a>(
     }
     let lead = format!("{consequence}, since this dqctl does not know every field of");
     Err(ErrorCode::BadRequest
-        .because(show::with_list(&lead, found))
+        .because(with_list(&lead, found))
         .with_hint("upgrade dqctl to the proxy's release"))
 }

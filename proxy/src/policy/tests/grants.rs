@@ -81,18 +81,20 @@ async fn priority_chooses_among_roles_and_a_tie_is_ambiguous() {
 }
 
 #[tokio::test]
-async fn priority_does_not_choose_among_sources() {
-    let fixture = Fixture::new([
-        allow(json!({ "subject": "ada", "role": "finance", "priority": 9 })),
-        allow(json!({ "subject": "ada", "source": "hr" })),
-    ]);
-    for (source, role, expected) in [
-        (None, None, "ambiguous"),
-        (Some("hr"), None, "hr.analyst"),
-        (None, Some("finance"), "shop.finance"),
-        (Some("shop"), Some("analyst"), "no_mapping"),
-    ] {
-        assert_eq!(fixture.decide(json!({}), source, role).await, expected);
+async fn priority_chooses_among_sources_and_a_tie_is_ambiguous() {
+    for (priority, plain) in [(9, "shop.finance"), (-1, "hr.analyst"), (0, "ambiguous")] {
+        let fixture = Fixture::new([
+            allow(json!({ "subject": "ada", "role": "finance", "priority": priority })),
+            allow(json!({ "subject": "ada", "source": "hr" })),
+        ]);
+        for (source, role, expected) in [
+            (None, None, plain),
+            (Some("hr"), None, "hr.analyst"),
+            (None, Some("finance"), "shop.finance"),
+            (Some("shop"), Some("analyst"), "no_mapping"),
+        ] {
+            assert_eq!(fixture.decide(json!({}), source, role).await, expected);
+        }
     }
 }
 

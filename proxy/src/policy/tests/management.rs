@@ -1,7 +1,7 @@
 //! Permissions, the review of a change, and the explanation of a caller's access.
 
 use dq_api::ErrorCode;
-use dq_api::mapping::{Difference, Mark};
+use dq_api::mapping::{Difference, Edit, EditRequest, Mark};
 
 use super::*;
 
@@ -14,7 +14,9 @@ impl Fixture {
     async fn review(&self, revision: Revision, mappings: &[Mapping]) -> Result<Difference, Error> {
         let caller = self.caller(json!({ "aud": "manage", "groups": ["admins"] })).await;
         let admin = Arc::clone(&self.policy).manager::<Admin>(&caller).unwrap();
-        admin.review(&Mappings { revision, mappings: mappings.to_vec() })
+        let edit = Edit::ReplaceAll(mappings.to_vec());
+        let plan = admin.plan(&EditRequest { edit, revision: Some(revision), unblock: true })?;
+        Ok(plan.review.difference)
     }
 }
 

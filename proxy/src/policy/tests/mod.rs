@@ -1,5 +1,6 @@
 //! The policy's decisions, for callers whose tokens were signed and checked for real.
 
+mod edits;
 mod grants;
 mod management;
 

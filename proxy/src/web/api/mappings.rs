@@ -4,12 +4,16 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::Uri;
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use dq_api::Revision;
 use dq_api::limits::{
     DEFAULT_HISTORY_PAGE, MAX_HISTORY_PAGE, MAX_MAPPINGS_BYTES, MAX_REQUEST_BYTES,
 };
-use dq_api::mapping::{AccessCheck, Difference, History, Mappings, MarkedMappings, SimulatedLogin};
+use dq_api::mapping::{
+    AccessCheck, Edit, EditReply, EditRequest, History, Mappings, MarkedMappings, Review,
+    SimulatedLogin,
+};
+use dq_api::text::shorten;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -17,6 +21,10 @@ use super::extract::{json_body, last_segment, page_limit};
 use super::{ApiError, ServiceState};
 use crate::policy::{Admin, Manager, Reader};
 use crate::web::request::query_string;
+
+/// Gateways limit the size of a reply's headers.
+const MAX_WARNING_HEADERS: usize = 5;
+const MAX_WARNING_BYTES: usize = 400;
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -38,14 +46,46 @@ pub async fn read(reader: Manager<Reader>) -> Response {
 /// Replace the mappings, if they are still at the revision given. For admins.
 #[utoipa::path(put, path = "/v1/mappings", tag = "manage", operation_id = "replace_mappings",
     request_body = Mappings,
-    responses((status = 200, description = "The state found after the change", body = Mappings)))]
+    responses((status = 200, description = "The state found after the change", body = Mappings,
+        headers(("dq-warning" = String, description = "One for each of the first five warnings")))))]
 pub async fn replace(
     State(service): ServiceState,
     admin: Manager<Admin>,
     body: Body,
-) -> Result<Json<Mappings>, ApiError> {
-    let proposed = json_body(body, MAX_MAPPINGS_BYTES).await?;
-    Ok(Json(service.change_mappings(&admin, &proposed).await?))
+) -> Result<Response, ApiError> {
+    let (found, review) = service.replace_mappings(&admin, &replacement(body).await?).await?;
+    // The warnings are headers, because clients of 0.1.0 refuse any other field in the body.
+    let warnings = review.warnings.iter().take(MAX_WARNING_HEADERS).map(|warning| {
+        let ascii = warning.message.escape_default().to_string();
+        ("dq-warning", shorten(&ascii, MAX_WARNING_BYTES).replace('…', "..."))
+    });
+    Ok((AppendHeaders(warnings), Json(found)).into_response())
+}
+
+/// Reads the body of a `PUT`. A block that it leaves out is lifted.
+async fn replacement(body: Body) -> Result<EditRequest, ApiError> {
+    let Mappings { revision, mappings } = json_body(body, MAX_MAPPINGS_BYTES).await?;
+    Ok(EditRequest { edit: Edit::ReplaceAll(mappings), revision: Some(revision), unblock: true })
+}
+
+/// Add, change or remove a mapping, or block or unblock someone. For admins.
+#[utoipa::path(post, path = "/v1/mappings/edit", tag = "manage", operation_id = "edit_mappings",
+    request_body = EditRequest,
+    responses((status = 200, description = "What it changed", body = EditReply)))]
+pub async fn edit(
+    State(service): ServiceState,
+    admin: Manager<Admin>,
+    body: Body,
+) -> Result<Json<EditReply>, ApiError> {
+    Ok(Json(service.edit_mappings(&admin, &json_body(body, MAX_MAPPINGS_BYTES).await?).await?))
+}
+
+/// Check an edit, and change nothing. For admins and auditors.
+#[utoipa::path(post, path = "/v1/mappings/edit/review", tag = "manage",
+    operation_id = "review_edit", request_body = EditRequest,
+    responses((status = 200, description = "What it would change", body = Review)))]
+pub async fn review_edit(reader: Manager<Reader>, body: Body) -> Result<Json<Review>, ApiError> {
+    Ok(Json(reader.plan(&json_body(body, MAX_MAPPINGS_BYTES).await?)?.review))
 }
 
 /// Read the mappings, with marks on those that have no effect. For admins and auditors.
@@ -84,9 +124,9 @@ pub async fn revision(
 /// Check a replacement as `PUT` would, and change nothing. For admins and auditors.
 #[utoipa::path(post, path = "/v1/mappings/review", tag = "manage", operation_id = "review_mappings",
     request_body = Mappings,
-    responses((status = 200, description = "What it would change", body = Difference)))]
-pub async fn review(reader: Manager<Reader>, body: Body) -> Result<Json<Difference>, ApiError> {
-    Ok(Json(reader.review(&json_body(body, MAX_MAPPINGS_BYTES).await?)?))
+    responses((status = 200, description = "What it would change", body = Review)))]
+pub async fn review(reader: Manager<Reader>, body: Body) -> Result<Json<Review>, ApiError> {
+    Ok(Json(reader.plan(&replacement(body).await?)?.review))
 }
 
 /// Ask what a login would get, and through which mappings. For admins and auditors.

@@ -44,6 +44,8 @@ pub fn routes(config: &Config) -> anyhow::Result<Routes> {
         .routes(routes!(mappings::history))
         .routes(routes!(mappings::revision))
         .routes(routes!(mappings::review))
+        .routes(routes!(mappings::edit))
+        .routes(routes!(mappings::review_edit))
         .routes(routes!(mappings::test))
         .routes(routes!(audit::queries))
         .routes(routes!(audit::query))

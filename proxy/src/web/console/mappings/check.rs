@@ -1,10 +1,12 @@
 //! The page that shows which roles a login would get, and through which mappings.
 
+use std::collections::BTreeSet;
+
 use axum::extract::State;
 use axum::http::Uri;
 use axum::response::{IntoResponse, Response};
-use dq_api::Error;
 use dq_api::mapping::{AccessCheck, SimulatedLogin};
+use dq_api::{Error, ErrorCode};
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -13,7 +15,7 @@ use super::form::issuer_field;
 use super::{claims, table};
 use crate::config::Config;
 use crate::policy::Reader;
-use crate::web::console::view::{self, ErrorPage, Page, Section, Tone, count, field, plain};
+use crate::web::console::view::{self, ErrorPage, Page, Section, Tone, count, field, plain, tick};
 use crate::web::console::{Authorized, ConsoleState};
 use crate::web::request::query_string;
 
@@ -57,21 +59,16 @@ impl CheckForm {
     fn login(&self) -> Result<SimulatedLogin, Error> {
         Ok(SimulatedLogin {
             issuer: self.issuer.as_str().into(),
-            subject: non_empty(&self.subject).map(String::from),
-            email: non_empty(&self.email).map(String::from),
+            subject: non_empty(&self.subject).map(unquoted),
+            email: non_empty(&self.email).map(unquoted),
             email_unverified: self.email_unverified,
-            groups: self.groups.lines().filter_map(non_empty).map(String::from).collect(),
+            groups: groups(&self.groups)?,
             groups_left_out: self.groups_left_out,
             claims: claims::parse(&self.claims)?,
         })
     }
 
     fn render(&self, config: &Config) -> Markup {
-        let tick = |name, ticked, label| {
-            html! {
-                label.tick { input type="checkbox" name=(name) value="true" checked[ticked]; (label) }
-            }
-        };
         html! {
             form.card.stack action="check" {
                 .fields {
@@ -84,7 +81,7 @@ impl CheckForm {
                     }))
                 }
                 .halves {
-                    (field("Groups", "One on each line.", html! {
+                    (field("Groups", "One on each line, or the list that a refusal prints.", html! {
                         textarea name="groups" rows="2" spellcheck="false" { (self.groups) }
                     }))
                     (field("Other claims", claims::HELP, html! {
@@ -101,22 +98,53 @@ impl CheckForm {
     }
 }
 
+/// A refusal prints names in quotes, and an admin may paste them so.
+fn unquoted(name: &str) -> String {
+    serde_json::from_str(name).unwrap_or_else(|_| name.to_owned())
+}
+
+/// Reads one group from each line, or a list as a refusal prints it.
+fn groups(text: &str) -> Result<BTreeSet<String>, Error> {
+    let list = text.trim().trim_start_matches("groups ");
+    let is_list = list.strip_prefix('[').is_some_and(|it| it.trim_start().starts_with(['"', ']']));
+    if !is_list {
+        return Ok(text.lines().filter_map(non_empty).map(unquoted).collect());
+    }
+    serde_json::from_str(list).map_err(|cause| {
+        ErrorCode::BadRequest
+            .because(format!("the list of groups is not valid: {cause}"))
+            .with_hint("give every group, as a JSON list or one on each line")
+    })
+}
+
 fn answer(found: &AccessCheck) -> Markup {
     let (tone, headline) = match (&found.blocked_by, found.roles.len()) {
         (Some(_), _) => (Tone::Bad, "This login is blocked.".into()),
         (None, 0) => (Tone::Warning, "This login gets no role, so every query is refused.".into()),
         (None, roles) => {
-            (Tone::Good, format!("This login gets {}.", count(roles, "role", "roles")))
+            let tone = if found.ambiguous.is_some() { Tone::Warning } else { Tone::Good };
+            (tone, format!("This login gets {}.", count(roles, "role", "roles")))
         }
     };
     let roles = found.roles.iter().map(|it| {
-        (&it.mapping, html! { @if it.default { " " (view::badge(Tone::Good, "default")) } })
+        let badge = match (it.default, it.needs_source) {
+            (true, false) => view::badge(Tone::Good, "default"),
+            (true, true) => view::badge(Tone::Plain, "with --source"),
+            (false, _) => html! {},
+        };
+        (&it.mapping, html! { " " (badge) })
     });
+    let near_misses =
+        found.near_misses.iter().map(|it| (&it.mapping, html! { small { (plain(&it.reason)) } }));
     let deciding: Vec<_> = roles.chain(found.blocked_by.iter().map(|it| (it, html! {}))).collect();
     let passed_over = found.passed_over.iter().map(|it| (&it.mapping, table::marks(&it.marks)));
     html! {
         (view::notice(tone, &headline, html! {
             "By revision " (found.revision) "."
+            @if let Some(reason) = &found.ambiguous {
+                " A query that names no source or role is refused: " (plain(reason)) "."
+                " A higher priority makes one the default."
+            }
             @if found.admin { " With a manage token it is an admin." }
             @if found.auditor { " With a manage token it is an auditor." }
         }))
@@ -127,5 +155,6 @@ fn answer(found: &AccessCheck) -> Markup {
         }
         (table::titled("Through these mappings", deciding))
         (table::titled("Mappings that name this login and do not apply", passed_over.collect()))
+        (table::titled("Near misses", near_misses.collect()))
     }
 }

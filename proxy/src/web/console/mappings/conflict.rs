@@ -2,21 +2,22 @@
 //! mappings meanwhile.
 
 use dq_api::Error;
-use dq_api::mapping::{Difference, Effect, Mapping, Mappings};
+use dq_api::mapping::Difference;
 use maud::{Markup, html};
 
 use super::draft::{Draft, Intent};
-use super::{history, table};
+use super::history;
 use crate::policy::{Admin, Manager};
-use crate::service::Service;
+use crate::service::{Service, next_revision};
 use crate::web::console::view::{self, Page, Section, Tone};
 
 const MAX_CHANGES_SHOWN: usize = 5;
 
 pub struct Conflict {
-    /// The same input, rebased on the current revision. It is `None` if the mapping that it would
-    /// remove is gone.
-    pub draft: Option<Draft>,
+    /// The same input, rebased on the current revision.
+    pub draft: Draft,
+    /// Whether the admin can go on with the draft. They cannot if its mapping is gone.
+    pub is_open: bool,
     /// Tells the admin what changed meanwhile.
     pub explanation: Markup,
 }
@@ -29,31 +30,34 @@ impl Conflict {
         mut draft: Draft,
     ) -> Result<Self, Error> {
         let now = admin.policy().mappings();
-        let before = Some(history::next_revision(now.revision));
+        let before = Some(next_revision(now.revision));
         let mut changes =
             service.mapping_history(admin, before, MAX_CHANGES_SHOWN + 1).await?.changes;
         changes.retain(|change| Some(change.revision) > draft.revision);
 
-        let is_gone = draft.old(now).is_err();
-        if is_gone {
+        let (is_open, advice) = if draft.old(now).is_ok() {
+            match draft.intent {
+                Intent::Remove => (true, "Look at what changed, and decide again below."),
+                _ => (true, "Your input is kept below. Look at what changed, and review it again."),
+            }
+        } else {
             let then = service.mappings_at(admin, draft.revision.unwrap_or(now.revision)).await?;
-            draft.was = draft
+            let added = Difference::between(&then.mappings, &now.mappings).added;
+            // Only a twin is the same mapping. Another role for that person is a different one.
+            let changed = draft
                 .old(&then)?
-                .and_then(|old| successor(old, &then, now))
-                .as_ref()
-                .map(table::fingerprint);
-        }
-        let advice = match (draft.intent, is_gone, &draft.was) {
-            (Intent::Remove, true, _) => "The mapping that you chose was changed or removed.",
-            (Intent::Remove, false, _) => "Look at what changed, and decide again below.",
-            (_, false, _) => {
-                "Your input is kept below. Look at what changed, and review yours again."
-            }
-            (_, true, Some(_)) => {
-                "They changed the same mapping. Your input is kept below, and would replace theirs."
-            }
-            (_, true, None) => {
-                "The mapping that you changed is gone. Your input is kept below, as a new one."
+                .and_then(|old| Some((old, added.iter().find(|it| it.is_twin_of(old))?)));
+            match changed {
+                None => (false, "Another edit removed the mapping that you chose. It is gone."),
+                Some(_) if draft.intent == Intent::Remove => {
+                    (false, "Another edit changed the mapping that you chose.")
+                }
+                Some((old, newer)) => {
+                    draft.rebase(old, newer);
+                    let advice = "Another edit changed the same mapping. Your input is kept below, \
+                                  and the fields that you did not touch have the newer values.";
+                    (true, advice)
+                }
             }
         };
         let explanation = html! {
@@ -69,25 +73,20 @@ impl Conflict {
             }
         };
         draft.revision = Some(now.revision);
-        Ok(Self {
-            draft: (draft.intent != Intent::Remove || !is_gone).then_some(draft),
-            explanation,
-        })
+        Ok(Self { draft, is_open, explanation })
     }
 }
 
-/// Finds the mapping that another admin replaced `old` with. The draft must replace that one: if it
-/// were added beside it, the two together could grant more than either admin meant.
-fn successor(old: &Mapping, then: &Mappings, now: &Mappings) -> Option<Mapping> {
-    let is_block = |it: &Mapping| it.effect == Effect::Block;
-    let added = Difference::between(&then.mappings, &now.mappings).added.into_iter();
-    let alike =
-        added.filter(|it| it.who.has_identity_of(&old.who) && is_block(it) == is_block(old));
-    alike.max_by_key(|it| it.is_variant_of(old))
-}
-
-pub fn nothing_left(explanation: Markup) -> Page {
-    const TITLE: &str = "Nothing was removed";
-    let back = html! { a.button href="mappings" { "Back to the mappings" } };
-    Page::new(Section::Mappings, TITLE, html! { (view::heading(TITLE, "", back)) (explanation) })
+/// The page for a draft whose mapping is gone. It has no form, so that a revoked mapping cannot come
+/// back by one more click on Save.
+pub fn nothing_left(draft: &Draft, explanation: Markup) -> Page {
+    const TITLE: &str = "Nothing was changed";
+    let as_new = serde_urlencoded::to_string(Draft { was: None, ..draft.clone() });
+    let actions = html! {
+        @if draft.intent != Intent::Remove && let Ok(as_new) = as_new {
+            a.button.quiet href={ "mapping?" (as_new) } { "Use your input for a new mapping" }
+        }
+        a.button href=(draft.list_link(&[])) { "Back to the mappings" }
+    };
+    Page::new(Section::Mappings, TITLE, html! { (view::heading(TITLE, "", actions)) (explanation) })
 }

@@ -3,19 +3,20 @@
 
 use axum::body::Bytes;
 use axum::extract::State;
+use axum::http::header::CACHE_CONTROL;
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
-use dq_api::{Error, ErrorCode};
+use dq_api::{Error, ErrorCode, Revision};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::conflict::{self, Conflict};
 use super::draft::{Draft, Intent};
-use super::{form, history, review};
+use super::{form, review};
 use crate::policy::Admin;
 use crate::service::Service;
 use crate::web::console::access::parse_form;
-use crate::web::console::view::{self, ErrorPage};
+use crate::web::console::view::{self, ErrorPage, Page};
 use crate::web::console::{Authorized, ConsoleState};
 use crate::web::request::query_string;
 
@@ -37,7 +38,7 @@ pub async fn open(
     // A URL with a revision holds a form that was kept during a sign-in, and is shown as it is.
     if draft.revision.is_none() {
         if let Some(old) = draft.old(now)?.filter(|_| draft.intent != Intent::Remove) {
-            draft = Draft::of(old);
+            draft = Draft { search: draft.search, page: draft.page, ..Draft::of(old) };
         }
         draft.revision = Some(now.revision);
     }
@@ -58,23 +59,27 @@ async fn run_step(
     admin: &Authorized<Admin>,
     draft: Draft,
 ) -> Result<Response, ErrorPage> {
-    match try_step(step, service, admin, &draft).await {
-        Ok(response) => Ok(response),
+    let response = match try_step(step, service, admin, &draft).await {
+        Ok(response) => response,
         Err(error) if error.code == ErrorCode::Conflict => {
             let admin = admin.checked_again(service).await?;
-            let Conflict { draft, explanation } = Conflict::explain(service, &admin, draft).await?;
-            let page = match draft {
-                Some(draft) => show_draft(service, &admin, &draft, explanation)?,
-                None => conflict::nothing_left(explanation).into_response(),
+            let Conflict { draft, is_open, explanation } =
+                Conflict::explain(service, &admin, draft).await?;
+            let page = if is_open {
+                show_draft(service, &admin, &draft, explanation)?
+            } else {
+                conflict::nothing_left(&draft, explanation)
             };
-            Ok((StatusCode::CONFLICT, page).into_response())
+            (StatusCode::CONFLICT, page).into_response()
         }
-        Err(error) if draft.intent == Intent::Remove => Err(error.into()),
+        Err(error) if draft.intent == Intent::Remove => return Err(error.into()),
         Err(error) => {
             let page = form::page(service.config(), admin, &draft, view::error_notice(&error));
-            Ok((view::status(&error), page).into_response())
+            (view::status(&error), page).into_response()
         }
-    }
+    };
+    // Under the console's usual `no-store`, the browser's Back button would lose what was typed.
+    Ok(([(CACHE_CONTROL, "private, no-cache")], response).into_response())
 }
 
 async fn try_step(
@@ -83,23 +88,29 @@ async fn try_step(
     admin: &Authorized<Admin>,
     draft: &Draft,
 ) -> Result<Response, Error> {
-    let policy = admin.policy();
+    let current = admin.policy().revision();
     let decided_on = draft
         .revision
         .ok_or_else(|| ErrorCode::BadRequest.because("the form names no revision"))?;
-    if decided_on != policy.revision() {
-        return Err(policy.conflict(decided_on));
-    }
     Ok(match step {
-        Step::Edit => show_draft(service, admin, draft, html! {})?,
+        Step::Save => save(service, admin, draft, decided_on).await?.into_response(),
+        _ if decided_on != current => return Err(current.conflict(decided_on)),
+        Step::Edit => show_draft(service, admin, draft, html! {})?.into_response(),
         Step::Review => review::page(admin, draft, html! {})?.into_response(),
-        Step::Save => {
-            let proposed = draft.applied_to(policy.mappings())?;
-            service.change_mappings(admin, &proposed).await?;
-            Redirect::to(&format!("mappings?saved={}", history::next_revision(decided_on)))
-                .into_response()
-        }
     })
+}
+
+async fn save(
+    service: &Service,
+    admin: &Authorized<Admin>,
+    draft: &Draft,
+    decided_on: Revision,
+) -> Result<Redirect, Error> {
+    let request = draft.request(&service.mappings_at(admin, decided_on).await?)?;
+    let reply = service.edit_mappings(admin, &request).await?;
+    let saved = reply.saved_as.ok_or_else(review::changes_nothing)?.to_string();
+    let repeated = if reply.repeated { "true" } else { "" };
+    Ok(Redirect::to(&draft.list_link(&[("saved", &saved), ("repeated", repeated)])))
 }
 
 /// Shows the draft's form. A removal has no form, so its review is shown.
@@ -108,9 +119,9 @@ fn show_draft(
     admin: &Authorized<Admin>,
     draft: &Draft,
     above: Markup,
-) -> Result<Response, Error> {
-    Ok(match draft.intent {
-        Intent::Remove => review::page(admin, draft, above)?.into_response(),
-        _ => form::page(service.config(), admin, draft, above).into_response(),
-    })
+) -> Result<Page, Error> {
+    match draft.intent {
+        Intent::Remove => review::page(admin, draft, above),
+        _ => Ok(form::page(service.config(), admin, draft, above)),
+    }
 }

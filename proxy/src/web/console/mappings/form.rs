@@ -29,13 +29,13 @@ pub fn page(config: &Config, admin: &Authorized<Admin>, draft: &Draft, above: Ma
         (above)
         form.card.stack.editor method="post" action="mapping" {
             (admin.form_token())
-            (draft.hidden_inputs(|name| matches!(name, "intent" | "revision" | "was")))
+            (draft.hidden_inputs(|name| matches!(name, "intent" | "revision" | "was" | "search" | "page")))
             fieldset.stack { legend { "Who" } (who(config, draft)) }
-            @if draft.intent == Intent::Grant { fieldset { legend { "Gets" } (role(config, draft)) } }
+            @if draft.intent == Intent::Grant { fieldset.stack { legend { "Gets" } (role(config, draft)) } }
             fieldset { legend { "How long, and why" } (terms(draft)) }
             .actions {
                 button.primary name="step" value="review" { "Review the change" }
-                a.button.quiet href="mappings" { "Cancel" }
+                a.button.quiet href=(draft.list_link(&[])) { "Cancel" }
             }
         }
     };
@@ -92,9 +92,11 @@ fn role(config: &Config, draft: &Draft) -> Markup {
                 }
             }))
             (field("Priority", "Of a caller’s roles, the highest is their default.", html! {
-                input type="number" name="priority" value=(draft.priority) placeholder="0";
+                input type="number" name="priority" value=(draft.priority)
+                    placeholder=(if draft.was.is_some() { "0" } else { "keep their default" });
             }))
         }
+        (view::tick("default", draft.default, "Make this role their default"))
     }
 }
 

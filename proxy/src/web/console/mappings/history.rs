@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::table;
 use crate::policy::Reader;
-use crate::service::Service;
+use crate::service::{Service, next_revision};
 use crate::web::console::view::{self, ErrorPage, Page, Section, Tone, plain};
 use crate::web::console::{Authorized, ConsoleState};
 use crate::web::request::query_string;
@@ -54,10 +54,6 @@ pub fn revision_link(revision: Revision) -> String {
     format!("history?before={}", next_revision(revision))
 }
 
-pub fn next_revision(revision: Revision) -> Revision {
-    Revision(revision.0.saturating_add(1))
-}
-
 pub fn card(Change { revision, time, actor, difference }: &Change) -> Markup {
     html! {
         section.card.flush {
@@ -77,11 +73,14 @@ pub async fn saved(
     service: &Service,
     reader: &Authorized<Reader>,
     revision: Revision,
+    repeated: bool,
 ) -> Result<Markup, Error> {
     let history = service.mapping_history(reader, Some(next_revision(revision)), 1).await?;
     Ok(html! {
         @for change in history.changes.iter().filter(|change| change.revision == revision) {
-            (view::notice(Tone::Good, &format!("Saved as revision {revision}."), html! {}))
+            (view::notice(Tone::Good, &format!("Saved as revision {revision}."), html! {
+                @if repeated { "The form was sent twice, and saved once." }
+            }))
             (card(change))
         }
     })

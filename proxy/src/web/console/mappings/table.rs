@@ -19,7 +19,7 @@ pub fn fingerprint(mapping: &Mapping) -> String {
 pub type Row<'a> = (&'a Mapping, Markup);
 
 /// Renders the table. `links` gives the contents of each row's last cell.
-pub fn render(rows: Vec<Row<'_>>, links: Option<fn(&Mapping) -> Markup>) -> Markup {
+pub fn render(rows: Vec<Row<'_>>, links: Option<&dyn Fn(&Mapping) -> Markup>) -> Markup {
     html! {
         table.mappings {
             thead { tr { (columns()) @if links.is_some() { th.edit { span.unseen { "Edit" } } } } }

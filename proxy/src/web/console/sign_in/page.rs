@@ -97,6 +97,9 @@ impl<'a> SignInPage<'a> {
                 a.button.primary href=(self.start_link(url, provider.name())) {
                     "Continue with " (provider.name())
                 }
+                a.button.quiet href={ (self.start_link(url, provider.name())) "&switch" } {
+                    "Use another account at " (provider.name())
+                }
             }
             @if accepts_token && providers.is_empty() {
                 (self.token_form())

@@ -12,7 +12,7 @@ use dq_api::{Error, ErrorCode, IssuerName};
 use dq_common::oidc::{PendingSignIn, ProviderClient, Registration};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
-use url::form_urlencoded;
+use url::{Url, form_urlencoded};
 
 use super::page::{Reason, SignInPage, console_url};
 use super::{Destination, session};
@@ -103,13 +103,18 @@ pub async fn start(State(console): ConsoleState, parts: Parts) -> Result<Respons
         issuer: IssuerName,
         #[serde(default)]
         next: Destination,
+        /// Present if the person wants to use another account.
+        switch: Option<String>,
     }
-    let Params { issuer, next } = query_string(&parts.uri)?;
+    let Params { issuer, next, switch } = query_string(&parts.uri)?;
     let started = async {
         let mut redirect = console_url(console.service.config(), &parts.headers)?;
         redirect.set_path(&format!("{}callback", redirect.path()));
-        let registration = Provider::named(&console, &issuer)?.registration().await?;
-        let (page, flow) = registration.start_sign_in(redirect)?;
+        let provider = Provider::named(&console, &issuer)?;
+        let (mut page, flow) = provider.registration().await?.start_sign_in(redirect)?;
+        if switch.is_some() {
+            ask_for_account(&mut page);
+        }
         let encrypted =
             console.cipher.encrypt(&PendingCookie { issuer, flow, next: next.clone() })?;
         let mut cookies = console.cookies.read(&parts.headers);
@@ -121,6 +126,17 @@ pub async fn start(State(console): ConsoleState, parts: Parts) -> Result<Respons
     };
     let failed = |error| SignInPage::new(&console, &parts, &next).respond(&Reason::Failed(error));
     Ok(started.await.unwrap_or_else(failed))
+}
+
+/// Makes the provider ask who is signing in, although it has a session. Many providers refuse
+/// `select_account`, and Google documents no `login`.
+fn ask_for_account(page: &mut Url) {
+    let is_google = page.host_str() == Some("accounts.google.com");
+    let kept: Vec<_> = (page.query_pairs().into_owned())
+        .filter(|(name, _)| name != "prompt" && name != "login_hint")
+        .collect();
+    let prompt = if is_google { "select_account" } else { "login" };
+    page.query_pairs_mut().clear().extend_pairs(kept).append_pair("prompt", prompt);
 }
 
 pub async fn callback(State(console): ConsoleState, parts: Parts) -> Response {

@@ -60,7 +60,7 @@ pub fn error_notice(error: &Error) -> Markup {
 }
 
 /// Errors are written for a terminal, with no capital and no full stop.
-fn sentence(text: &str) -> String {
+pub fn sentence(text: &str) -> String {
     let mut sentence = text.to_owned();
     if !text.starts_with("dq")
         && let Some(first) = sentence.get_mut(..1)

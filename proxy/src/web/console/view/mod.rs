@@ -6,7 +6,9 @@ mod layout;
 mod parts;
 mod text;
 
-pub use self::error_page::{ErrorPage, error_notice, status};
+pub use self::error_page::{ErrorPage, error_notice, sentence, status};
 pub use self::layout::{Page, Section, Viewer, add_layout};
-pub use self::parts::{Tone, badge, empty, fact, field, heading, link, notice, options, pager};
+pub use self::parts::{
+    Tone, badge, empty, fact, field, heading, link, notice, options, pager, tick,
+};
 pub use self::text::{count, lines, noun, number, plain, prose, time};

@@ -69,6 +69,13 @@ pub fn field(label: &str, help: &str, control: Markup) -> Markup {
     html! { label { span { (label) } (control) @if !help.is_empty() { small { (prose(help)) } } } }
 }
 
+/// A checkbox that sends `true`, with its label.
+pub fn tick(name: &str, is_ticked: bool, label: &str) -> Markup {
+    html! {
+        label.tick { input type="checkbox" name=(name) value="true" checked[is_ticked]; (label) }
+    }
+}
+
 /// The options of a `select`, from values and names. If `chosen` is not among the values it is
 /// added, because the browser would otherwise silently send another.
 pub fn options(
