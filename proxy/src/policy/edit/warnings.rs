@@ -71,10 +71,10 @@ impl<'a> Effects<'a> {
 
     /// Names the blocks that hold, or may hold, the callers of a block that is lifted.
     fn other_blocks(&self, lifted: &Mapping) -> Vec<Warning> {
+        let added: HashSet<_> = self.added.iter().collect();
         let blocks = self.after.iter().filter(|it| it.effect == Effect::Block);
-        let mut blocks: Vec<_> = blocks
-            .filter(|it| it.who.may_overlap(&lifted.who) && !self.added.contains(it))
-            .collect();
+        let mut blocks: Vec<_> =
+            blocks.filter(|it| it.who.may_overlap(&lifted.who) && !added.contains(it)).collect();
         // A person's subject and email often begin alike, so such a block is the likeliest one.
         let stem =
             |it: &Mapping| it.who.identity.parts().1.split('@').next().map(str::to_lowercase);
