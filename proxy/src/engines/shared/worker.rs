@@ -1,4 +1,4 @@
-//! For an engine that runs queries in child processes. The child is `dq-proxy` itself.
+//! Starts the child processes of an engine that runs queries in them. The child is `dq-proxy` itself.
 
 use std::io;
 use std::path::{Path, PathBuf};

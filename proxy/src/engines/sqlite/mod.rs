@@ -1,5 +1,6 @@
-//! SQLite sources. Each request runs in a process of its own, because SQLite's memory limit holds
-//! for a whole process and some of its functions ignore an interrupt. Killing it cancels the query.
+//! SQLite sources. Each request runs in a worker process of its own, because SQLite's memory limit
+//! applies to a whole process and some of its functions ignore an interrupt. The proxy cancels a
+//! query by killing its worker.
 
 mod guard;
 mod hints;
@@ -16,8 +17,8 @@ use async_trait::async_trait;
 use dq_api::{Error, ErrorCode};
 use tokio::sync::Semaphore;
 
-use self::process::Process;
-use self::protocol::{Access, Query, Reply, Request, Task};
+use self::process::WorkerProcess;
+use self::protocol::{OwnedStatement, RoleAccess, Task, WorkerReply, WorkerRequest};
 use self::rows::Rows;
 use super::Finding;
 use super::catalog::{Relations, Scope};
@@ -39,12 +40,12 @@ pub static TYPE: EngineType = EngineType {
 };
 
 const WORKER: Worker = Worker { argument: "sqlite-worker", main: worker::run };
-const MAX_WAIT_FOR_A_SLOT: Duration = Duration::from_secs(5);
+const SLOT_TIMEOUT: Duration = Duration::from_secs(5);
 const CHECK_TIMEOUT: Duration = Duration::from_secs(15);
 
 struct Sqlite {
     file: PathBuf,
-    access: Access,
+    access: RoleAccess,
     /// Limits the number of workers to the role's `pool_size`.
     slots: Arc<Semaphore>,
 }
@@ -66,7 +67,7 @@ fn open(settings: &Settings) -> Result<Box<dyn Engine>, SettingError> {
     if tables.is_empty() {
         return Err(Setting::Tables.error("list what the role may read, or [\"*\"]"));
     }
-    let access = Access { tables: tables.clone(), hidden_columns: hidden_columns.clone() };
+    let access = RoleAccess { tables: tables.clone(), hidden_columns: hidden_columns.clone() };
     Ok(Box::new(Sqlite { file, access, slots: Arc::new(Semaphore::new(*pool_size)) }))
 }
 
@@ -87,23 +88,23 @@ impl Engine for Sqlite {
 
     async fn explain(&self, job: Job<'_>, statement: Statement<'_>) -> Result<Plan, Error> {
         match self.start_for(job, Task::Explain(statement.into())).await?.reply().await? {
-            Reply::Plan(plan) => Ok(plan),
-            _ => Err(process::broken()),
+            WorkerReply::Plan(plan) => Ok(plan),
+            _ => Err(process::worker_failed()),
         }
     }
 
     async fn relations(&self, job: Job<'_>, _scope: Scope<'_>) -> Result<Relations, Error> {
         match self.start_for(job, Task::Describe).await?.reply().await? {
-            Reply::Tables(tables) => Relations::collect(tables),
-            _ => Err(process::broken()),
+            WorkerReply::Tables(tables) => Relations::collect(tables),
+            _ => Err(process::worker_failed()),
         }
     }
 
     async fn check(&self) -> Vec<Finding> {
         let process = self.start(Task::Check, Deadline::after(CHECK_TIMEOUT), None);
         let problem = match async { process.await?.reply().await }.await {
-            Ok(Reply::Findings(findings)) => return findings,
-            Ok(_) => process::broken().message,
+            Ok(WorkerReply::Findings(findings)) => return findings,
+            Ok(_) => process::worker_failed().message,
             Err(error) if error.code == ErrorCode::Timeout => {
                 "the file could not be read in time".into()
             }
@@ -115,7 +116,7 @@ impl Engine for Sqlite {
 }
 
 impl Sqlite {
-    async fn start_for(&self, job: Job<'_>, task: Task) -> Result<Process, Error> {
+    async fn start_for(&self, job: Job<'_>, task: Task) -> Result<WorkerProcess, Error> {
         self.start(task, job.deadline, Some(job.row_memory)).await
     }
 
@@ -124,21 +125,22 @@ impl Sqlite {
         task: Task,
         deadline: Deadline,
         row_memory: Option<&MemoryShare>,
-    ) -> Result<Process, Error> {
+    ) -> Result<WorkerProcess, Error> {
         // The wait takes half of the time at most, so that the error is `busy` and not a timeout
         // that blames the query.
-        let max_wait = MAX_WAIT_FOR_A_SLOT.min(deadline.remaining() / 2);
+        let max_wait = SLOT_TIMEOUT.min(deadline.remaining() / 2);
         let slot = tokio::time::timeout(max_wait, self.slots.clone().acquire_owned());
         let Ok(Ok(slot)) = slot.await else {
             let busy = ErrorCode::Busy.because("this role is running as many queries as it may");
             return Err(busy.with_hint("try again in a few seconds"));
         };
-        let request = Request { file: self.file.clone().into(), access: self.access.clone(), task };
-        Process::start(&request, slot, deadline, row_memory).await
+        let request =
+            WorkerRequest { file: self.file.clone().into(), access: self.access.clone(), task };
+        WorkerProcess::start(&request, slot, deadline, row_memory).await
     }
 }
 
-impl From<Statement<'_>> for Query {
+impl From<Statement<'_>> for OwnedStatement {
     fn from(statement: Statement<'_>) -> Self {
         Self { sql: statement.sql.to_owned(), params: statement.params.to_vec() }
     }

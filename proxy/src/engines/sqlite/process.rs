@@ -1,4 +1,4 @@
-//! A worker, seen from the proxy. Dropping it kills the process.
+//! The proxy's handle on a worker process. Dropping the handle kills the process.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
@@ -11,16 +11,16 @@ use tokio::process::{Child, ChildStdout};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 
-use super::protocol::{self, Failure, Frame, Reply, Request};
+use super::protocol::{self, Frame, WorkerError, WorkerReply, WorkerRequest};
 use super::{WORKER, worker};
 use crate::query::{Deadline, MemoryShare, RowMemory};
 
 const READ_BYTES: usize = 64 << 10;
 
-pub struct Process {
+pub struct WorkerProcess {
     child: Child,
-    /// The worker exits when this closes, so it cannot outlive a proxy that was killed.
-    _lifeline: tokio::process::ChildStdin,
+    /// The worker exits when its standard input closes, so it cannot outlive a killed proxy.
+    _stdin: tokio::process::ChildStdin,
     output: ChildStdout,
     unread: BytesMut,
     row_memory: RowMemory,
@@ -28,16 +28,16 @@ pub struct Process {
     _slot: OwnedSemaphorePermit,
 }
 
-impl Process {
+impl WorkerProcess {
     pub async fn start(
-        request: &Request,
+        request: &WorkerRequest,
         slot: OwnedSemaphorePermit,
         deadline: Deadline,
         row_memory: Option<&MemoryShare>,
     ) -> Result<Self, Error> {
         let cannot_start = |error: std::io::Error| {
             tracing::error!(%error, "cannot start a SQLite worker");
-            broken()
+            worker_failed()
         };
         let mut child = WORKER
             .command()
@@ -47,32 +47,35 @@ impl Process {
             .stderr(Stdio::null())
             .spawn()
             .map_err(cannot_start)?;
-        let (mut input, output) = child.stdin.take().zip(child.stdout.take()).ok_or_else(broken)?;
-        let mut line = serde_json::to_vec(request).map_err(|_| broken())?;
+        let (mut input, output) =
+            child.stdin.take().zip(child.stdout.take()).ok_or_else(worker_failed)?;
+        let mut line = serde_json::to_vec(request).map_err(|_| worker_failed())?;
         line.push(b'\n');
         let sent = timeout_at(deadline.at, input.write_all(&line)).await;
         sent.map_err(|_| deadline.exceeded())?.map_err(cannot_start)?;
         let unread = BytesMut::new();
         let row_memory = RowMemory::charged_to(row_memory);
-        Ok(Self { child, _lifeline: input, output, unread, row_memory, deadline, _slot: slot })
+        Ok(Self { child, _stdin: input, output, unread, row_memory, deadline, _slot: slot })
     }
 
-    pub async fn reply(&mut self) -> Result<Reply, Error> {
+    pub async fn reply(&mut self) -> Result<WorkerReply, Error> {
         match self.frame().await? {
             Frame::Reply(reply) => Ok(reply),
-            Frame::Row(_) | Frame::Garbled => Err(broken()),
+            Frame::Row(_) | Frame::Malformed => Err(worker_failed()),
         }
     }
 
-    /// The next frame that is not a failure. It is cancel-safe.
+    /// Reads the next frame, or the error that the worker reports. This method is cancel-safe.
     pub async fn frame(&mut self) -> Result<Frame, Error> {
         loop {
             match protocol::take_frame(&mut self.unread, &mut self.row_memory) {
-                Some(Frame::Reply(Reply::Failed(failure))) => return Err(for_the_caller(failure)),
+                Some(Frame::Reply(WorkerReply::Failed(failure))) => {
+                    return Err(for_the_caller(failure));
+                }
                 Some(frame) => return Ok(frame),
                 None => {}
             }
-            let coming = protocol::coming_row(&self.unread).unwrap_or_default();
+            let coming = protocol::pending_row_size(&self.unread).unwrap_or_default();
             self.row_memory.reserve(&mut self.unread, coming).await?;
             if !self.row_memory.is_reserved() {
                 self.unread.reserve(READ_BYTES);
@@ -80,33 +83,33 @@ impl Process {
             let read = timeout_at(self.deadline.at, self.output.read_buf(&mut self.unread)).await;
             match read {
                 Ok(Ok(1..)) if Instant::now() < self.deadline.at => {}
-                Ok(Ok(0) | Err(_)) => return Err(self.cause_of_death().await),
+                Ok(Ok(0) | Err(_)) => return Err(self.exit_error().await),
                 _ => return Err(self.deadline.exceeded()),
             }
         }
     }
 
-    async fn cause_of_death(&mut self) -> Error {
+    async fn exit_error(&mut self) -> Error {
         let Ok(Ok(status)) = timeout_at(self.deadline.at, self.child.wait()).await else {
-            return broken();
+            return worker_failed();
         };
         if status.signal() == Some(Signal::XFSZ.as_raw()) {
             return worker::out_of_temporary_space();
         }
         tracing::error!(%status, "a SQLite worker ended without an answer");
-        broken()
+        worker_failed()
     }
 }
 
-pub fn broken() -> Error {
+pub fn worker_failed() -> Error {
     let error = ErrorCode::Unavailable.because("the process that runs SQLite for dq failed");
     error.with_hint("try again, with a simpler query if it fails twice")
 }
 
-fn for_the_caller(failure: Failure) -> Error {
+fn for_the_caller(failure: WorkerError) -> Error {
     match failure {
-        Failure::Query(error) => error,
-        Failure::Source(finding) => {
+        WorkerError::ForCaller(error) => error,
+        WorkerError::ForOperator(finding) => {
             tracing::error!(
                 problem = finding.problem,
                 remedy = finding.remedy,

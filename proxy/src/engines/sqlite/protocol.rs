@@ -1,5 +1,5 @@
-//! What the proxy and a worker say to each other. The request is one line of JSON. The answer is
-//! frames: a tag, a length and that many bytes, which are a row or a [`Reply`] in JSON.
+//! The protocol between the proxy and a worker. The request is one line of JSON. The answer is a
+//! series of frames. Each has a tag, a length and a payload: a row, or a [`WorkerReply`] in JSON.
 
 use std::ffi::OsString;
 
@@ -17,60 +17,60 @@ const REPLY: u8 = b'J';
 const ROW: u8 = b'R';
 
 #[derive(Serialize, Deserialize)]
-pub struct Request {
+pub struct WorkerRequest {
     pub file: OsString,
-    pub access: Access,
+    pub access: RoleAccess,
     pub task: Task,
 }
 
-/// A role, as the configuration has it.
+/// What the configuration lets a role read.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Access {
+pub struct RoleAccess {
     pub tables: Vec<String>,
     pub hidden_columns: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Task {
-    Run(Query),
-    Explain(Query),
+    Run(OwnedStatement),
+    Explain(OwnedStatement),
     Describe,
     Check,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Query {
+pub struct OwnedStatement {
     pub sql: String,
     pub params: Vec<Cell>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Reply {
-    /// With their declared types, if any. Rows follow, and then `Done` or `Failed`.
+pub enum WorkerReply {
+    /// The result's columns, with their declared types. Rows follow, and then `Done` or `Failed`.
     Columns(Vec<Column>),
     Done,
     Plan(Plan),
     Tables(Vec<Table>),
     Findings(Vec<Finding>),
-    Failed(Failure),
+    Failed(WorkerError),
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Failure {
-    Query(Error),
-    /// For the operator alone, since it names files and hidden columns.
-    Source(Finding),
+pub enum WorkerError {
+    ForCaller(Error),
+    /// The caller must not see this error, because it names files and hidden columns.
+    ForOperator(Finding),
 }
 
-impl From<Error> for Failure {
+impl From<Error> for WorkerError {
     fn from(error: Error) -> Self {
-        Self::Query(error)
+        Self::ForCaller(error)
     }
 }
 
-/// How SQLite holds a value.
+/// The type of one value in SQLite. A later class can represent the values of an earlier one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Class {
+pub enum StorageClass {
     Null,
     Integer,
     Real,
@@ -79,9 +79,9 @@ pub enum Class {
 }
 
 pub enum Frame {
-    Reply(Reply),
+    Reply(WorkerReply),
     Row(Cells),
-    Garbled,
+    Malformed,
 }
 
 /// A row's cells, each framed with its class as the tag.
@@ -105,15 +105,15 @@ fn peek(input: &[u8]) -> Option<(u8, usize, usize)> {
 }
 
 /// The size of the row that `input` holds the start of.
-pub fn coming_row(input: &[u8]) -> Option<usize> {
+pub fn pending_row_size(input: &[u8]) -> Option<usize> {
     peek(input).filter(|(tag, ..)| *tag == ROW).map(|(.., length)| length)
 }
 
-pub fn put_reply(out: &mut Vec<u8>, reply: &Reply) {
+pub fn put_reply(out: &mut Vec<u8>, reply: &WorkerReply) {
     put(out, REPLY, &serde_json::to_vec(reply).unwrap_or_default());
 }
 
-pub fn put_cell(row: &mut Vec<u8>, class: Class, text: &str) {
+pub fn put_cell(row: &mut Vec<u8>, class: StorageClass, text: &str) {
     put(row, class as u8, text.as_bytes());
 }
 
@@ -121,7 +121,7 @@ pub fn put_row(out: &mut Vec<u8>, row: &[u8]) {
     put(out, ROW, row);
 }
 
-/// The first frame, if it is whole. A row takes its reservation from `memory`.
+/// Removes the first frame from `input`, if all of it has arrived. A row takes its reservation from `memory`.
 pub fn take_frame(input: &mut BytesMut, memory: &mut RowMemory) -> Option<Frame> {
     let (tag, header, length) = peek(input)?;
     input.get(header..)?.get(..length)?;
@@ -133,7 +133,7 @@ pub fn take_frame(input: &mut BytesMut, memory: &mut RowMemory) -> Option<Frame>
     }
     Some(match tag {
         ROW => Frame::Row(Cells { framed: payload, reservation: memory.take() }),
-        _ => serde_json::from_slice(&payload).map_or(Frame::Garbled, Frame::Reply),
+        _ => serde_json::from_slice(&payload).map_or(Frame::Malformed, Frame::Reply),
     })
 }
 
@@ -142,9 +142,14 @@ impl Cells {
         self.framed.len()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Class, &str)> {
-        const CLASSES: [Class; 5] =
-            [Class::Null, Class::Integer, Class::Real, Class::Blob, Class::Text];
+    pub fn iter(&self) -> impl Iterator<Item = (StorageClass, &str)> {
+        const CLASSES: [StorageClass; 5] = [
+            StorageClass::Null,
+            StorageClass::Integer,
+            StorageClass::Real,
+            StorageClass::Blob,
+            StorageClass::Text,
+        ];
         let mut rest = &*self.framed;
         std::iter::from_fn(move || {
             let (tag, header, length) = peek(rest)?;

@@ -1,8 +1,8 @@
-//! Splits text where SQLite does.
+//! Splits SQL into the same tokens as SQLite does.
 
 use crate::sql::{Cursor, Flaw, Kind, Lexeme, is_name_byte};
 
-/// Each comes before those that it starts with.
+/// A symbol comes before any shorter symbol that it starts with.
 #[rustfmt::skip]
 const SYMBOLS: &[&str] = &[
     "->>", "->", "||", "<<", ">>", "<=", ">=", "<>", "!=", "==", "(", ")", ",", ";", ".", "+", "-",
@@ -48,7 +48,7 @@ pub fn scan(cursor: &mut Cursor, _previous: Option<&Lexeme>) -> Option<Kind> {
         [b':' | b'@' | b'$', ..] => {
             cursor.at += 1;
             let named = cursor.take_while(is_name_byte);
-            // SQLite would read on, through quotes too, for the sake of Tcl's `$a::b(c)`.
+            // SQLite reads Tcl's `$a::b(c)` as one placeholder, even if it contains quotes.
             let plain = named && !matches!(cursor.rest(), [b'(' | b':', ..]);
             if plain { Kind::Placeholder } else { Kind::Flawed(Flaw::Unknown) }
         }

@@ -1,4 +1,5 @@
-//! The guard for SQLite. What a role may read is decided where the schema is known: in the engine.
+//! The guard for SQLite. It does not decide what a role may read: the worker does, which has the
+//! schema.
 
 mod lexer;
 #[cfg(test)]
@@ -12,7 +13,7 @@ use crate::sql::{
     self, CteScope, Cursor, Grammar, Kind, Lexeme, Objection, ReadQuery, Reading, Refusal,
 };
 
-/// These load code, or read or write memory or files by their address.
+/// These functions load code, or read or write memory or files by their address.
 const UNSAFE_FUNCTIONS: &[&str] =
     &["load_extension", "fts3_tokenizer", "fts5", "optimize", "rtreecheck", "sqlite_log"];
 

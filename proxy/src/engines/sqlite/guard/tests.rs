@@ -3,17 +3,17 @@ use dq_api::limits::MAX_SQL_BYTES;
 
 use super::*;
 
-async fn judge(sql: &str) -> Result<ReadQuery, Refusal> {
+async fn verdict(sql: &str) -> Result<ReadQuery, Refusal> {
     crate::sql::parse_on_thread(sql, vet).await
 }
 
 async fn tables(sql: &str) -> String {
-    let tables = judge(sql).await.map_or_else(|refusal| refusal.tables, |query| query.tables);
+    let tables = verdict(sql).await.map_or_else(|refusal| refusal.tables, |query| query.tables);
     tables.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
 }
 
 async fn refusal(sql: &str) -> (ErrorCode, u32) {
-    let error = judge(sql).await.expect_err(sql).error;
+    let error = verdict(sql).await.expect_err(sql).error;
     (error.code, error.position.unwrap())
 }
 
@@ -62,7 +62,7 @@ async fn tables_are_reported_without_ctes() {
             "a b c",
         ),
     ] {
-        assert!(judge(sql).await.is_ok(), "{sql}");
+        assert!(verdict(sql).await.is_ok(), "{sql}");
         assert_eq!(tables(sql).await, expected, "{sql}");
     }
 }
@@ -83,7 +83,7 @@ async fn a_refused_statement_still_names_its_tables() {
         ("SELECT load_extension(x) FROM a", "a"),
         ("SELECT x,, FROM a JOIN b ON 1 ORDER BY x DESC, y", "a b"),
     ] {
-        assert!(judge(sql).await.is_err(), "{sql}");
+        assert!(verdict(sql).await.is_err(), "{sql}");
         assert_eq!(tables(sql).await, expected, "{sql}");
     }
 }
@@ -102,7 +102,7 @@ async fn generated_sql_is_accepted() {
         nested("", "1 IN (0", ",1", MAX_SQL_BYTES / 2 - 10) + ")",
         nested("", "1 IN (''", ",'a'", 60_000) + ")",
     ] {
-        assert!(judge(&sql).await.is_ok(), "{:.60}", sql);
+        assert!(verdict(&sql).await.is_ok(), "{:.60}", sql);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Puts SQLite's grammar into the forms that sqlparser knows. The text that runs is never changed.
+//! Translates SQLite's grammar into tokens that sqlparser accepts. Only the guard sees the result.
 
 use sqlparser::keywords::Keyword::{self, *};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
@@ -74,12 +74,12 @@ fn read_as(lexeme: &Lexeme, keyword: Keyword) -> TokenWithSpan {
     token
 }
 
-/// The guard learns nothing from these, and a long list of them makes a large tree.
+/// The guard skips these numbers: they name nothing, and a long list would make a large tree.
 fn is_number_amid_a_list(rest: &[Lexeme]) -> bool {
     matches!(rest, [comma, item, next, ..] if item.kind == Kind::Number && comma.is(",") && next.is(","))
 }
 
-/// A type is any words, and then perhaps numbers in parentheses.
+/// The number of lexemes in a type name: any words, and then optional numbers in parentheses.
 fn type_length(lexemes: &[Lexeme]) -> usize {
     let words =
         lexemes.iter().take_while(|next| next.is_name() || next.kind == Kind::String).count();
@@ -90,7 +90,7 @@ fn type_length(lexemes: &[Lexeme]) -> usize {
     words + size
 }
 
-/// SQLite takes up to three of these before JOIN, in any order.
+/// SQLite accepts up to three of [`JOIN_WORDS`] before JOIN, in any order.
 fn is_join_word(rest: &[Lexeme]) -> bool {
     let words = rest.iter().take(3).take_while(|next| next.is_any(JOIN_WORDS)).count();
     words > 0 && rest.get(words).is_some_and(|next| next.is("JOIN"))

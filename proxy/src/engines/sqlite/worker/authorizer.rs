@@ -1,5 +1,5 @@
-//! Answers SQLite when it asks whether a statement may do something. What is not named here is
-//! denied.
+//! The authorizer, which SQLite calls for each action of a statement that it compiles. Every action
+//! that this file does not allow is denied.
 
 use std::sync::{Arc, Mutex};
 
@@ -7,10 +7,10 @@ use dq_api::{Error, ErrorCode};
 use rusqlite::Connection;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 
-use super::catalog::{Catalog, Kind, Relation, quoted};
-use super::failure;
+use super::errors;
+use super::schema::{Relation, RelationKind, RoleSchema, quoted};
 use crate::engines::sqlite::guard::{READABLE_PRAGMAS, is_unsafe_function};
-use crate::engines::sqlite::protocol::Failure;
+use crate::engines::sqlite::protocol::WorkerError;
 
 #[derive(Debug, Clone)]
 pub enum Denial {
@@ -20,7 +20,7 @@ pub enum Denial {
     Pragma(String),
 }
 
-/// A connection that is under the authorizer, and remembers why it first refused.
+/// A connection with an authorizer, and the reason for the authorizer's first denial.
 pub struct Authorized {
     pub database: Connection,
     denial: Arc<Mutex<Option<Denial>>>,
@@ -44,15 +44,15 @@ impl Authorized {
         Ok(Self { database, denial })
     }
 
-    /// The source itself. A listed view may read any table, and SQLite cannot say reliably whether
-    /// a view is asking, so which tables a query may name is settled in the rehearsal.
-    pub fn source(database: Connection, catalog: &Catalog) -> rusqlite::Result<Self> {
-        super::file::seal(&database)?;
-        let catalog = catalog.clone();
+    /// Protects the connection to the source's file. This authorizer allows every table, because a
+    /// listed view may read any of them. `empty_copy` checks which tables the query itself names.
+    pub fn source(database: Connection, schema: &RoleSchema) -> rusqlite::Result<Self> {
+        super::file::forbid_writes(&database)?;
+        let schema = schema.clone();
         Self::new(database, move |action| match action {
-            // The first use of `json_each` or another virtual table asks this, and writes nothing.
+            // The first use of `json_each` or another virtual table asks for this, but writes nothing.
             AuthAction::Update { table_name: "sqlite_master", .. } => Ok(Authorization::Ignore),
-            _ => judge(action, &catalog),
+            _ => authorize(action, &schema),
         })
     }
 
@@ -60,34 +60,34 @@ impl Authorized {
         self.denial.lock().ok()?.take()
     }
 
-    pub fn failure(&self, error: rusqlite::Error, sql: &str) -> Failure {
+    pub fn failure(&self, error: rusqlite::Error, sql: &str) -> WorkerError {
         match self.take_denial() {
-            Some(denial) => denial.explain(sql).into(),
-            None => failure::in_query(error, sql),
+            Some(denial) => denial.to_error(sql).into(),
+            None => errors::in_query(error, sql),
         }
     }
 
     /// Reads from a view or virtual table, to learn whether it draws on a hidden column.
-    pub fn try_out(&self, relation: &Relation) -> Result<(), Failure> {
+    pub fn probe(&self, relation: &Relation) -> Result<(), WorkerError> {
         let sql = format!("SELECT * FROM main.{}", quoted(&relation.name));
         let tried = match relation.kind {
-            Kind::View => self.database.prepare(&sql).map(drop),
-            // One that indexes another table asks for its columns only when a row is read.
-            Kind::Virtual => {
+            RelationKind::View => self.database.prepare(&sql).map(drop),
+            // A full-text index of another table reads that table only when it returns a row.
+            RelationKind::Virtual => {
                 self.database.prepare(&sql).and_then(|mut rows| rows.exists([]).map(drop))
             }
-            Kind::Table | Kind::Internal => Ok(()),
+            RelationKind::Table | RelationKind::Internal => Ok(()),
         };
         tried.map_err(|error| self.failure(error, ""))
     }
 }
 
-pub fn judge(action: AuthAction, catalog: &Catalog) -> Result<Authorization, Denial> {
+pub fn authorize(action: AuthAction, schema: &RoleSchema) -> Result<Authorization, Denial> {
     match action {
         AuthAction::Select | AuthAction::Recursive => {}
         AuthAction::Function { function_name } if !is_unsafe_function(function_name) => {}
         AuthAction::Read { table_name, column_name } => {
-            if catalog.get(table_name).is_some_and(|table| table.hides(column_name)) {
+            if schema.get(table_name).is_some_and(|table| table.hides(column_name)) {
                 return Err(Denial::Column {
                     table: table_name.into(),
                     column: column_name.into(),
@@ -95,30 +95,30 @@ pub fn judge(action: AuthAction, catalog: &Catalog) -> Result<Authorization, Den
             }
         }
         AuthAction::Pragma { pragma_name, pragma_value } => {
-            judge_pragma(&pragma_name.to_ascii_lowercase(), pragma_value, catalog)?;
+            authorize_pragma(&pragma_name.to_ascii_lowercase(), pragma_value, schema)?;
         }
         _ => return Err(Denial::NotARead),
     }
     Ok(Authorization::Allow)
 }
 
-fn judge_pragma(name: &str, argument: Option<&str>, catalog: &Catalog) -> Result<(), Denial> {
+fn authorize_pragma(name: &str, argument: Option<&str>, schema: &RoleSchema) -> Result<(), Denial> {
     let describes = ["table_", "index_", "foreign_key_"].iter().any(|kind| name.starts_with(kind));
     // To any other pragma, an argument is a new value.
     if !READABLE_PRAGMAS.contains(&name) || (argument.is_some() && !describes) {
         return Err(Denial::NotARead);
     }
     let is_open = |table: &Relation| table.listed && !table.hides_any();
-    let allowed = catalog.unrestricted
+    let allowed = schema.unrestricted
         || !describes
-        || argument.is_some_and(|table| catalog.get(table).is_some_and(is_open));
+        || argument.is_some_and(|table| schema.get(table).is_some_and(is_open));
     if allowed { Ok(()) } else { Err(Denial::Pragma(name.to_owned())) }
 }
 
 impl Denial {
-    pub fn explain(&self, sql: &str) -> Error {
+    pub fn to_error(&self, sql: &str) -> Error {
         let (name, message, hint) = match self {
-            Self::NotARead => return failure::not_a_read(),
+            Self::NotARead => return errors::not_a_read(),
             Self::Table(table) => (
                 table.clone(),
                 format!("this role may not read the table {table}"),
@@ -136,7 +136,7 @@ impl Denial {
             ),
         };
         let error = ErrorCode::PermissionDenied.because(message).with_hint(hint);
-        match failure::place_of(&name, sql) {
+        match errors::offset_of(&name, sql) {
             Some(offset) => error.at(sql, offset),
             None => error,
         }

@@ -1,4 +1,4 @@
-//! The schema as the role sees it, and what an operator should mend.
+//! Describes the role's tables for `dq schema`, and finds the problems that `check` reports.
 
 use std::collections::BTreeMap;
 
@@ -7,13 +7,13 @@ use dq_api::schema::{ForeignKey, Index, Table, TableColumn, TableKind};
 use rusqlite::Connection;
 
 use super::authorizer::Authorized;
-use super::catalog::{Catalog, Column, Kind, Relation, quoted};
+use super::schema::{ColumnInfo, Relation, RelationKind, RoleSchema, quoted};
 use crate::engines::Finding;
 use crate::engines::sqlite::guard::lexemes;
-use crate::engines::sqlite::protocol::{Access, Failure};
+use crate::engines::sqlite::protocol::{RoleAccess, WorkerError};
 
 /// Counting reads the table. Past this many rows, the highest rowid serves as the estimate.
-const MOST_ROWS_COUNTED: i64 = 20_000;
+const MAX_ROWS_COUNTED: i64 = 20_000;
 
 pub struct NamedIndex {
     pub name: String,
@@ -21,53 +21,55 @@ pub struct NamedIndex {
     index: Index,
 }
 
-pub fn tables(database: Connection, catalog: &Catalog) -> Result<Vec<Table>, Failure> {
-    let served = catalog.listed().filter(|relation| relation.kind != Kind::Internal);
+pub fn tables(database: Connection, schema: &RoleSchema) -> Result<Vec<Table>, WorkerError> {
+    let served = schema.listed().filter(|relation| relation.kind != RelationKind::Internal);
     // A view of a table that is gone, or a virtual table of an unknown module, has no columns.
     let described: Vec<_> = served
-        .filter_map(|relation| Some((relation, table(&database, catalog, relation).ok()?)))
+        .filter_map(|relation| Some((relation, table(&database, schema, relation).ok()?)))
         .collect();
-    let source = Authorized::source(database, catalog)?;
+    let source = Authorized::source(database, schema)?;
     let readable = described.into_iter().filter(|(relation, table)| {
-        !table.columns.is_empty() && (relation.hides_any() || source.try_out(relation).is_ok())
+        !table.columns.is_empty() && (relation.hides_any() || source.probe(relation).is_ok())
     });
     Ok(readable.map(|(_, table)| table).collect())
 }
 
 pub fn findings(
     database: Connection,
-    catalog: &Catalog,
-    access: &Access,
-) -> Result<Vec<Finding>, Failure> {
-    let unknown = access.tables.iter().filter(|name| *name != "*" && catalog.get(name).is_none());
+    schema: &RoleSchema,
+    access: &RoleAccess,
+) -> Result<Vec<Finding>, WorkerError> {
+    let unknown = access.tables.iter().filter(|name| *name != "*" && schema.get(name).is_none());
     let mut findings: Vec<_> = unknown
         .map(|name| {
             let problem = format!("tables: there is no table or view named `{name}`");
-            Finding::fault(problem, "mend its spelling, without quotes, or take it out")
+            Finding::fault(problem, "fix its spelling, without quotes, or take it out")
         })
         .collect();
-    let source = Authorized::source(database, catalog)?;
-    for relation in catalog.listed().filter(|relation| !relation.hides_any()) {
-        if let Err(Failure::Query(error)) = source.try_out(relation) {
+    let source = Authorized::source(database, schema)?;
+    for relation in schema.listed().filter(|relation| !relation.hides_any()) {
+        if let Err(WorkerError::ForCaller(error)) = source.probe(relation) {
             let problem = format!("`{}` cannot be read: {}", relation.name, error.message);
-            findings.push(Finding::warning(
-                problem,
-                "mend its definition, or leave it out of `tables`",
-            ));
+            findings
+                .push(Finding::warning(problem, "fix its definition, or leave it out of `tables`"));
         }
     }
     Ok(findings)
 }
 
-fn table(database: &Connection, catalog: &Catalog, relation: &Relation) -> rusqlite::Result<Table> {
+fn table(
+    database: &Connection,
+    schema: &RoleSchema,
+    relation: &Relation,
+) -> rusqlite::Result<Table> {
     let columns = relation.columns(database)?;
     let key = primary_key(&columns);
-    let is_rowid = |column: &Column| {
+    let is_rowid = |column: &ColumnInfo| {
         key == [column.name.as_str()] && column.declared_type.eq_ignore_ascii_case("integer")
     };
     let shown =
         columns.iter().filter(|column| relation.shows(&column.name)).map(|column| TableColumn {
-            name: spell(database, &column.name),
+            name: sql_name(database, &column.name),
             type_name: column.declared_type.to_ascii_lowercase(),
             nullable: !column.not_null && !is_rowid(column),
             comment: None,
@@ -75,27 +77,32 @@ fn table(database: &Connection, catalog: &Catalog, relation: &Relation) -> rusql
         });
     let indexes = indexes(database, relation)?.into_iter().filter(|index| !index.is_primary_key);
     Ok(Table {
-        name: spell(database, &relation.name),
+        name: sql_name(database, &relation.name),
         full_name: TableName { schema: None, name: relation.name.clone() },
-        kind: if relation.kind == Kind::View { TableKind::View } else { TableKind::Table },
-        rows: if relation.kind == Kind::Table { estimate_rows(database, relation) } else { None },
+        kind: if relation.kind == RelationKind::View { TableKind::View } else { TableKind::Table },
+        rows: if relation.kind == RelationKind::Table {
+            estimate_rows(database, relation)
+        } else {
+            None
+        },
         comment: None,
         columns: shown.collect(),
-        primary_key: spell_if_shown(database, relation, &key).unwrap_or_default(),
-        foreign_keys: foreign_keys(database, catalog, relation)?,
+        primary_key: sql_names_if_shown(database, relation, &key).unwrap_or_default(),
+        foreign_keys: foreign_keys(database, schema, relation)?,
         referenced_by: Vec::new(),
         indexes: indexes.map(|named| named.index).collect(),
     })
 }
 
-fn primary_key(columns: &[Column]) -> Vec<String> {
+fn primary_key(columns: &[ColumnInfo]) -> Vec<String> {
     let mut key: Vec<_> = columns.iter().filter(|column| column.key_position > 0).collect();
     key.sort_by_key(|column| column.key_position);
     key.into_iter().map(|column| column.name.clone()).collect()
 }
 
-/// In quotes if need be. Which keywords can be names is SQLite's to say.
-fn spell(database: &Connection, name: &str) -> String {
+/// The name as a query must write it. SQLite is asked whether the name needs quotes, because it
+/// accepts many of its keywords as names.
+fn sql_name(database: &Connection, name: &str) -> String {
     let is_plain = name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|character| character.is_alphanumeric() || character == '_');
     let stands_for_itself = || {
@@ -105,20 +112,20 @@ fn spell(database: &Connection, name: &str) -> String {
     if is_plain && stands_for_itself() { name.to_owned() } else { quoted(name) }
 }
 
-fn spell_if_shown(
+fn sql_names_if_shown(
     database: &Connection,
     table: &Relation,
     columns: &[String],
 ) -> Option<Vec<String>> {
-    columns.iter().map(|column| table.shows(column).then(|| spell(database, column))).collect()
+    columns.iter().map(|column| table.shows(column).then(|| sql_name(database, column))).collect()
 }
 
 fn estimate_rows(database: &Connection, relation: &Relation) -> Option<u64> {
     let table = quoted(&relation.name);
     let number = |sql: String| database.query_row(&sql, [], |row| row.get::<_, i64>(0)).ok();
     let counted =
-        number(format!("SELECT count(*) FROM (SELECT 1 FROM {table} LIMIT {MOST_ROWS_COUNTED})"))?;
-    if counted < MOST_ROWS_COUNTED {
+        number(format!("SELECT count(*) FROM (SELECT 1 FROM {table} LIMIT {MAX_ROWS_COUNTED})"))?;
+    if counted < MAX_ROWS_COUNTED {
         return counted.try_into().ok();
     }
     let name = relation.name.replace('\'', "''");
@@ -132,7 +139,7 @@ fn estimate_rows(database: &Connection, relation: &Relation) -> Option<u64> {
 
 fn foreign_keys(
     database: &Connection,
-    catalog: &Catalog,
+    schema: &RoleSchema,
     relation: &Relation,
 ) -> rusqlite::Result<Vec<ForeignKey>> {
     let mut keys = BTreeMap::<i64, (String, Vec<String>, Vec<String>)>::new();
@@ -144,20 +151,20 @@ fn foreign_keys(
         Ok(())
     })?;
     let shown = keys.into_values().rev().filter_map(|(other, from, mut to)| {
-        let other = catalog.get(&other).filter(|other| other.listed)?;
+        let other = schema.get(&other).filter(|other| other.listed)?;
         if to.is_empty() {
             to = primary_key(&other.columns(database).ok()?);
         }
         Some(ForeignKey {
-            columns: spell_if_shown(database, relation, &from)?,
-            other_table: spell(database, &other.name),
-            other_columns: spell_if_shown(database, other, &to)?,
+            columns: sql_names_if_shown(database, relation, &from)?,
+            other_table: sql_name(database, &other.name),
+            other_columns: sql_names_if_shown(database, other, &to)?,
         })
     });
     Ok(shown.collect())
 }
 
-/// The indexes that have nothing to do with a hidden column.
+/// The indexes of `relation` that do not use a hidden column.
 pub fn indexes(database: &Connection, relation: &Relation) -> rusqlite::Result<Vec<NamedIndex>> {
     let mut indexes = Vec::new();
     database.pragma(Some("main"), "index_list", &relation.name, |row| {
@@ -187,12 +194,12 @@ fn index_columns(
     if let Some(names) = names.into_iter().collect::<Option<Vec<_>>>()
         && !is_partial
     {
-        return Ok(spell_if_shown(database, relation, &names));
+        return Ok(sql_names_if_shown(database, relation, &names));
     }
     let sql = "SELECT sql FROM main.sqlite_schema WHERE type = 'index' AND name = ?";
     let definition: String = database.query_row(sql, [index], |row| row.get(0))?;
     let lexemes = lexemes(&definition);
-    let terms = super::catalog::list_items(&lexemes)
+    let terms = super::schema::list_items(&lexemes)
         .into_iter()
         .map(|term| definition.get(term.first()?.at..term.last()?.end()).map(String::from));
     Ok(if relation.is_hidden_in(&lexemes) { None } else { terms.collect() })

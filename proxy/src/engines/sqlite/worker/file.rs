@@ -9,18 +9,18 @@ use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::engines::Finding;
-use crate::engines::sqlite::protocol::Failure;
+use crate::engines::sqlite::protocol::WorkerError;
 use crate::store;
 
 pub const MAX_HEAP_BYTES: usize = 256 << 20;
-const LONGEST_WAIT_FOR_A_WRITER: Duration = Duration::from_secs(5);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The connection is in a transaction, so the schema that is checked is the one that is queried.
-pub fn open(path: &Path) -> Result<Connection, Failure> {
+pub fn open(path: &Path) -> Result<Connection, WorkerError> {
     let fault = |problem: &str, remedy| {
-        Failure::Source(Finding::fault(format!("{}: {problem}", path.display()), remedy))
+        WorkerError::ForOperator(Finding::fault(format!("{}: {problem}", path.display()), remedy))
     };
-    let readable = "mend the source's `url`, or let dq's user read the file";
+    let readable = "fix the source's `url`, or let dq's user read the file";
     std::fs::File::open(path).map_err(|error| fault(&error.to_string(), readable))?;
     let (database, application) = connect(path).map_err(|error| match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy) => error.into(),
@@ -39,7 +39,7 @@ pub fn open(path: &Path) -> Result<Connection, Failure> {
 fn connect(path: &Path) -> rusqlite::Result<(Connection, i32)> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let database = Connection::open_with_flags(path, flags)?;
-    database.busy_timeout(LONGEST_WAIT_FOR_A_WRITER)?;
+    database.busy_timeout(BUSY_TIMEOUT)?;
     configure(&database)?;
     database.pragma_update(None, "hard_heap_limit", MAX_HEAP_BYTES as i64)?;
     database.execute_batch("BEGIN")?;
@@ -51,17 +51,18 @@ fn connect(path: &Path) -> rusqlite::Result<(Connection, i32)> {
 pub fn configure(database: &Connection) -> rusqlite::Result<()> {
     database.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
     database.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
-    // None: the guard bounds it, and SQLite's own 500 is too few for generated SQL.
+    // No limit on the terms of a UNION: the guard bounds them, and
+    // SQLite's own 500 is too few for generated SQL.
     database.set_limit(Limit::SQLITE_LIMIT_COMPOUND_SELECT, 0)?;
     database.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, false)?;
     super::math::add_to(database)
 }
 
-/// More than a row may hold, so that a query can still take a part of a larger value.
+/// A value may be larger than a row, so that a query can still take a part of a larger value.
 const MAX_VALUE_BYTES: i32 = 4 * MAX_ROW_BYTES as i32;
 
-/// Shuts the ways of writing that a read-only connection leaves open.
-pub fn seal(database: &Connection) -> rusqlite::Result<()> {
+/// Blocks the writes that a read-only connection still allows, such as to temporary tables.
+pub fn forbid_writes(database: &Connection) -> rusqlite::Result<()> {
     database.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
     database.pragma_update(None, "query_only", true)
 }

@@ -10,7 +10,7 @@ use rusqlite::types::{Value, ValueRef};
 type OfOne = fn(f64) -> f64;
 type OfTwo = fn(f64, f64) -> f64;
 
-/// These leave an integer as it is.
+/// These functions return an integer unchanged.
 const ROUNDINGS: &[(&str, OfOne)] =
     &[("ceil", f64::ceil), ("ceiling", f64::ceil), ("floor", f64::floor), ("trunc", f64::trunc)];
 #[rustfmt::skip]
@@ -30,7 +30,7 @@ const OF_TWO: &[(&str, OfTwo)] = &[
     ("log", |base, x| positive(x).ln() / positive(base.ln())),
 ];
 
-/// A result that is not a number becomes NULL, as in SQLite's own.
+/// Registers the functions. As in SQLite's own versions, a result that is not a number is NULL.
 pub fn add_to(database: &Connection) -> rusqlite::Result<()> {
     let pure = FunctionFlags::SQLITE_UTF8
         | FunctionFlags::SQLITE_DETERMINISTIC
@@ -58,7 +58,7 @@ fn positive(x: f64) -> f64 {
     if x > 0.0 { x } else { f64::NAN }
 }
 
-/// An integer, a real or NULL. Text counts only if all of it spells a number.
+/// The argument as an integer, a real or NULL. Text is NULL unless all of it is a number.
 fn number(call: &Context, index: usize) -> Value {
     match call.get_raw(index) {
         ValueRef::Integer(integer) => Value::Integer(integer),

@@ -1,16 +1,16 @@
-//! The process that runs one request on a SQLite file.
+//! The worker process, which runs one request on a SQLite file.
 
 mod authorizer;
-mod catalog;
 mod describe;
-mod failure;
+mod empty_copy;
+mod errors;
 mod file;
-mod listing;
 mod math;
 mod output;
 mod params;
 mod query;
-mod rehearsal;
+mod schema;
+mod schema_table;
 
 use std::io::{BufRead, stdin};
 use std::path::Path;
@@ -18,10 +18,10 @@ use std::process::ExitCode;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 
-use self::catalog::Catalog;
-pub use self::failure::out_of_temporary_space;
-use self::output::Output;
-use super::protocol::{Failure, Reply, Request, Task};
+pub use self::errors::out_of_temporary_space;
+use self::output::FrameWriter;
+use self::schema::RoleSchema;
+use super::protocol::{Task, WorkerError, WorkerReply, WorkerRequest};
 
 /// The limit on each file that SQLite spills a large sort into.
 const MAX_TEMPORARY_FILE_BYTES: u64 = 4 << 30;
@@ -30,16 +30,20 @@ const MAX_TEMPORARY_FILE_BYTES: u64 = 4 << 30;
 pub fn run() -> ExitCode {
     let mut line = String::new();
     let request = stdin().read_line(&mut line).ok().and_then(|_| serde_json::from_str(&line).ok());
-    let (Some(request), Ok(output)) = (request, Output::open()) else { return ExitCode::FAILURE };
+    let (Some(request), Ok(output)) = (request, FrameWriter::open()) else {
+        return ExitCode::FAILURE;
+    };
     std::thread::spawn(exit_with_the_proxy);
-    for (resource, most) in [(Resource::Core, 0), (Resource::Fsize, MAX_TEMPORARY_FILE_BYTES)] {
-        // This fails only where a lower limit is in force.
-        let _ = setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
+    for (resource, max) in [(Resource::Core, 0), (Resource::Fsize, MAX_TEMPORARY_FILE_BYTES)] {
+        // The call fails only if a lower limit is already in force.
+        let _ = setrlimit(resource, Rlimit { current: Some(max), maximum: Some(max) });
     }
     let reply = match (answer(&request, &output), &request.task) {
         (Ok(reply), _) => reply,
-        (Err(Failure::Source(finding)), Task::Check) => Reply::Findings(vec![finding]),
-        (Err(failure), _) => Reply::Failed(failure),
+        (Err(WorkerError::ForOperator(finding)), Task::Check) => {
+            WorkerReply::Findings(vec![finding])
+        }
+        (Err(failure), _) => WorkerReply::Failed(failure),
     };
     output.reply(&reply);
     output.flush();
@@ -51,13 +55,15 @@ fn exit_with_the_proxy() {
     std::process::exit(1);
 }
 
-fn answer(request: &Request, output: &Output) -> Result<Reply, Failure> {
+fn answer(request: &WorkerRequest, output: &FrameWriter) -> Result<WorkerReply, WorkerError> {
     let database = file::open(Path::new(&request.file))?;
-    let catalog = Catalog::read(&database, &request.access)?;
+    let schema = RoleSchema::read(&database, &request.access)?;
     match &request.task {
-        Task::Run(query) => query::run(database, catalog, query, output).map(|()| Reply::Done),
-        Task::Explain(query) => query::explain(database, catalog, query).map(Reply::Plan),
-        Task::Describe => describe::tables(database, &catalog).map(Reply::Tables),
-        Task::Check => describe::findings(database, &catalog, &request.access).map(Reply::Findings),
+        Task::Run(query) => query::run(database, schema, query, output).map(|()| WorkerReply::Done),
+        Task::Explain(query) => query::explain(database, schema, query).map(WorkerReply::Plan),
+        Task::Describe => describe::tables(database, &schema).map(WorkerReply::Tables),
+        Task::Check => {
+            describe::findings(database, &schema, &request.access).map(WorkerReply::Findings)
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! The worker's standard output. Rows go out in batches, but none waits long for the next.
+//! The worker's standard output. Rows are sent in batches, and a timer sends a partial batch so
+//! that a slow query's rows are not delayed.
 
 use std::fs::File;
 use std::io::{Write, stdout};
@@ -6,20 +7,20 @@ use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::engines::sqlite::protocol::{self, Reply};
+use crate::engines::sqlite::protocol::{self, WorkerReply};
 
 const BATCH_BYTES: usize = 32 << 10;
-const LONGEST_DELAY: Duration = Duration::from_millis(20);
+const MAX_DELAY: Duration = Duration::from_millis(20);
 
 #[derive(Clone)]
-pub struct Output(Arc<Mutex<Pipe>>);
+pub struct FrameWriter(Arc<Mutex<Pipe>>);
 
 struct Pipe {
     file: File,
     batch: Vec<u8>,
 }
 
-impl Output {
+impl FrameWriter {
     pub fn open() -> std::io::Result<Self> {
         // `Stdout` itself would write at every newline.
         let file = stdout().as_fd().try_clone_to_owned()?.into();
@@ -27,14 +28,14 @@ impl Output {
         let timed = output.clone();
         std::thread::Builder::new().spawn(move || {
             loop {
-                std::thread::sleep(LONGEST_DELAY);
+                std::thread::sleep(MAX_DELAY);
                 timed.flush();
             }
         })?;
         Ok(output)
     }
 
-    pub fn reply(&self, reply: &Reply) {
+    pub fn reply(&self, reply: &WorkerReply) {
         protocol::put_reply(&mut self.pipe().batch, reply);
     }
 
@@ -58,7 +59,7 @@ impl Output {
 impl Pipe {
     fn flush(&mut self) {
         if self.file.write_all(&self.batch).is_err() {
-            // Nobody is listening.
+            // The proxy has closed the pipe, so the result is no longer wanted.
             std::process::exit(1);
         }
         self.batch.clear();

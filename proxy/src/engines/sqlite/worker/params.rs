@@ -10,7 +10,7 @@ use rusqlite::Statement;
 use rusqlite::types::Value;
 
 use crate::engines::sqlite::guard::lexemes;
-use crate::engines::sqlite::protocol::{Failure, Query};
+use crate::engines::sqlite::protocol::{OwnedStatement, WorkerError};
 use crate::sql::{Kind, Lexeme};
 
 #[rustfmt::skip]
@@ -32,8 +32,8 @@ enum Peer {
     Unknown,
 }
 
-pub fn bind(statement: &mut Statement, query: &Query) -> Result<(), Failure> {
-    let Query { sql, params } = query;
+pub fn bind(statement: &mut Statement, query: &OwnedStatement) -> Result<(), WorkerError> {
+    let OwnedStatement { sql, params } = query;
     crate::query::Statement { sql, params }
         .expect_params(statement.parameter_count(), "give one --param for each `?`")?;
     let peers = if params.is_empty() { HashMap::new() } else { peers(statement, sql) };

@@ -10,23 +10,25 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Statement};
 
 use super::authorizer::Authorized;
-use super::catalog::{Catalog, Kind};
-use super::output::Output;
-use super::rehearsal::{self, Names};
-use super::{failure, listing, params};
+use super::empty_copy::{self, Names};
+use super::output::FrameWriter;
+use super::schema::{RelationKind, RoleSchema};
+use super::{errors, params, schema_table};
 use crate::engines::shared::plan::Plan;
 use crate::engines::sqlite::guard::lexemes;
-use crate::engines::sqlite::protocol::{self, Class, Failure, Query, Reply};
+use crate::engines::sqlite::protocol::{
+    self, OwnedStatement, StorageClass, WorkerError, WorkerReply,
+};
 
 pub fn run(
     database: Connection,
-    catalog: Catalog,
-    query: &Query,
-    output: &Output,
-) -> Result<(), Failure> {
-    let admitted = admit(database, &catalog, &query.sql)?;
-    let (source, mut statement) = (&admitted.source, prepare(&admitted, "", query)?);
-    output.reply(&Reply::Columns(statement.columns().map(column).collect()));
+    schema: RoleSchema,
+    query: &OwnedStatement,
+    output: &FrameWriter,
+) -> Result<(), WorkerError> {
+    let checked = check(database, &schema, &query.sql)?;
+    let (source, mut statement) = (&checked.source, prepare(&checked, "", query)?);
+    output.reply(&WorkerReply::Columns(statement.columns().map(column).collect()));
     let width = statement.column_count();
     let mut printer = source.database.prepare("SELECT CAST(? AS TEXT)")?;
     let (mut rows, mut cells) = (statement.raw_query(), Vec::new());
@@ -37,7 +39,7 @@ pub fn run(
             let (class, text) = print(row.get_ref(index)?, &mut printer)?;
             size += text.len();
             if size > MAX_ROW_BYTES {
-                return Err(failure::row_too_large().into());
+                return Err(errors::row_too_large().into());
             }
             protocol::put_cell(&mut cells, class, &text);
         }
@@ -46,9 +48,13 @@ pub fn run(
     Ok(())
 }
 
-pub fn explain(database: Connection, catalog: Catalog, query: &Query) -> Result<Plan, Failure> {
-    let admitted = admit(database, &catalog, &query.sql)?;
-    let mut statement = prepare(&admitted, "EXPLAIN QUERY PLAN ", query)?;
+pub fn explain(
+    database: Connection,
+    schema: RoleSchema,
+    query: &OwnedStatement,
+) -> Result<Plan, WorkerError> {
+    let checked = check(database, &schema, &query.sql)?;
+    let mut statement = prepare(&checked, "EXPLAIN QUERY PLAN ", query)?;
     let (mut steps, mut plan) = (statement.raw_query(), Plan::default());
     let mut depths = HashMap::<i64, usize>::new();
     while let Some(step) = steps.next()? {
@@ -59,42 +65,51 @@ pub fn explain(database: Connection, catalog: Catalog, query: &Query) -> Result<
     Ok(plan)
 }
 
-/// The source under its authorizer, and a statement that names only what the role may read.
-struct Admitted {
+/// The connection with its authorizer, and a statement that names only what the role may read.
+struct CheckedStatement {
     source: Authorized,
     text: String,
 }
 
-fn admit(database: Connection, catalog: &Catalog, sql: &str) -> Result<Admitted, Failure> {
-    // Some pragmas act as they are compiled, and VACUUM is never put to the authorizer.
+fn check(
+    database: Connection,
+    schema: &RoleSchema,
+    sql: &str,
+) -> Result<CheckedStatement, WorkerError> {
+    // Some pragmas act as they are compiled, and SQLite never asks the authorizer about VACUUM.
     if !lexemes(sql).first().is_some_and(|verb| verb.is_any(&["SELECT", "WITH", "VALUES"])) {
-        return Err(failure::not_a_read().into());
+        return Err(errors::not_a_read().into());
     }
-    if catalog.unrestricted {
-        return Ok(Admitted { source: Authorized::source(database, catalog)?, text: sql.into() });
+    if schema.unrestricted {
+        return Ok(CheckedStatement {
+            source: Authorized::source(database, schema)?,
+            text: sql.into(),
+        });
     }
     let names = Names::in_query(sql);
-    rehearsal::check(&database, catalog, sql, &names)?;
-    if listing::is_wanted(&names) {
-        listing::fill(&database, catalog)?;
+    empty_copy::check(&database, schema, sql, &names)?;
+    if schema_table::is_wanted(&names) {
+        schema_table::fill(&database, schema)?;
     }
-    let source = Authorized::source(database, catalog)?;
-    for table in
-        catalog.listed().filter(|table| table.kind == Kind::Virtual && names.has(&table.name))
+    let source = Authorized::source(database, schema)?;
+    for table in schema
+        .listed()
+        .filter(|table| table.kind == RelationKind::Virtual && names.has(&table.name))
     {
-        source.try_out(table)?;
+        source.probe(table)?;
     }
-    Ok(Admitted { source, text: listing::cover(sql, &names) })
+    Ok(CheckedStatement { source, text: schema_table::substitute(sql, &names) })
 }
 
 fn prepare<'a>(
-    admitted: &'a Admitted,
+    checked: &'a CheckedStatement,
     prefix: &str,
-    query: &Query,
-) -> Result<Statement<'a>, Failure> {
-    let Admitted { source: source @ Authorized { database, .. }, text } = admitted;
+    query: &OwnedStatement,
+) -> Result<Statement<'a>, WorkerError> {
+    let CheckedStatement { source: source @ Authorized { database, .. }, text } = checked;
     let text = format!("{prefix}{text}");
-    // Left on, this would turn a misspelled "column" into a string. Old views may rely on it.
+    // By default SQLite reads a misspelled "column" as a string. That is allowed only for the sake
+    // of an old view that relies on it.
     let allow_quoted_strings = |on| database.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, on);
     allow_quoted_strings(false)?;
     let mut prepared = database.prepare(&text);
@@ -104,14 +119,14 @@ fn prepare<'a>(
     }
     let mut statement = prepared.map_err(|error| source.failure(error, &query.sql))?;
     if !statement.readonly() {
-        return Err(failure::not_a_read().into());
+        return Err(errors::not_a_read().into());
     }
     params::bind(&mut statement, query)?;
     Ok(statement)
 }
 
 fn is_quoted_string_of_a_view(error: &rusqlite::Error, sql: &str) -> bool {
-    let message = failure::message(error);
+    let message = errors::message(error);
     let quoted =
         message.strip_prefix("no such column: ").and_then(|rest| rest.rsplit_once(" - should"));
     quoted.is_some_and(|(quoted, _)| !sql.contains(quoted))
@@ -126,22 +141,24 @@ fn column(column: rusqlite::Column) -> Column {
 fn print<'a>(
     value: ValueRef<'a>,
     printer: &mut Statement,
-) -> Result<(Class, Cow<'a, str>), Failure> {
+) -> Result<(StorageClass, Cow<'a, str>), WorkerError> {
     let in_hex = |bytes: &[u8]| match bytes.len() {
-        ..MAX_ROW_BYTES => Ok((Class::Blob, format!("X'{}'", hex::encode_upper(bytes)).into())),
-        _ => Err(failure::row_too_large().into()),
+        ..MAX_ROW_BYTES => {
+            Ok((StorageClass::Blob, format!("X'{}'", hex::encode_upper(bytes)).into()))
+        }
+        _ => Err(errors::row_too_large().into()),
     };
     match value {
-        ValueRef::Null => Ok((Class::Null, "".into())),
-        ValueRef::Integer(number) => Ok((Class::Integer, number.to_string().into())),
+        ValueRef::Null => Ok((StorageClass::Null, "".into())),
+        ValueRef::Integer(number) => Ok((StorageClass::Integer, number.to_string().into())),
         ValueRef::Real(number) => {
             let printed: String = printer.query_row([number], |row| row.get(0))?;
             let exact = printed.parse() == Ok(number);
-            Ok((Class::Real, if exact { printed } else { format!("{number:?}") }.into()))
+            Ok((StorageClass::Real, if exact { printed } else { format!("{number:?}") }.into()))
         }
         // SQLite does not check its text, and a replacement character would lose bytes.
         ValueRef::Text(bytes) => str::from_utf8(bytes)
-            .map_or_else(|_| in_hex(bytes), |text| Ok((Class::Text, text.into()))),
+            .map_or_else(|_| in_hex(bytes), |text| Ok((StorageClass::Text, text.into()))),
         ValueRef::Blob(bytes) => in_hex(bytes),
     }
 }

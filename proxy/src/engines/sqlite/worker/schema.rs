@@ -7,46 +7,46 @@ use rusqlite::Connection;
 
 use crate::engines::Finding;
 use crate::engines::sqlite::guard::lexemes;
-use crate::engines::sqlite::protocol::{Access, Failure};
+use crate::engines::sqlite::protocol::{RoleAccess, WorkerError};
 use crate::sql::{Lexeme, after_group};
 
-/// Virtual tables of these modules show what other tables hold, past the authorizer.
-const PRYING_MODULES: &[&str] = &["dbstat", "fts4aux", "fts5vocab"];
+/// Virtual tables of these modules show the contents of other tables, without the authorizer.
+const INSPECTION_MODULES: &[&str] = &["dbstat", "fts4aux", "fts5vocab"];
 
 const RELATIONS: &str = "
     SELECT name, type FROM pragma_table_list WHERE schema = 'main' AND name <> 'sqlite_schema'";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum RelationKind {
     Table,
     View,
     Virtual,
-    /// SQLite's own, or the storage of a virtual table.
+    /// One of SQLite's own tables, or a shadow table, which stores a virtual table's data.
     Internal,
 }
 
 #[derive(Debug, Clone)]
 pub struct Relation {
     pub name: String,
-    pub kind: Kind,
+    pub kind: RelationKind,
     pub definition: String,
     pub listed: bool,
-    /// In lower case.
+    /// The names of the hidden columns, in lower case.
     hidden: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone)]
-pub struct Catalog {
+pub struct RoleSchema {
     relations: BTreeMap<String, Relation>,
     /// Whether the role has every table and every column.
     pub unrestricted: bool,
 }
 
-pub struct Column {
+pub struct ColumnInfo {
     pub name: String,
     pub declared_type: String,
     pub not_null: bool,
-    /// Counted from 1, or 0 if it is not in the primary key.
+    /// The column's position in the primary key, counted from 1, or 0 if it is not in the key.
     pub key_position: u32,
     generated: bool,
 }
@@ -55,22 +55,22 @@ pub fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-impl Catalog {
-    pub fn read(database: &Connection, access: &Access) -> Result<Self, Failure> {
+impl RoleSchema {
+    pub fn read(database: &Connection, access: &RoleAccess) -> Result<Self, WorkerError> {
         let everything = access.tables.iter().any(|table| table == "*");
         let unrestricted = everything && access.hidden_columns.is_empty();
         let named: BTreeSet<_> =
             access.tables.iter().map(|name| name.to_ascii_lowercase()).collect();
         let mut relations = relations(database)?;
         for (key, relation) in &mut relations {
-            let covered = everything && !relation.shows_others();
+            let covered = everything && !relation.exposes_other_tables();
             relation.listed = unrestricted || covered || named.contains(key);
         }
-        let mut catalog = Self { relations, unrestricted };
+        let mut schema = Self { relations, unrestricted };
         for entry in &access.hidden_columns {
-            catalog.hide(database, entry)?;
+            schema.hide(database, entry)?;
         }
-        Ok(catalog)
+        Ok(schema)
     }
 
     pub fn get(&self, name: &str) -> Option<&Relation> {
@@ -82,16 +82,19 @@ impl Catalog {
     }
 
     /// An entry that hides nothing may be a misspelling of what was to be hidden, so it is a fault.
-    fn hide(&mut self, database: &Connection, entry: &str) -> Result<(), Failure> {
+    fn hide(&mut self, database: &Connection, entry: &str) -> Result<(), WorkerError> {
         let fault = |problem, remedy| {
-            Failure::Source(Finding::fault(format!("hidden_columns: `{entry}` {problem}"), remedy))
+            WorkerError::ForOperator(Finding::fault(
+                format!("hidden_columns: `{entry}` {problem}"),
+                remedy,
+            ))
         };
         let lower = entry.to_ascii_lowercase();
         let mut found = false;
         for (key, relation) in &mut self.relations {
             let column = lower.strip_prefix(key).and_then(|rest| rest.strip_prefix('.'));
             let Some(column) = column else { continue };
-            if relation.kind == Kind::Virtual {
+            if relation.kind == RelationKind::Virtual {
                 let remedy =
                     "a search reads every column: leave the table out, and list a view of it";
                 return Err(fault("is in a virtual table", remedy));
@@ -117,10 +120,10 @@ fn relations(database: &Connection) -> rusqlite::Result<BTreeMap<String, Relatio
         pairs("SELECT name, sql FROM sqlite_schema WHERE type IN ('table', 'view')")?;
     let relations = pairs(RELATIONS)?.into_iter().map(|(name, kind)| {
         let kind = match kind.as_str() {
-            "view" => Kind::View,
-            "virtual" => Kind::Virtual,
-            "table" if !name.starts_with("sqlite_") => Kind::Table,
-            _ => Kind::Internal,
+            "view" => RelationKind::View,
+            "virtual" => RelationKind::Virtual,
+            "table" if !name.starts_with("sqlite_") => RelationKind::Table,
+            _ => RelationKind::Internal,
         };
         let definition = definitions.remove(&name).unwrap_or_default();
         let key = name.to_ascii_lowercase();
@@ -142,19 +145,19 @@ impl Relation {
         self.listed && !self.hides(column)
     }
 
-    /// Whether its definition, or an index's, names a hidden column of this table.
+    /// Whether `lexemes`, the definition of a column or an index, names a hidden column of this table.
     pub fn is_hidden_in(&self, lexemes: &[Lexeme]) -> bool {
         lexemes.iter().any(|lexeme| self.hides(&lexeme.unquoted()))
     }
 
-    /// Those that `SELECT *` gives, hidden or not.
-    pub fn columns(&self, database: &Connection) -> rusqlite::Result<Vec<Column>> {
+    /// The columns that `SELECT *` gives, including those that are hidden from the role.
+    pub fn columns(&self, database: &Connection) -> rusqlite::Result<Vec<ColumnInfo>> {
         let mut columns = Vec::new();
         database.pragma(Some("main"), "table_xinfo", &self.name, |row| {
             const ONLY_BY_NAME: u8 = 1;
             let special: u8 = row.get("hidden")?;
             if special != ONLY_BY_NAME {
-                columns.push(Column {
+                columns.push(ColumnInfo {
                     name: row.get("name")?,
                     declared_type: row.get("type")?,
                     not_null: row.get("notnull")?,
@@ -167,17 +170,19 @@ impl Relation {
         Ok(columns)
     }
 
-    fn shows_others(&self) -> bool {
-        let is_prying = |[using, module]: &[Lexeme; 2]| {
-            using.is("USING") && PRYING_MODULES.contains(&&*module.unquoted().to_ascii_lowercase())
+    fn exposes_other_tables(&self) -> bool {
+        let inspects = |[using, module]: &[Lexeme; 2]| {
+            using.is("USING")
+                && INSPECTION_MODULES.contains(&&*module.unquoted().to_ascii_lowercase())
         };
-        self.kind == Kind::Internal
-            || (self.kind == Kind::Virtual
-                && lexemes(&self.definition).array_windows().any(is_prying))
+        self.kind == RelationKind::Internal
+            || (self.kind == RelationKind::Virtual
+                && lexemes(&self.definition).array_windows().any(inspects))
     }
 
-    /// Hides each column that is computed from a hidden one, which SQLite reads without asking.
-    fn hide_generated(&mut self, columns: &[Column]) {
+    /// Hides each column that is generated from a hidden one. SQLite computes such a column without
+    /// asking the authorizer about its inputs.
+    fn hide_generated(&mut self, columns: &[ColumnInfo]) {
         let definition = self.definition.clone();
         let lexemes = lexemes(&definition);
         let definitions = list_items(&lexemes);

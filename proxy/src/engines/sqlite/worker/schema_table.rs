@@ -1,10 +1,10 @@
-//! `sqlite_master` for a role that may not read everything. The real one holds every definition,
-//! and only a CTE can take its name, so this is the one case in which dq adds to the caller's text.
+//! `sqlite_master` for a role that may not read everything. The real table holds every definition.
+//! Only a CTE can take its name, so dq adds one to the caller's statement.
 
 use rusqlite::{Connection, params};
 
-use super::catalog::{Catalog, Kind, quoted};
-use super::rehearsal::Names;
+use super::empty_copy::Names;
+use super::schema::{RelationKind, RoleSchema, quoted};
 use crate::engines::sqlite::guard::lexemes;
 
 const TABLE: &str = "temp.\"dq: schema\"";
@@ -13,8 +13,8 @@ pub fn is_wanted(names: &Names) -> bool {
     names.has("sqlite_master") || names.has("sqlite_schema")
 }
 
-/// `sql`, with both names of the schema table standing for the role's own listing.
-pub fn cover(sql: &str, names: &Names) -> String {
+/// Rewrites `sql` so that both names of the schema table refer to the role's own listing.
+pub fn substitute(sql: &str, names: &Names) -> String {
     if !is_wanted(names) {
         return sql.to_owned();
     }
@@ -41,12 +41,12 @@ pub fn create(database: &Connection) -> rusqlite::Result<()> {
 }
 
 /// Lists the role's tables with their visible columns, and its views without a definition.
-pub fn fill(database: &Connection, catalog: &Catalog) -> rusqlite::Result<()> {
+pub fn fill(database: &Connection, schema: &RoleSchema) -> rusqlite::Result<()> {
     create(database)?;
     let mut insert =
         database.prepare(&format!("INSERT INTO {TABLE} VALUES (?1, ?2, ?2, 0, ?3)"))?;
-    for relation in catalog.listed() {
-        if relation.kind == Kind::View {
+    for relation in schema.listed() {
+        if relation.kind == RelationKind::View {
             insert.execute(params!["view", relation.name, None::<String>])?;
             continue;
         }

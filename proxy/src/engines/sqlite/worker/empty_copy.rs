@@ -1,19 +1,20 @@
-//! Settles what a query names, by compiling it on an empty database that has only the role's tables.
+//! Checks the names in a query by compiling it on an empty copy of the role's tables.
 //!
-//! An authorizer alone cannot: it never hears of the columns of a USING or NATURAL join, and a CTE
-//! can pose as a view that may read more. Here an unlisted table does not exist, a view is a plain
-//! table, and a hidden column is computed as a marker, which shows in any program that uses it.
+//! SQLite's authorizer is not enough for this. It is not called for the columns of a USING or
+//! NATURAL join, and it cannot tell a listed view from a CTE of the same name. In the copy, an
+//! unlisted table does not exist and a view is a plain table. A hidden column is generated from a
+//! marker string, which appears in the bytecode of any query that uses the column.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
-use super::authorizer::{Authorized, Denial, judge};
-use super::catalog::{Catalog, Column, Kind, Relation, quoted};
-use super::{describe, failure, file, listing};
+use super::authorizer::{Authorized, Denial, authorize};
+use super::schema::{ColumnInfo, Relation, RelationKind, RoleSchema, quoted};
+use super::{describe, errors, file, schema_table};
 use crate::engines::sqlite::guard::{JSON_TABLE_FUNCTIONS, READABLE_PRAGMAS, lexemes};
-use crate::engines::sqlite::protocol::Failure;
+use crate::engines::sqlite::protocol::WorkerError;
 
 /// Every word of the query that could be a name, in lower case.
 pub struct Names(BTreeSet<String>);
@@ -31,34 +32,34 @@ impl Names {
 /// A table in a compiled program: the number of its database, and its root page.
 type Root = (i64, i64);
 
-struct Stage {
+struct EmptyCopy {
     database: Connection,
-    /// By the marker that stands for each.
+    /// The hidden columns, by their marker strings.
     hidden_columns: HashMap<String, Denial>,
-    /// Tables that SQLite itself made here, and that the role may not read.
+    /// Tables that SQLite itself created in the copy, and that the role may not read.
     hidden_tables: HashMap<Root, Denial>,
-    /// The virtual tables that it may read, by the address that a program gives for each.
+    /// The virtual tables that the role may read, by the address that the bytecode shows for each.
     virtual_tables: HashSet<String>,
 }
 
 pub fn check(
     source: &Connection,
-    catalog: &Catalog,
+    schema: &RoleSchema,
     sql: &str,
     names: &Names,
-) -> Result<(), Failure> {
-    let Stage { database, hidden_columns, hidden_tables, virtual_tables } =
-        Stage::set(source, catalog, names)?;
+) -> Result<(), WorkerError> {
+    let EmptyCopy { database, hidden_columns, hidden_tables, virtual_tables } =
+        EmptyCopy::build(source, schema, names)?;
     let built_in = Denial::Table(built_in_table(&database, names)?);
-    let rules = catalog.clone();
-    let stage = Authorized::new(database, move |action| judge(action, &rules))?;
-    let refuse = |error| match failure::missing_table(&error).and_then(|name| catalog.get(&name)) {
-        Some(table) => Denial::Table(table.name.clone()).explain(sql).into(),
-        None => stage.failure(error, sql),
+    let rules = schema.clone();
+    let copy = Authorized::new(database, move |action| authorize(action, &rules))?;
+    let refuse = |error| match errors::missing_table(&error).and_then(|name| schema.get(&name)) {
+        Some(table) => Denial::Table(table.name.clone()).to_error(sql).into(),
+        None => copy.failure(error, sql),
     };
-    let mut program = stage
+    let mut program = copy
         .database
-        .prepare(&format!("EXPLAIN {}", listing::cover(sql, names)))
+        .prepare(&format!("EXPLAIN {}", schema_table::substitute(sql, names)))
         .map_err(refuse)?;
     let mut steps = program.raw_query();
     while let Some(step) = steps.next()? {
@@ -71,13 +72,14 @@ pub fn check(
             _ => None,
         };
         if let Some(denial) = denial {
-            return Err(denial.explain(sql).into());
+            return Err(denial.to_error(sql).into());
         }
     }
     Ok(())
 }
 
-/// Some of SQLite's modules are tables without being created, and `dbstat` describes all others.
+/// The name to report when a query reads a built-in virtual table such as `dbstat`. These tables
+/// exist in every database, and so also in the copy.
 fn built_in_table(database: &Connection, names: &Names) -> rusqlite::Result<String> {
     let mut found = "that SQLite has built in".to_owned();
     database.pragma_query(None, "module_list", |row| {
@@ -90,36 +92,38 @@ fn built_in_table(database: &Connection, names: &Names) -> rusqlite::Result<Stri
     Ok(found)
 }
 
-impl Stage {
-    fn set(source: &Connection, catalog: &Catalog, names: &Names) -> rusqlite::Result<Self> {
+impl EmptyCopy {
+    fn build(source: &Connection, schema: &RoleSchema, names: &Names) -> rusqlite::Result<Self> {
         let database = Connection::open_in_memory()?;
         file::configure(&database)?;
-        let mut stage = Self {
+        let mut copy = Self {
             database,
             hidden_columns: HashMap::new(),
             hidden_tables: HashMap::new(),
             virtual_tables: HashSet::new(),
         };
-        stage.database.execute_batch("PRAGMA writable_schema = ON")?;
-        // Virtual tables come first, since they make their own storage, which may be listed too.
+        copy.database.execute_batch("PRAGMA writable_schema = ON")?;
+        // Virtual tables come first, because they create their shadow tables, which may be listed.
         let mut relations: Vec<_> =
-            catalog.listed().filter(|table| names.has(&table.name)).collect();
-        relations.sort_by_key(|relation| relation.kind != Kind::Virtual);
+            schema.listed().filter(|table| names.has(&table.name)).collect();
+        relations.sort_by_key(|relation| relation.kind != RelationKind::Virtual);
         for relation in &relations {
-            stage.add(source, relation, names)?;
+            copy.add(source, relation, names)?;
         }
-        stage.note_hidden_tables(catalog)?;
-        listing::create(&stage.database)?;
+        copy.record_hidden_tables(schema)?;
+        schema_table::create(&copy.database)?;
         let pragmas = READABLE_PRAGMAS.iter().map(|pragma| format!("pragma_{pragma}"));
-        let listed =
-            relations.iter().filter(|it| it.kind == Kind::Virtual).map(|it| it.name.clone());
+        let listed = relations
+            .iter()
+            .filter(|it| it.kind == RelationKind::Virtual)
+            .map(|it| it.name.clone());
         for table in pragmas.chain(JSON_TABLE_FUNCTIONS.map(String::from)).chain(listed) {
             if names.has(&table) {
-                stage.note_virtual_table(&table)?;
+                copy.record_virtual_table(&table)?;
             }
         }
-        stage.database.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
-        Ok(stage)
+        copy.database.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+        Ok(copy)
     }
 
     fn add(
@@ -130,7 +134,8 @@ impl Stage {
     ) -> rusqlite::Result<()> {
         let columns = relation.columns(source)?;
         // Only the module itself can give a virtual table its search syntax.
-        if relation.kind == Kind::Virtual && self.database.execute(&relation.definition, []).is_ok()
+        if relation.kind == RelationKind::Virtual
+            && self.database.execute(&relation.definition, []).is_ok()
         {
             return Ok(());
         }
@@ -143,7 +148,8 @@ impl Stage {
         }
         let create = format!("CREATE TABLE IF NOT EXISTS {table} ({})", definitions.join(", "));
         self.database.execute(&create, [])?;
-        // For INDEXED BY, which on a hidden column would sort the rows by it.
+        // INDEXED BY needs the index to exist. An index on a hidden column is left out, because
+        // it would let the caller sort the rows by that column.
         for index in describe::indexes(source, relation)? {
             if names.has(&index.name) {
                 self.database.execute(
@@ -155,7 +161,7 @@ impl Stage {
         Ok(())
     }
 
-    fn define(&mut self, relation: &Relation, column: &Column) -> String {
+    fn define(&mut self, relation: &Relation, column: &ColumnInfo) -> String {
         if !relation.hides(&column.name) {
             return quoted(&column.name);
         }
@@ -166,7 +172,7 @@ impl Stage {
         definition
     }
 
-    fn note_virtual_table(&mut self, name: &str) -> rusqlite::Result<()> {
+    fn record_virtual_table(&mut self, name: &str) -> rusqlite::Result<()> {
         let mut program =
             self.database.prepare(&format!("EXPLAIN SELECT 1 FROM {}", quoted(name)))?;
         let mut steps = program.raw_query();
@@ -178,7 +184,7 @@ impl Stage {
         Ok(())
     }
 
-    fn note_hidden_tables(&mut self, catalog: &Catalog) -> rusqlite::Result<()> {
+    fn record_hidden_tables(&mut self, schema: &RoleSchema) -> rusqlite::Result<()> {
         const MAIN: i64 = 0;
         const TEMP: i64 = 1;
         self.hidden_tables.insert((MAIN, 1), Denial::Table("main.sqlite_schema".into()));
@@ -186,7 +192,7 @@ impl Stage {
         let mut tables = self.database.prepare("SELECT tbl_name, rootpage FROM sqlite_schema")?;
         for table in tables.query_map([], |row| <(String, i64)>::try_from(row))? {
             let (name, page) = table?;
-            if !catalog.get(&name).is_some_and(|table| table.listed) {
+            if !schema.get(&name).is_some_and(|table| table.listed) {
                 self.hidden_tables.insert((MAIN, page), Denial::Table(name));
             }
         }

@@ -1,4 +1,4 @@
-//! SQLite's errors, as the caller sees them.
+//! Translates SQLite's errors for the caller.
 
 use dq_api::limits::MAX_ROW_BYTES;
 use dq_api::{Error, ErrorCode};
@@ -7,14 +7,14 @@ use rusqlite::ErrorCode as Sqlite;
 use super::file::MAX_HEAP_BYTES;
 use crate::engines::Finding;
 use crate::engines::sqlite::guard;
-use crate::engines::sqlite::protocol::Failure;
+use crate::engines::sqlite::protocol::WorkerError;
 
-/// A message can quote a value.
+/// SQLite's message is cut to this length, because it can quote a whole value.
 const MAX_MESSAGE_BYTES: usize = 1 << 10;
-const SMALLER: &str = "filter or aggregate to handle less at once";
+const HANDLE_LESS: &str = "filter or aggregate to handle less at once";
 
 pub fn out_of_temporary_space() -> Error {
-    ErrorCode::TooLarge.because("the query needs too much temporary space").with_hint(SMALLER)
+    ErrorCode::TooLarge.because("the query needs too much temporary space").with_hint(HANDLE_LESS)
 }
 
 pub fn row_too_large() -> Error {
@@ -34,14 +34,14 @@ pub fn message(error: &rusqlite::Error) -> String {
     }
 }
 
-impl From<rusqlite::Error> for Failure {
+impl From<rusqlite::Error> for WorkerError {
     fn from(error: rusqlite::Error) -> Self {
         let message = dq_api::text::shorten(&message(&error), MAX_MESSAGE_BYTES).into_owned();
-        Self::Query(match error.sqlite_error_code() {
+        Self::ForCaller(match error.sqlite_error_code() {
             Some(Sqlite::OutOfMemory) => {
                 let message =
                     format!("the query needs over {} MiB of memory", MAX_HEAP_BYTES >> 20);
-                ErrorCode::TooLarge.because(message).with_hint(SMALLER)
+                ErrorCode::TooLarge.because(message).with_hint(HANDLE_LESS)
             }
             Some(Sqlite::TooBig) => row_too_large(),
             Some(Sqlite::DiskFull) => out_of_temporary_space(),
@@ -54,7 +54,10 @@ impl From<rusqlite::Error> for Failure {
                 code @ (Sqlite::DatabaseCorrupt | Sqlite::SystemIoFailure | Sqlite::CannotOpen),
             ) => {
                 let remedy = "run `PRAGMA integrity_check` on the file, and let dq write in /tmp";
-                return Self::Source(Finding::fault(format!("SQLite reports {code:?}"), remedy));
+                return Self::ForOperator(Finding::fault(
+                    format!("SQLite reports {code:?}"),
+                    remedy,
+                ));
             }
             _ if error == rusqlite::Error::MultipleStatement => not_a_read(),
             _ if message.ends_with("syntax error") || message == "incomplete input" => {
@@ -65,17 +68,18 @@ impl From<rusqlite::Error> for Failure {
     }
 }
 
-/// The failure of a statement that ends in the caller's `sql`, with its position there.
-pub fn in_query(error: rusqlite::Error, sql: &str) -> Failure {
+/// Translates the error of a statement whose text ends with the caller's `sql`, and adds the
+/// error's position in `sql`.
+pub fn in_query(error: rusqlite::Error, sql: &str) -> WorkerError {
     let offset = match &error {
         rusqlite::Error::SqlInputError { offset, sql: whole, .. } => usize::try_from(*offset)
             .ok()
             .and_then(|offset| (offset + sql.len()).checked_sub(whole.len())),
-        // SQLite gives no position for this one.
-        _ => missing_table(&error).and_then(|table| place_of(&table, sql)),
+        // SQLite gives no position for a missing table.
+        _ => missing_table(&error).and_then(|table| offset_of(&table, sql)),
     };
     match (error.into(), offset) {
-        (Failure::Query(error), Some(offset)) => error.at(sql, offset).into(),
+        (WorkerError::ForCaller(error), Some(offset)) => error.at(sql, offset).into(),
         (failure, _) => failure,
     }
 }
@@ -87,8 +91,8 @@ pub fn missing_table(error: &rusqlite::Error) -> Option<String> {
     name.get(if in_main { 5 } else { 0 }..).map(String::from)
 }
 
-/// Where `sql` first uses `name`, other than to qualify another.
-pub fn place_of(name: &str, sql: &str) -> Option<usize> {
+/// The offset at which `sql` first uses `name`, other than as the qualifier of another name.
+pub fn offset_of(name: &str, sql: &str) -> Option<usize> {
     let lexemes = guard::lexemes(sql);
     let qualifies = |index: usize| lexemes.get(index + 1).is_some_and(|next| next.is("."));
     let mut places = lexemes.iter().enumerate().filter(|(index, _)| !qualifies(*index));
