@@ -1,6 +1,7 @@
 //! One caller cannot starve the others.
 
 use futures_util::StreamExt;
+use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use rustix::process::Signal;
 use serde_json::json;
@@ -78,4 +79,19 @@ async fn sigterm_lets_a_running_query_end_and_writes_its_outcome() {
     assert_eq!(reply.rows(), json!([["5"]]));
     assert_eq!(app.daemon.wait().await, 0);
     assert_eq!(app.serve().await.auditor().logged("").await[0]["outcome"], "ok");
+}
+
+#[tokio::test]
+async fn whoami_has_a_rate_limit_of_its_own() {
+    let app = Setup::new().sqlite_shop().config("[limits]\nqueries_per_minute = 1").start().await;
+    let (analyst, mut answered) = (app.analyst(), 0);
+    let refusal = eventually("whoami is refused", async || {
+        let replies = join_all((0..100).map(|_| analyst.get("/v1/whoami"))).await;
+        answered += replies.iter().filter(|reply| reply.status == 200).count();
+        replies.into_iter().find(|reply| reply.status != 200)
+    });
+    assert!(refusal.await.error("busy").retry_after.is_some());
+    assert!(answered >= 600, "{answered}");
+    analyst.query("SELECT 1").await.ok();
+    app.agent("shop", "hr_reader").get("/v1/whoami").await.ok();
 }

@@ -27,7 +27,7 @@ async fn query_trusting(app: &TestApp, ca_file: &str) -> Ran {
     process::run(dq).await
 }
 
-async fn send_raw(app: &TestApp, text: &str) -> TcpStream {
+pub async fn send_raw(app: &TestApp, text: &str) -> TcpStream {
     let mut stream = TcpStream::connect(app.url.split_once("://").unwrap().1).await.unwrap();
     stream.write_all(text.as_bytes()).await.unwrap();
     stream
@@ -41,7 +41,7 @@ async fn until_closed(mut stream: TcpStream) -> Vec<u8> {
     received
 }
 
-fn post(app: &TestApp, route: &str, length: usize) -> String {
+pub fn post(app: &TestApp, route: &str, length: usize) -> String {
     let token = app.analyst().token;
     format!(
         "POST {route} HTTP/1.1\r\nhost: dq\r\nauthorization: Bearer {token}\r\ncontent-length: {length}\r\n\r\n"
@@ -111,4 +111,21 @@ async fn a_client_that_stops_reading_is_cut_off_and_its_query_cancelled() {
     let cancelled = async || app.auditor().logged("outcome=cancelled").await.pop();
     assert!(eventually("the export is cancelled", cancelled).await["rows"].as_u64() > Some(0));
     assert!(until_closed(stalled).await.starts_with(b"HTTP/1.1 200"));
+}
+
+/// The kernel's buffers hold more than this reader takes in one `client_timeout`.
+#[tokio::test]
+async fn a_client_that_reads_slowly_and_steadily_is_not_cut_off() {
+    let app = Setup::new().top_level("client_timeout = '4s'").sqlite_shop().start().await;
+    let sql = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000) SELECT printf('%.9000c', 'x') FROM n";
+    let body = json!({ "sql": sql }).to_string();
+    let request =
+        post(&app, "/v1/export", body.len()).replace("host:", "connection: close\r\nhost:");
+    let mut slow = send_raw(&app, &(request + &body)).await;
+    for _ in 0..60 {
+        slow.read_exact(&mut [0; 12 << 10]).await.unwrap();
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
+    let rest = String::from_utf8(until_closed(slow).await).unwrap();
+    assert!(rest.contains(r#"{"done":{"rows":1000,"#), "{} bytes", rest.len());
 }

@@ -6,6 +6,7 @@ mod listener;
 mod log;
 mod mapping_edits;
 mod mappings;
+mod memory;
 mod reload;
 mod routes;
 mod set_up;

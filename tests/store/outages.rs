@@ -116,12 +116,34 @@ async fn a_store_that_is_locked_or_silent_stops_every_query() {
 #[tokio::test]
 async fn a_file_that_is_gone_is_neither_written_to_nor_created_again() {
     let watched = WatchedProxy::start(Setup::new()).await;
-    let (file, away) = (watched.app.path("dq.db"), watched.app.path("away"));
-    fs::rename(&file, &away).unwrap();
-    watched.assert_unavailable().await;
-    assert!(!file.exists());
-    fs::rename(&away, &file).unwrap();
-    watched.assert_resumes().await;
+    for name in ["dq.db", "dq.db-wal"] {
+        let (file, away) = (watched.app.path(name), watched.app.path("away"));
+        fs::rename(&file, &away).unwrap();
+        watched.assert_unavailable().await;
+        assert!(!file.exists());
+        fs::rename(&away, &file).unwrap();
+        watched.assert_resumes().await;
+    }
+}
+
+#[tokio::test]
+async fn no_query_is_missing_from_the_log_after_its_write_ahead_log_was_deleted() {
+    let app = Setup::new().sqlite_shop().start().await;
+    app.analyst().query("SELECT 'before'").await.ok();
+    app.auditor().finished(1).await;
+    fs::remove_file(app.path("dq.db-wal")).unwrap();
+    for _ in 0..3 {
+        app.analyst().query("SELECT 'after'").await.error("unavailable");
+        assert_eq!(app.analyst().get("/readyz").await.status, 503);
+    }
+    app.daemon.wait_for("dq.db-wal was moved or deleted").await;
+    app.daemon.signal(rustix::process::Signal::TERM);
+    app.daemon.wait().await;
+
+    let app = app.serve().await;
+    let logged = app.auditor().logged("").await;
+    assert_eq!(Vec::from_iter(logged.iter().map(|query| &query["sql"])), ["SELECT 'before'"]);
+    app.auditor().verify_log().await.unwrap();
 }
 
 #[tokio::test]

@@ -29,7 +29,14 @@ pub struct MemoryShare {
 /// Memory that counts against a caller's share until this value is dropped.
 #[derive(Debug)]
 pub struct Reservation {
-    _permits: [Option<OwnedSemaphorePermit>; 2],
+    own: Option<OwnedSemaphorePermit>,
+    _total: Option<OwnedSemaphorePermit>,
+}
+
+impl Reservation {
+    pub fn bytes(&self) -> usize {
+        self.own.as_ref().map_or(0, OwnedSemaphorePermit::num_permits)
+    }
 }
 
 impl MemoryPool {
@@ -58,6 +65,6 @@ impl MemoryShare {
         let bytes = u32::try_from(bytes.min(self.bytes)).unwrap_or(u32::MAX);
         let own = Arc::clone(&self.own).acquire_many_owned(bytes).await.ok();
         let total = Arc::clone(&self.total).acquire_many_owned(bytes).await.ok();
-        Reservation { _permits: [own, total] }
+        Reservation { own, _total: total }
     }
 }

@@ -52,9 +52,14 @@ pub struct RowMemory {
 }
 
 impl RowMemory {
-    /// The capacity of each buffer that holds a large row. Only the pages in use cost memory, and
-    /// glibc returns a block of this size to the system when it is freed, unlike smaller ones.
-    pub const BUFFER_BYTES: usize = 33 << 20;
+    /// The capacity to give a buffer that is to hold `bytes`.
+    ///
+    /// glibc returns a block of over 32 MiB to the system when it is freed, but keeps smaller ones.
+    /// Only the pages in use cost memory, so a buffer of some megabytes is made that large. Smaller
+    /// buffers are not, because many of them at once would use up the address space.
+    pub fn capacity_for(bytes: usize) -> usize {
+        if bytes > 4 << 20 { bytes.max(33 << 20) } else { bytes }
+    }
 
     pub fn charged_to(share: Option<&MemoryShare>) -> Self {
         Self { share: share.cloned(), reservation: None }
@@ -71,7 +76,7 @@ impl RowMemory {
                 .because("dq is reading too many large rows at once")
                 .with_hint("try again, or select less of each row")
         })?);
-        buffer.reserve(Self::BUFFER_BYTES);
+        buffer.reserve(Self::capacity_for(row_bytes));
         Ok(())
     }
 
@@ -105,14 +110,9 @@ impl Row {
 
     /// Keeps a large row's reservation until the row is cleared.
     pub fn hold(&mut self, reservation: Option<Reservation>) {
+        let bytes = reservation.as_ref().map_or(0, Reservation::bytes);
+        self.text.reserve_exact(RowMemory::capacity_for(bytes));
         self.reservation = reservation;
-        if self.is_large() {
-            self.text.reserve_exact(RowMemory::BUFFER_BYTES);
-        }
-    }
-
-    pub fn is_large(&self) -> bool {
-        self.reservation.is_some()
     }
 
     pub fn push(&mut self, cell: Option<&str>) {

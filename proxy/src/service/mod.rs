@@ -6,6 +6,7 @@ mod mapping_edits;
 mod mappings;
 mod policies;
 mod queries;
+mod readiness;
 mod reload;
 mod state;
 mod whoami;

@@ -1,6 +1,7 @@
 //! Caches the mappings, and reads them again when their revision in the store has changed.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use dq_api::Error;
 use tokio::sync::{Mutex, watch};
@@ -13,7 +14,8 @@ pub struct Policies {
     store: Store,
     config: Arc<Config>,
     cached: watch::Sender<Arc<Policy>>,
-    connection: Mutex<Option<StoreConnection>>,
+    /// The connection for reading, and the time at which its last successful read began.
+    connection: Mutex<Option<(StoreConnection, Instant)>>,
 }
 
 impl Policies {
@@ -35,18 +37,27 @@ impl Policies {
     }
 
     /// The policy with the mappings that the store holds now. If the store cannot be read, the
-    /// error is `unavailable`.
+    /// error is `unavailable`. Callers who wait for one read share the next, so a flood of them
+    /// delays nobody by more than two reads.
     pub async fn current(&self) -> Result<Arc<Policy>, Error> {
+        let called_at = Instant::now();
         let read = store::with_timeout(async {
             let mut kept = self.connection.lock().await;
+            if kept.as_ref().is_some_and(|(_, read_at)| *read_at > called_at) {
+                return Ok(self.cached());
+            }
+            let read_at = Instant::now();
             let refreshed = match kept.take() {
-                Some(connection) => store::try_existing_connection(self.refresh(connection)).await,
+                Some((connection, _)) => {
+                    store::try_existing_connection(self.refresh(connection)).await
+                }
                 None => None,
             };
-            *kept = Some(match refreshed {
+            let connection = match refreshed {
                 Some(connection) => connection,
                 None => self.refresh(self.store.connect().await?).await?,
-            });
+            };
+            *kept = Some((connection, read_at));
             Ok(self.cached())
         });
         read.await.map_err(store::unavailable)

@@ -24,6 +24,7 @@ impl Service {
             engines: self.engines.reopen(&config).await?,
             policies: Policies::load(self.policies.store().clone(), Arc::clone(&config)).await?,
             config,
+            readiness: Default::default(),
             retired: CancellationToken::new(),
             audit: self.audit.clone(),
             log_readers: Arc::clone(&self.log_readers),

@@ -14,6 +14,7 @@ use tracing::Instrument;
 use super::caller_limits::CallerLimits;
 use super::policies::Policies;
 use super::queries::QueryMemory;
+use super::readiness::Readiness;
 use crate::audit::{self, Audit, LogReaders};
 use crate::auth::{Authenticator, Caller};
 use crate::config::Config;
@@ -30,6 +31,7 @@ pub struct Service {
     pub(super) authenticator: Authenticator,
     pub(super) policies: Policies,
     pub(super) engines: Engines,
+    pub(super) readiness: Readiness,
     /// Cancelled when this snapshot stops getting new requests, at a reload or at shutdown.
     pub(super) retired: CancellationToken,
 
@@ -59,6 +61,7 @@ impl Service {
             authenticator,
             policies,
             engines,
+            readiness: Readiness::default(),
             retired: CancellationToken::new(),
             caller_limits: Arc::default(),
             log_readers: Arc::new(LogReaders::new(store, audit.clone())),
@@ -113,12 +116,6 @@ impl Service {
 
     pub fn config(&self) -> &Config {
         &self.config
-    }
-
-    /// Whether the store can be used. Sources and issuers are not checked, because while one is down
-    /// the others are still served.
-    pub async fn is_ready(&self) -> bool {
-        self.audit.is_writable().await && self.policies.current().await.is_ok()
     }
 
     /// Checks a token, and logs a rejection. `token` is an error if the request held no readable one.

@@ -9,6 +9,7 @@ use crate::policy::Grant;
 
 impl Service {
     pub async fn whoami(&self, caller: &Caller) -> Result<Whoami, Error> {
+        self.caller_limits.charge_whoami(caller)?;
         let policy = self.policies.current().await?;
         let grants = match policy.grants(caller) {
             Ok(grants) => grants,

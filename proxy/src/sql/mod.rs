@@ -27,6 +27,8 @@ pub use self::tree::{CteScope, Reading};
 /// The parsers recurse. Each guard limits the depth first, and this stack is ample for that limit.
 const PARSER_STACK_BYTES: usize = 64 << 20;
 const SHORT_SQL_BYTES: usize = 4 << 10;
+/// The total length of the long texts that are parsed at one time.
+const MAX_LONG_BYTES: usize = MAX_SQL_BYTES + MAX_SQL_BYTES / 4;
 
 /// What a guard found in a statement that it accepted.
 #[derive(Debug)]
@@ -69,24 +71,25 @@ pub fn odd_space_in(unquoted_name: &str) -> Option<(Error, usize)> {
     Some((ErrorCode::SyntaxError.because(message), offset))
 }
 
-/// Runs a parse that may be slow or deep on a thread of its own, away from the async ones. Long
-/// texts wait for each other, which bounds the memory that their trees need.
+/// Runs a parse that may be slow or deep on a thread of its own, away from the async threads.
 ///
-/// The tree must be dropped inside `parse`, since
+/// At most two short and two long texts are parsed at a time, which bounds the memory for stacks and
+/// trees. A short text never waits for a long one. The tree must be dropped inside `parse`, because
 /// dropping it recurses too.
 pub async fn parse_on_thread<T: Send + 'static>(
     sql: &str,
     parse: impl FnOnce(&str) -> Result<T, Refusal> + Send + 'static,
 ) -> Result<T, Refusal> {
-    static BYTES_BEING_READ: Semaphore = Semaphore::const_new(MAX_SQL_BYTES + MAX_SQL_BYTES / 4);
-    let _permit = match sql.len() {
-        ..=SHORT_SQL_BYTES => None,
-        long => BYTES_BEING_READ.acquire_many(long.min(MAX_SQL_BYTES) as u32).await.ok(),
+    static SHORT_TEXTS: Semaphore = Semaphore::const_new(2);
+    static LONG_BYTES: Semaphore = Semaphore::const_new(MAX_LONG_BYTES);
+    let permit = match sql.len() {
+        ..=SHORT_SQL_BYTES => SHORT_TEXTS.acquire().await,
+        long => LONG_BYTES.acquire_many(long.clamp(MAX_LONG_BYTES / 2, MAX_SQL_BYTES) as u32).await,
     };
     let sql = sql.to_owned();
     let (sender, verdict) = tokio::sync::oneshot::channel();
     let thread = std::thread::Builder::new().name("guard".into()).stack_size(PARSER_STACK_BYTES);
-    if thread.spawn(move || drop(sender.send(parse(&sql)))).is_err() {
+    if thread.spawn(move || drop((sender.send(parse(&sql)), permit))).is_err() {
         return Err(ErrorCode::Busy.because("dq has no thread free to read the SQL").into());
     }
     // The sender is dropped if the parser panics, and what was not understood is refused.

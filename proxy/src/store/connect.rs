@@ -1,17 +1,17 @@
 //! Connections to the store. The audit writer keeps one open. Each read of the log opens its own,
 //! so that reads wait neither for the writer nor for each other.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::ExposeSecret;
 use sqlx::any::AnyConnectOptions;
 use sqlx::{AnyConnection, ConnectOptions, Connection};
 use url::Url;
 
+use super::open_file::{OpenFile, SharedWal};
 use crate::config::{self, Database, Password};
 
 /// `synchronous = FULL` makes a commit survive a power cut as well as a crash.
@@ -26,19 +26,15 @@ pub struct Store {
     postgres_url: Option<Url>,
     password: Option<Password>,
     retention: Option<Duration>,
+    wal: SharedWal,
 }
 
 /// An open connection. Drop it after an error, which rolls back any transaction that it began.
 pub struct StoreConnection {
-    pub(super) driver: AnyConnection,
-    /// The SQLite file that was opened. `None` on PostgreSQL.
+    /// The SQLite file that was opened. `None` on PostgreSQL. It is dropped before `driver`, because
+    /// closing the last connection deletes the write-ahead log.
     pub(super) file: Option<OpenFile>,
-}
-
-pub(super) struct OpenFile {
-    path: PathBuf,
-    /// The device and inode that the file had when it was opened.
-    identity: (u64, u64),
+    pub(super) driver: AnyConnection,
 }
 
 impl Store {
@@ -49,6 +45,7 @@ impl Store {
             postgres_url: settings.driver_url.clone(),
             password: settings.password.clone(),
             retention: settings.retention,
+            wal: SharedWal::default(),
         }
     }
 
@@ -63,7 +60,7 @@ impl Store {
     /// Opens a connection. A missing store is an error, and is never created here.
     pub async fn connect(&self) -> anyhow::Result<StoreConnection> {
         let (url, file) = match &self.database {
-            Database::Sqlite(path) => (sqlite_url(path)?, Some(OpenFile::at(path)?)),
+            Database::Sqlite(path) => (sqlite_url(path)?, Some(OpenFile::at(path, &self.wal)?)),
             _ => (self.url_with_password().await?, None),
         };
         let options = AnyConnectOptions::from_url(&url)?.disable_statement_logging();
@@ -71,6 +68,7 @@ impl Store {
         if connection.file.is_some() {
             connection.run(SQLITE_SETTINGS).await?;
         }
+        connection.file.iter_mut().for_each(OpenFile::pin_wal);
         Ok(connection)
     }
 
@@ -108,7 +106,7 @@ impl StoreConnection {
     /// Closes the connection. On SQLite it first checkpoints the write-ahead log, because people
     /// tend to copy only the main file.
     pub async fn close(mut self) {
-        if self.file.is_some() {
+        if self.file.take().is_some() {
             // A failure loses nothing: records that stay in the write-ahead log are durable too.
             let _ = self.run("PRAGMA wal_checkpoint(PASSIVE)").await;
         }
@@ -117,21 +115,6 @@ impl StoreConnection {
 
     pub(super) async fn run(&mut self, fixed_sql: &'static str) -> anyhow::Result<()> {
         sqlx::raw_sql(fixed_sql).execute(&mut self.driver).await?;
-        Ok(())
-    }
-}
-
-impl OpenFile {
-    fn at(path: &Path) -> anyhow::Result<Self> {
-        let file = path.metadata().with_context(|| format!("cannot open {}", path.display()))?;
-        Ok(Self { path: path.to_owned(), identity: (file.dev(), file.ino()) })
-    }
-
-    /// Fails if the file was deleted or replaced. SQLite would go on writing to the old file
-    /// without an error, and those writes would be lost.
-    pub(super) fn ensure_not_replaced(&self) -> anyhow::Result<()> {
-        let unmoved = Self::at(&self.path)?.identity == self.identity;
-        ensure!(unmoved, "{} was replaced", self.path.display());
         Ok(())
     }
 }

@@ -11,6 +11,7 @@ mod filter;
 mod maintenance;
 mod mappings;
 mod migrate;
+mod open_file;
 mod records;
 mod rows;
 mod search;

@@ -19,7 +19,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_rustls::TlsAcceptor;
 
-use super::min_rate::MinRateStream;
+use super::min_rate::{MinRateStream, limit_unsent_bytes};
 use super::request::Peer;
 
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
@@ -84,6 +84,7 @@ impl Listener {
 impl Connection {
     async fn open(self, stream: TcpStream) -> anyhow::Result<()> {
         stream.set_nodelay(true)?;
+        limit_unsent_bytes(&stream)?;
         let stream = MinRateStream::new(stream, self.client_timeout);
         let tls = self.site.borrow().tls.clone();
         let Some(tls) = tls else { return self.serve(stream).await };

@@ -9,10 +9,19 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep};
 
 /// A client that reads at least this fast is never disconnected.
 const MIN_BYTES_PER_SECOND: f64 = 16384.0;
+
+/// Makes a socket report progress in small steps. Linux would otherwise buffer megabytes and report
+/// room only after a third of them had been read, so a steady reader would look stalled.
+pub fn limit_unsent_bytes(_socket: &TcpStream) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    socket2::SockRef::from(_socket).set_tcp_notsent_lowat(128 << 10)?;
+    Ok(())
+}
 
 /// A stream whose writes fail once the client is too far behind the minimum rate.
 pub struct MinRateStream<S> {

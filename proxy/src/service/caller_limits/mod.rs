@@ -21,6 +21,8 @@ use crate::config::{Config, Limits};
 /// A long query counts as several, so that the rate limit also bounds what a caller adds to the log.
 const BYTES_PER_QUERY: usize = 4096;
 
+const WHOAMI_PER_MINUTE: u32 = 600;
+
 /// An issuer and a subject.
 type CallerId = (IssuerName, String);
 
@@ -33,6 +35,8 @@ pub struct CallerLimits(Mutex<HashMap<CallerId, Usage>>);
 #[derive(Default)]
 struct Usage {
     rates: Rates,
+    /// Kept apart from `rates`, so that asking about one's limits does not use them up.
+    whoami_rates: Rates,
     queue: Queue,
 }
 
@@ -46,12 +50,13 @@ impl CallerLimits {
         let queries = u32::try_from(bytes.div_ceil(BYTES_PER_QUERY)).unwrap_or(u32::MAX);
         let queries = queries.clamp(1, rate);
         let charged = self.with_usage(caller, |it| it.rates.charge(rate, queries, Instant::now()));
-        charged.map_err(|seconds| {
-            let error = ErrorCode::Busy
-                .because(format!("this login is over its {rate} queries a minute"))
-                .with_hint(format!("try again in {seconds} s"));
-            Error { retry_after: Some(seconds), ..error }
-        })
+        charged.map_err(|seconds| over_rate_limit(&format!("{rate} queries"), seconds))
+    }
+
+    pub fn charge_whoami(&self, caller: &Caller) -> Result<(), Error> {
+        let (rate, now) = (WHOAMI_PER_MINUTE, Instant::now());
+        let charged = self.with_usage(caller, |it| it.whoami_rates.charge(rate, 1, now));
+        charged.map_err(|seconds| over_rate_limit(&format!("{rate} whoami calls"), seconds))
     }
 
     /// Takes a permit to run a query. At the limit, it waits briefly for a running query to end.
@@ -77,7 +82,9 @@ impl CallerLimits {
 
     pub fn forget_idle_callers(&self) {
         let now = Instant::now();
-        self.lock().retain(|_, usage| !(usage.rates.is_idle(now) && usage.queue.is_idle()));
+        self.lock().retain(|_, usage| {
+            !(usage.rates.is_idle(now) && usage.whoami_rates.is_idle(now) && usage.queue.is_idle())
+        });
     }
 
     fn with_usage<T>(&self, caller: &Caller, action: impl FnOnce(&mut Usage) -> T) -> T {
@@ -88,6 +95,13 @@ impl CallerLimits {
     fn lock(&self) -> MutexGuard<'_, HashMap<CallerId, Usage>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn over_rate_limit(limit: &str, seconds: u32) -> Error {
+    let error = ErrorCode::Busy
+        .because(format!("this login is over its {limit} a minute"))
+        .with_hint(format!("try again in {seconds} s"));
+    Error { retry_after: Some(seconds), ..error }
 }
 
 /// `max_concurrent`, kept below `pool_size` so that one caller never holds a whole pool.

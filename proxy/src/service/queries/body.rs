@@ -15,6 +15,8 @@ use crate::query::{MemoryShare, Reservation, RowMemory};
 const CHUNK_BYTES: usize = 64 << 10;
 /// A value with more JSON than this is measured first, and written only once there is memory for it.
 const LARGE_VALUE_BYTES: usize = 256 << 10;
+/// Space for the syntax that follows a large value, so that adding it does not copy the value.
+const MAX_SYNTAX_BYTES: usize = 16;
 /// Half-built replies could wait for each other's memory for ever. After this time, one gives up.
 const MEMORY_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -80,7 +82,7 @@ impl Body {
         self.buffer.truncate(start);
         let Some(length) = write_within(io::sink(), value, max_bytes) else { return Ok(false) };
         self.reservation = Some(self.reserve(start + length).await?);
-        self.buffer.reserve_exact(RowMemory::BUFFER_BYTES);
+        self.buffer.reserve_exact(RowMemory::capacity_for(length + MAX_SYNTAX_BYTES));
         Ok(write_within(&mut self.buffer, value, length).is_some())
     }
 

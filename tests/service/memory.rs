@@ -1,0 +1,71 @@
+//! A caller who does not read their replies holds only their own share of the proxy's memory.
+
+use serde_json::json;
+use tokio::net::TcpStream;
+
+use super::listener::{post, send_raw};
+use crate::support::app::{Setup, TestApp};
+use crate::support::process::eventually;
+
+/// A SQLite query that gives `count` rows of `bytes` each.
+fn rows_of(count: usize, bytes: usize) -> String {
+    format!(
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count}) \
+         SELECT printf('%.{bytes}c', 'x') FROM n"
+    )
+}
+
+async fn leave_unread(app: &TestApp, route: &str, sql: String) -> TcpStream {
+    let body = json!({ "sql": sql }).to_string();
+    send_raw(app, &(post(app, route, body.len()) + &body)).await
+}
+
+async fn assert_another_caller_is_served(app: &TestApp) {
+    let other = app.actor(json!({ "sub": "other", "groups": ["shop/analyst"] }));
+    for (count, bytes) in [(1, 300_000), (30, 100_000), (1, 9_000_000)] {
+        let reply = other.query(&rows_of(count, bytes)).await;
+        assert!(reply.status == 200 && reply.text.len() > count * bytes, "{}", reply.status);
+    }
+}
+
+#[tokio::test]
+async fn unread_exports_of_large_rows_leave_memory_for_others() {
+    let app = Setup::new().top_level("client_timeout = '5m'").sqlite_shop().start().await;
+    let mut unread = Vec::new();
+    for _ in 0..2 {
+        unread.push(leave_unread(&app, "/v1/export", rows_of(20, 10_000_000)).await);
+        unread.last().unwrap().readable().await.unwrap();
+    }
+    assert_another_caller_is_served(&app).await;
+    assert_eq!(app.auditor().logged("outcome=running").await.len(), 2);
+}
+
+#[tokio::test]
+async fn unread_replies_make_only_their_own_caller_wait() {
+    let app = Setup::new().top_level("client_timeout = '5m'").sqlite_shop().start().await;
+    let mut unread = Vec::new();
+    for count in [330, 330, 150] {
+        unread.push(leave_unread(&app, "/v1/query", rows_of(count, 100_000)).await);
+        unread.last().unwrap().readable().await.unwrap();
+    }
+    let outcomes = app.auditor().finished(3).await;
+    let codes: Vec<_> = outcomes.iter().map(|query| &query["error_code"]).collect();
+    assert_eq!(json!(codes), json!(["busy", "busy", null]));
+    assert_another_caller_is_served(&app).await;
+    app.analyst().query("SELECT 'a small reply never waits'").await.ok();
+
+    drop(unread);
+    let served =
+        async || (app.analyst().query(&rows_of(30, 100_000)).await.status == 200).then_some(());
+    eventually("the caller's share is free again", served).await;
+}
+
+#[tokio::test]
+async fn a_plan_and_a_listing_are_counted_like_rows() {
+    let app = Setup::new().sqlite_shop().start().await;
+    let plan = app.analyst().post("/v1/explain", json!({ "sql": "SELECT * FROM orders" })).await;
+    let listing = app.analyst().get("/v1/schema").await;
+    let logged = app.auditor().finished(2).await;
+    let bytes: Vec<_> = logged.iter().map(|query| &query["bytes"]).collect();
+    assert_eq!(json!(bytes), json!([listing.text.len(), plan.text.len()]));
+}
