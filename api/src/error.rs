@@ -80,6 +80,7 @@ impl ErrorCode {
         Error {
             code: self,
             message: message.into(),
+            cause: None,
             hint: None,
             query_id: None,
             sqlstate: None,
@@ -101,6 +102,9 @@ impl fmt::Display for ErrorCode {
 pub struct Error {
     pub code: ErrorCode,
     pub message: String,
+    /// A finer cause than the code gives, such as `over_budget`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
     /// What to do next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,

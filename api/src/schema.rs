@@ -60,6 +60,9 @@ pub struct SchemaReply {
     pub dialect: Dialect,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
+    /// The caller's other sources, if the request named none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_sources: Vec<SourceName>,
     pub tables: Vec<Table>,
 }
 

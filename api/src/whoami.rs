@@ -34,4 +34,15 @@ pub struct UsableRole {
     pub timeout_ms: u64,
     pub max_rows: u64,
     pub max_export_rows: u64,
+    /// Present if the role has a daily budget.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget_left: Option<BudgetLeft>,
+}
+
+/// What the caller may still receive from a role today. A number is null if it has no limit.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct BudgetLeft {
+    pub rows: Option<u64>,
+    pub bytes: Option<u64>,
+    pub resets_at: Timestamp,
 }

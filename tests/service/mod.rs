@@ -1,5 +1,6 @@
 //! The proxy itself: what it lets in, how it starts and stops, and what its routes promise.
 
+mod budgets;
 mod configuration;
 mod fairness;
 mod listener;

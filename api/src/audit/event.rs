@@ -44,6 +44,12 @@ pub enum Fact {
         deadline: Timestamp,
     },
     QueryFinished(Finish),
+    /// Data of a query was charged to its caller's daily budget, before it was sent.
+    BudgetCharged {
+        query_id: QueryId,
+        rows: u64,
+        bytes: u64,
+    },
     QueryRefused {
         query: Box<Submission>,
         error_code: ErrorCode,

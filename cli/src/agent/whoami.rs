@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use dq_api::text::{escape_controls, shorten};
-use dq_api::whoami::{UsableRole, Whoami};
+use dq_api::whoami::{BudgetLeft, UsableRole, Whoami};
 
 use super::args::{TextOrJson, WhoamiArgs};
 use super::{client, counted, stdout};
@@ -61,10 +61,17 @@ fn describe_role(usable: &UsableRole, all: &[UsableRole]) -> String {
         0 => "no --out".into(),
         rows => format!("{rows} with --out"),
     };
+    let budget = usable.budget_left.as_ref().map_or(String::new(), describe_budget);
     let reason = if usable.require_reason { "; needs --reason" } else { "" };
     let about = usable.description.as_ref().map_or(String::new(), |text| format!(" -- {text}"));
     format!(
         "source {source}, role {role}{default}: {dialect}; up to {timeout} and {rows}, \
-         {export}{reason}{about}"
+         {export}{budget}{reason}{about}"
     )
+}
+
+fn describe_budget(BudgetLeft { rows, bytes, resets_at }: &BudgetLeft) -> String {
+    let amounts = [rows.map(|it| counted(it, "row")), bytes.map(|it| counted(it, "byte"))];
+    let amounts: Vec<_> = amounts.into_iter().flatten().collect();
+    format!("; {} left until {resets_at}", amounts.join(" and "))
 }

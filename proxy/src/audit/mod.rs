@@ -1,5 +1,6 @@
 //! Writes and reads the audit log. `chain/mod.rs` describes how a commit works.
 
+mod budget;
 mod chain;
 mod draft;
 mod entry;
@@ -22,6 +23,7 @@ use dq_api::mapping::{Difference, Mappings};
 use dq_api::{Error, ErrorCode, Revision};
 use tokio::sync::{mpsc, oneshot};
 
+pub use self::budget::{Budget, QueryBudget};
 use self::chain::Chain;
 use self::entry::Entry;
 pub use self::keys::{begin_log, change_key, keys_used};
@@ -51,12 +53,15 @@ pub enum AppendError {
     Stale,
     /// The store failed, or did not answer in time. The event may have been written even so.
     StoreFailed,
+    /// The caller's daily budget does not cover it.
+    OverBudget,
 }
 
 impl From<Precondition> for AppendError {
     fn from(unmet: Precondition) -> Self {
         match unmet {
             Precondition::MappingsAt(_) | Precondition::RecordExists(_) => Self::Stale,
+            Precondition::WithinBudget { .. } => Self::OverBudget,
         }
     }
 }
@@ -65,6 +70,7 @@ impl From<AppendError> for Error {
     fn from(why: AppendError) -> Self {
         let message = match why {
             AppendError::Stale => "the mappings keep changing, so nothing was run",
+            AppendError::OverBudget => "the daily budget is used up, so nothing was run",
             AppendError::StoreFailed => "dq cannot write its audit log, so nothing was run",
         };
         ErrorCode::Unavailable.because(message).with_hint("try again later")

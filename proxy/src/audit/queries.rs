@@ -8,7 +8,7 @@ use dq_api::{ErrorCode, Revision, TableName};
 use jiff::Timestamp;
 
 use super::entry::Entry;
-use super::{AppendError, Audit, Ticket, submission};
+use super::{AppendError, Audit, Budget, Ticket, submission};
 use crate::policy::Grant;
 use crate::query::{Deadline, QueryInput};
 
@@ -28,6 +28,10 @@ impl Audit {
         let deadline = Timestamp::now().checked_add(deadline.remaining() + OUTCOME_GRACE);
         let deadline = deadline.unwrap_or(Timestamp::MAX);
         let entry = Entry::new(Fact::QueryStarted { query, deadline }).decided_on(grant.revision());
+        let entry = match Budget::of_query(input, grant) {
+            Some(budget) => entry.only_if(budget.is_not_used_up()),
+            None => entry,
+        };
         let seq = self.append_query(entry).await?;
         Ok(Ticket::new(self.writer.clone(), input.query_id, seq))
     }

@@ -51,7 +51,7 @@ impl Pruner {
                 Ok(_) => sleep(BATCH_PAUSE).await,
                 // Another replica is pruning the same records.
                 Err(AppendError::Stale) => break,
-                Err(AppendError::StoreFailed) => bail!("the store failed to commit the deletion"),
+                Err(_) => bail!("the store failed to commit the deletion"),
             }
         }
         connection.close().await;

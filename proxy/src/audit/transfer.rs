@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Context;
 use dq_api::audit::{Anchor, Record, Verified, Verifier};
 
-use super::keys;
+use super::{budget, keys};
 use crate::store::{self, NewRecord, Store, Transaction};
 
 const VERIFICATION_FAILED: &str = "the log does not verify, so nothing was moved";
@@ -28,6 +28,7 @@ pub async fn move_log(source: &Store, target: &Store, key_file: &Path) -> anyhow
     let mappings = old.mappings().await?;
     let verified = verified.with_mappings(&mappings, &mappings).context(VERIFICATION_FAILED)?;
     old.copy_mappings_to(&mut new).await?;
+    old.copy_budgets_to(&mut new, budget::today()).await?;
 
     // Close the old store before committing the new one. A crash in between then leaves no writable
     // store, which is safer than two.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use serde::Deserialize;
 
 use super::{Checked, ensure};
@@ -23,6 +24,9 @@ pub struct Limits {
     pub pool_size: usize,
     /// In the units of the source's planner.
     pub max_cost: Option<f64>,
+    /// What one caller may receive from the role in a UTC day.
+    pub rows_per_day: Option<u64>,
+    pub bytes_per_day: Option<u64>,
 }
 
 impl Default for Limits {
@@ -36,6 +40,8 @@ impl Default for Limits {
             queries_per_minute: 600,
             pool_size: 8,
             max_cost: None,
+            rows_per_day: None,
+            bytes_per_day: None,
         }
     }
 }
@@ -53,6 +59,8 @@ pub struct Overrides {
     queries_per_minute: Option<u32>,
     pool_size: Option<usize>,
     pub(super) max_cost: Option<f64>,
+    rows_per_day: Option<u64>,
+    bytes_per_day: Option<ByteSize>,
 }
 
 pub(super) fn check_timeout(key: &str, time: Duration) -> Checked {
@@ -71,6 +79,8 @@ impl Overrides {
             queries_per_minute: self.queries_per_minute.unwrap_or(base.queries_per_minute),
             pool_size: self.pool_size.unwrap_or(base.pool_size),
             max_cost: self.max_cost.or(base.max_cost),
+            rows_per_day: self.rows_per_day.or(base.rows_per_day),
+            bytes_per_day: self.bytes_per_day.map(|size| size.as_u64()).or(base.bytes_per_day),
         };
         check_timeout("timeout", limits.timeout)?;
         check_timeout("export_timeout", limits.export_timeout)?;
@@ -81,6 +91,12 @@ impl Overrides {
         }
         ensure(limits.max_rows > 0, "max_rows", "must be at least 1")?;
         ensure(limits.max_cost.is_none_or(|cost| cost > 0.0), "max_cost", "must be above 0")?;
+        // For other limits 0 means "none" or "no limit", so here it could be misread.
+        for (key, budget) in
+            [("rows_per_day", limits.rows_per_day), ("bytes_per_day", limits.bytes_per_day)]
+        {
+            ensure(budget != Some(0), key, "must be at least 1; for no limit, leave it out")?;
+        }
         Ok(limits)
     }
 }

@@ -15,6 +15,8 @@ use super::{Checked, Within, ensure};
 pub struct Source {
     pub url: DatabaseUrl,
     pub description: Option<String>,
+    /// Whom to ask for access. Refusals show it.
+    pub contact: Option<String>,
     #[serde(default)]
     pub row_security: bool,
     #[serde(default)]

@@ -6,6 +6,7 @@
 
 mod catalog;
 mod engine;
+mod error_hints;
 mod finding;
 #[cfg(feature = "past-the-guard")]
 pub mod past_the_guard;
@@ -22,6 +23,7 @@ use std::process::ExitCode;
 
 pub use self::catalog::Listing;
 use self::engine::EngineType;
+pub use self::error_hints::{ErrorHints, Unreadable};
 pub use self::finding::{Finding, Severity};
 pub use self::registry::{Engines, check_role};
 pub use self::stages::{LoggedQuery, Output, RunLimits, VettedQuery};

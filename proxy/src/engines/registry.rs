@@ -37,7 +37,7 @@ impl Engines {
             // An unchanged role is checked too, because a file that it names may be gone.
             let opened = RoleEngine::open(config, named)?;
             check_password(config, named).await?;
-            let previous = self.0.get(named.source_name).and_then(|roles| roles.get(named.name));
+            let previous = self.role(named.source_name, named.name);
             let unchanged = previous.filter(|previous| previous.settings == opened.settings);
             let roles = engines.0.entry(named.source_name.clone()).or_default();
             roles.insert(named.name.clone(), unchanged.map_or_else(|| opened.into(), Arc::clone));
@@ -50,8 +50,12 @@ impl Engines {
     }
 
     pub(super) fn get(&self, grant: &Grant) -> Result<&Arc<RoleEngine>, Error> {
-        let found = self.0.get(grant.source()).and_then(|roles| roles.get(grant.role()));
+        let found = self.role(grant.source(), grant.role());
         found.ok_or_else(|| ErrorCode::Unavailable.because("the role is not configured"))
+    }
+
+    pub(super) fn role(&self, source: &SourceName, role: &RoleName) -> Option<&Arc<RoleEngine>> {
+        self.0.get(source)?.get(role)
     }
 }
 

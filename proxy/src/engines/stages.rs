@@ -10,13 +10,12 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use dq_api::query::Dialect;
 use dq_api::{Error, TableName};
 
 use super::registry::RoleEngine;
-use super::{Engines, Listing};
+use super::{Engines, ErrorHints, Listing};
 use crate::audit::{AppendError, Audit, Ticket};
 use crate::hints;
 use crate::policy::Grant;
@@ -24,17 +23,11 @@ use crate::query::{Deadline, Job, MemoryShare, QueryInput, RowSource, Statement,
 use crate::sql::{self, Refusal};
 use crate::telemetry::RunningQuery;
 
-/// An error waits no longer than this for the names that would improve its hint.
-const HINT_TIMEOUT: Duration = Duration::from_secs(3);
-
 /// A query that its engine's guard has accepted.
 pub struct VettedQuery(Query);
 
 /// A query whose record is durable.
 pub struct LoggedQuery(Arc<Query>);
-
-/// Improves the errors of a query that has started. It cannot run the query.
-pub struct ErrorHints(Arc<Query>);
 
 /// What the database gives for each kind of [`Work`].
 pub enum Output {
@@ -49,13 +42,13 @@ pub struct RunLimits {
     pub row_memory: MemoryShare,
 }
 
-struct Query {
-    input: Arc<QueryInput>,
-    grant: Grant,
-    role: Arc<RoleEngine>,
+pub(super) struct Query {
+    pub input: Arc<QueryInput>,
+    pub grant: Grant,
+    pub role: Arc<RoleEngine>,
     limits: RunLimits,
     /// The tables that the SQL names.
-    tables: BTreeSet<TableName>,
+    pub tables: BTreeSet<TableName>,
 }
 
 impl Engines {
@@ -89,11 +82,17 @@ impl RoleEngine {
 }
 
 impl VettedQuery {
-    /// Logs the start of the query. The ticket logs its outcome.
-    pub async fn log(self, audit: &Audit) -> Result<(LoggedQuery, Ticket), AppendError> {
+    /// Logs the start of the query. The ticket logs its outcome. A failure comes with the tables
+    /// that the query names, for the record of its refusal.
+    pub async fn log(
+        self,
+        audit: &Audit,
+    ) -> Result<(LoggedQuery, Ticket), (AppendError, BTreeSet<TableName>)> {
         let Query { input, grant, tables, limits, .. } = &self.0;
-        let ticket = audit.start_query(input, grant, tables, limits.deadline).await?;
-        Ok((LoggedQuery(Arc::new(self.0)), ticket))
+        match audit.start_query(input, grant, tables, limits.deadline).await {
+            Ok(ticket) => Ok((LoggedQuery(Arc::new(self.0)), ticket)),
+            Err(why) => Err((why, self.0.tables)),
+        }
     }
 }
 
@@ -138,28 +137,8 @@ impl LoggedQuery {
     }
 }
 
-impl ErrorHints {
-    /// Adds a hint from the query's SQL and, for an error about a name, from the role's catalog.
-    pub async fn improve(&self, error: Error) -> Error {
-        let Query { input, role, tables, .. } = &*self.0;
-        let (dialect, sql) = (role.engine_type.hints, &input.request.sql);
-        if matches!(input.work, Work::Schema(_)) {
-            return error;
-        }
-        let error = hints::from_text(error, dialect, sql);
-        if !hints::needs_schema(&error, dialect) {
-            return error;
-        }
-        let recent = role.catalog.recent(&*role.engine, self.0.job());
-        match tokio::time::timeout(HINT_TIMEOUT, recent).await {
-            Ok(Ok(visible)) => hints::from_schema(error, dialect, sql, tables, &visible),
-            _ => error,
-        }
-    }
-}
-
 impl Query {
-    fn job(&self) -> Job<'_> {
+    pub fn job(&self) -> Job<'_> {
         let RunLimits { deadline, max_rows, ref row_memory } = self.limits;
         let QueryInput { query_id, ref requester, .. } = *self.input;
         Job { query_id, requester, deadline, max_rows, row_memory }

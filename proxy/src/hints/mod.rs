@@ -12,6 +12,7 @@ pub mod foreign_syntax;
 mod idioms;
 mod missing;
 mod names;
+mod other_role;
 mod tokens;
 
 use std::collections::BTreeSet;
@@ -24,6 +25,7 @@ pub use self::idioms::Idiom;
 use self::missing::Missing;
 pub use self::missing::MissingKind;
 pub use self::names::suggest_tables;
+pub use self::other_role::reads_more;
 pub use self::tokens::Tokens;
 
 const LISTS_NAMES: &str = "`dq schema` lists the tables and their columns";

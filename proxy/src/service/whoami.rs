@@ -4,6 +4,7 @@ use dq_api::Error;
 use dq_api::whoami::{UsableRole, Whoami};
 
 use super::Service;
+use crate::audit::Budget;
 use crate::auth::Caller;
 use crate::policy::Grant;
 
@@ -15,7 +16,7 @@ impl Service {
             Ok(grants) => grants,
             Err(error) => return Err(self.log_refusal(caller, "whoami", error).await),
         };
-        let usable = |grant: &Grant| {
+        let usable = |grant: &Grant, budget_left| {
             let (source, limits) = (self.config.sources.get(grant.source())?, grant.limits());
             let by_default = policy.grant(caller, Some(grant.source()), None);
             Some(UsableRole {
@@ -28,9 +29,17 @@ impl Service {
                 timeout_ms: u64::try_from(limits.timeout.as_millis()).ok()?,
                 max_rows: limits.max_rows,
                 max_export_rows: limits.max_export_rows,
+                budget_left,
             })
         };
-        let actor = caller.actor();
+        let (actor, mut roles) = (caller.actor(), Vec::new());
+        for grant in &grants {
+            let left = match Budget::of(actor, grant) {
+                Some(budget) => Some(budget.left(self.policies.store()).await?),
+                None => None,
+            };
+            roles.extend(usable(grant, left));
+        }
         Ok(Whoami {
             issuer: actor.issuer.clone(),
             subject: actor.subject.clone(),
@@ -38,7 +47,7 @@ impl Service {
             email_verified: actor.email_verified,
             groups: caller.groups().iter().cloned().collect(),
             expires_at: caller.expires_at(),
-            roles: grants.iter().filter_map(usable).collect(),
+            roles,
         })
     }
 }

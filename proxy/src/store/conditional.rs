@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 
 use dq_api::Revision;
 
-use super::{NewRevision, Tip, Transaction};
+use super::{Charge, NewRevision, Tip, Transaction, Usage};
 
 /// Something that must be true of the store, under the chain's lock, for an event to be written.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,12 +17,15 @@ pub enum Precondition {
     MappingsAt(Revision),
     /// The record with this number has not been pruned.
     RecordExists(u64),
+    /// With `charge` added, the account's usage on that day is at most `limit`.
+    WithinBudget { charge: Charge, limit: Usage },
 }
 
 /// A change to the store, other than appending records to the log.
 pub enum Mutation {
     AddRevision(Box<NewRevision>),
     DeleteRecords(RangeInclusive<u64>),
+    Charge(Charge),
 }
 
 /// Mutations that are all made if every precondition holds. Otherwise none is made.
@@ -49,7 +52,7 @@ impl ConditionalWrite {
     pub fn size(&self) -> usize {
         let size = |mutation: &Mutation| match mutation {
             Mutation::AddRevision(new) => new.mappings.len(),
-            Mutation::DeleteRecords(_) => 0,
+            Mutation::DeleteRecords(_) | Mutation::Charge(_) => 0,
         };
         self.mutations.iter().map(size).sum()
     }
@@ -71,6 +74,7 @@ impl Transaction {
             match mutation {
                 Mutation::AddRevision(new) => self.add_revision(new).await?,
                 Mutation::DeleteRecords(range) => self.delete_records(range).await?,
+                Mutation::Charge(charge) => self.add_charge(charge).await?,
             }
         }
         Ok(Ok(()))
@@ -80,6 +84,9 @@ impl Transaction {
         Ok(match precondition {
             Precondition::MappingsAt(_) => precondition.follows_from(self.tip()),
             Precondition::RecordExists(seq) => self.hash_at(*seq).await?.is_some(),
+            Precondition::WithinBudget { charge, limit } => {
+                self.has_room_for(charge, *limit).await?
+            }
         })
     }
 }

@@ -12,8 +12,14 @@ use super::statement::Value;
 use super::{Store, StoreConnection};
 
 /// The migrations, oldest first. Never edit a released one: stores record its checksum.
-const ON_SQLITE: &[&str] = &[include_str!("../../../migrations/sqlite/0001_store.sql")];
-const ON_POSTGRES: &[&str] = &[include_str!("../../../migrations/postgres/0001_store.sql")];
+const ON_SQLITE: &[&str] = &[
+    include_str!("../../../migrations/sqlite/0001_store.sql"),
+    include_str!("../../../migrations/sqlite/0002_budgets.sql"),
+];
+const ON_POSTGRES: &[&str] = &[
+    include_str!("../../../migrations/postgres/0001_store.sql"),
+    include_str!("../../../migrations/postgres/0002_budgets.sql"),
+];
 
 const LOCK_ON_POSTGRES: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; \
     SET LOCAL idle_in_transaction_session_timeout = '10s'; \

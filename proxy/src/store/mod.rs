@@ -4,6 +4,7 @@
 //!
 //! Every write goes through a [`Transaction`]. Only `audit` commits one, so every change is logged.
 
+mod budgets;
 mod conditional;
 mod connect;
 mod counts;
@@ -25,6 +26,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use dq_api::{Error, ErrorCode};
 
+pub use self::budgets::{Charge, Usage};
 pub use self::conditional::{ConditionalWrite, Mutation, Precondition};
 pub use self::connect::{Store, StoreConnection};
 pub use self::maintenance::MaintenanceEvent;

@@ -85,8 +85,14 @@ fn describe(
 /// the caller has already seen it.
 fn heading(reply: &SchemaReply, request: &SchemaRequest) -> String {
     let is_whole = request.tables.is_empty() && request.search.is_none();
+    let mut heading = reply.dialect.to_string();
+    if !reply.other_sources.is_empty() {
+        let others: Vec<_> =
+            reply.other_sources.iter().map(|it| format!("--source {it}")).collect();
+        heading += &format!(", source {} (others: {})", reply.source, others.join(", "));
+    }
     match &reply.description {
-        Some(description) if is_whole => format!("{} -- {description}", reply.dialect),
-        _ => reply.dialect.to_string(),
+        Some(description) if is_whole => format!("{heading} -- {description}"),
+        _ => heading,
     }
 }

@@ -8,7 +8,7 @@ use dq_api::{Error, ErrorCode};
 use tracing::Instrument;
 
 use super::admitted::AdmittedQuery;
-use crate::audit::AppendError;
+use crate::audit::{AppendError, Budget};
 use crate::auth::Caller;
 use crate::engines::{RunLimits, VettedQuery};
 use crate::policy::{Grant, Policy};
@@ -60,9 +60,17 @@ impl Service {
         let (grant, Refusal { mut error, tables }) = match (rate_limit.clone(), granted) {
             (Ok(()), Ok(grant)) => match self.vet(caller, input, &grant).await {
                 Ok((vetted, permit)) => {
-                    let (query, ticket) =
-                        vetted.log(&self.audit).instrument(stage_span("audit")).await?;
-                    return Ok(Ok(AdmittedQuery { query, ticket, permit }));
+                    match vetted.log(&self.audit).instrument(stage_span("audit")).await {
+                        Ok((query, ticket)) => {
+                            return Ok(Ok(AdmittedQuery { query, ticket, permit }));
+                        }
+                        Err((AppendError::OverBudget, tables))
+                            if let Some(budget) = Budget::of(caller.actor(), &grant) =>
+                        {
+                            (Some(grant), Refusal { error: budget.used_up(), tables })
+                        }
+                        Err((why, _)) => return Err(why),
+                    }
                 }
                 Err(refusal) => (Some(grant), refusal),
             },

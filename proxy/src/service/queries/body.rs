@@ -1,5 +1,6 @@
 //! The body of a reply. Every byte that a query sends passes through here, where it is counted and
-//! charged to the caller's share of memory until the connection has sent it.
+//! charged to the caller's daily budget. It also counts against their share of memory until the
+//! connection has sent it.
 
 use std::io;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use dq_api::{Error, ErrorCode};
 use serde::Serialize;
 use tokio::sync::mpsc;
 
-use crate::audit::Delivered;
+use crate::audit::{Delivered, QueryBudget};
 use crate::query::{MemoryShare, Reservation, RowMemory};
 
 const CHUNK_BYTES: usize = 64 << 10;
@@ -17,6 +18,8 @@ const CHUNK_BYTES: usize = 64 << 10;
 const LARGE_VALUE_BYTES: usize = 256 << 10;
 /// Space for the syntax that follows a large value, so that adding it does not copy the value.
 const MAX_SYNTAX_BYTES: usize = 16;
+/// Each charge is a commit of the log, so an export under a budget is charged in steps of this size.
+const CHARGE_BYTES: u64 = 512 << 10;
 /// Half-built replies could wait for each other's memory for ever. After this time, one gives up.
 const MEMORY_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -27,24 +30,39 @@ pub enum Sink {
     Stream(mpsc::Sender<Result<Bytes, Error>>),
 }
 
-pub struct Body {
+pub struct Body<'a> {
     sink: Sink,
     memory: MemoryShare,
-    /// The full chunks of a [`Sink::Whole`].
-    kept: Vec<Bytes>,
+    budget: Option<&'a QueryBudget>,
+    /// The full chunks that have not been sent, each with the totals up to its end.
+    kept: Vec<(Bytes, Delivered)>,
     /// The chunk that is being filled, and its reservation if it holds a large value.
     buffer: Vec<u8>,
     reservation: Option<Reservation>,
     rows: u64,
     /// The rows and bytes in the full chunks.
     flushed: Delivered,
+    /// The rows and bytes that have been charged to the budget, and those that have been sent.
+    charged: Delivered,
+    sent: Delivered,
 }
 
-impl Body {
-    pub fn new(sink: Sink, memory: MemoryShare) -> Self {
-        let (kept, flushed) = Default::default();
+impl<'a> Body<'a> {
+    pub fn new(sink: Sink, memory: MemoryShare, budget: Option<&'a QueryBudget>) -> Self {
+        let (kept, flushed, charged, sent) = Default::default();
         let buffer = Vec::with_capacity(1024);
-        Self { sink, memory, kept, buffer, reservation: None, rows: 0, flushed }
+        Self {
+            sink,
+            memory,
+            budget,
+            kept,
+            buffer,
+            reservation: None,
+            rows: 0,
+            flushed,
+            charged,
+            sent,
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -91,7 +109,7 @@ impl Body {
         if self.buffer.len() < CHUNK_BYTES {
             return Ok(());
         }
-        let flushed = Delivered { rows: self.rows, bytes: self.bytes() as u64 };
+        let flushed = self.total();
         let next = Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 8);
         let mut bytes = std::mem::replace(&mut self.buffer, next);
         bytes.shrink_to_fit();
@@ -99,34 +117,53 @@ impl Body {
             Some(reservation) => reservation,
             None => self.reserve(bytes.len()).await?,
         };
-        let chunk = Bytes::from_owner(ReservedChunk { bytes, _reservation: reservation });
-        match &self.sink {
-            Sink::Whole => self.kept.push(chunk),
-            Sink::Stream(sender) => {
-                if sender.send(Ok(chunk)).await.is_err() {
-                    // The caller has gone, so this future is about to be cancelled.
-                    std::future::pending::<()>().await;
-                }
-            }
-        }
+        self.kept
+            .push((Bytes::from_owner(ReservedChunk { bytes, _reservation: reservation }), flushed));
         self.flushed = flushed;
+        let is_due = self.budget.is_none() || self.flushed.bytes - self.sent.bytes >= CHARGE_BYTES;
+        if matches!(self.sink, Sink::Stream(_)) && is_due {
+            self.charge_and_send(self.flushed).await?;
+        }
         Ok(())
+    }
+
+    /// Charges what has not been charged yet. It must be called once the reply is complete.
+    pub async fn charge_rest(&mut self) -> Result<(), Error> {
+        self.charge_and_send(self.total()).await
+    }
+
+    /// Charges the budget up to `total`, and then sends the full chunks of a stream.
+    async fn charge_and_send(&mut self, total: Delivered) -> Result<(), Error> {
+        if let Some(budget) = self.budget {
+            budget.charge(total.rows - self.charged.rows, total.bytes - self.charged.bytes).await?;
+            self.charged = total;
+        }
+        let Sink::Stream(sender) = &self.sink else { return Ok(()) };
+        for (chunk, through) in self.kept.drain(..) {
+            if sender.send(Ok(chunk)).await.is_err() {
+                // The caller has gone, so this future is about to be cancelled.
+                std::future::pending::<()>().await;
+            }
+            self.sent = through;
+        }
+        Ok(())
+    }
+
+    fn total(&self) -> Delivered {
+        Delivered { rows: self.rows, bytes: self.bytes() as u64 }
     }
 
     /// The chunks that have not been sent, and the totals of the whole reply. The last chunk is
     /// small and needs no reservation, so a short reply never waits for memory.
-    pub fn finish(mut self) -> (Vec<Bytes>, Delivered) {
-        let delivered = Delivered { rows: self.rows, bytes: self.bytes() as u64 };
-        self.kept.push(self.buffer.into());
-        (self.kept, delivered)
+    pub fn finish(self) -> (Vec<Bytes>, Delivered) {
+        let delivered = self.total();
+        let full = self.kept.into_iter().map(|(chunk, _)| chunk);
+        (full.chain([self.buffer.into()]).collect(), delivered)
     }
 
     /// Drops what has not been sent, and returns the totals of what has.
     pub fn abandon(self) -> Delivered {
-        match self.sink {
-            Sink::Whole => Delivered::default(),
-            Sink::Stream(_) => self.flushed,
-        }
+        self.sent
     }
 
     async fn reserve(&self, bytes: usize) -> Result<Reservation, Error> {

@@ -1,6 +1,8 @@
 //! Writes an engine's output as the JSON of `dq_api`'s replies. Rows and tables are written one at a
 //! time, so that no reply is in memory twice.
 
+use std::collections::BTreeSet;
+
 use dq_api::limits::MAX_REPLY_BYTES;
 use dq_api::query::{Dialect, ExportEnd, LogicalType};
 use dq_api::text::shorten;
@@ -10,7 +12,6 @@ use serde::Serialize;
 use super::body::Body;
 use super::rows::{Layout, write_rows};
 use crate::audit::Ticket;
-use crate::config::Config;
 use crate::engines::{Listing, LoggedQuery, Output};
 use crate::query::{Column, RowSource, Work};
 
@@ -31,24 +32,33 @@ struct Head<'a> {
     logical_types: Option<Vec<LogicalType>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     dialect: Option<Dialect>,
+    #[serde(flatten)]
+    source_info: SourceInfo<'a>,
+}
+
+/// What a listing says about its source.
+#[derive(Default, Serialize)]
+pub struct SourceInfo<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
-    description: Option<&'a str>,
+    pub description: Option<&'a str>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub other_sources: BTreeSet<SourceName>,
 }
 
 /// Starts `query`, and writes its whole reply into `body`.
 pub async fn write_reply(
     query: LoggedQuery,
     ticket: &Ticket,
-    config: &Config,
-    body: &mut Body,
+    source_info: SourceInfo<'_>,
+    body: &mut Body<'_>,
 ) -> Result<(), Error> {
     let (input, dialect, max_rows) = (query.input(), query.dialect(), query.limits().max_rows);
     let is_export = matches!(input.work, Work::Export);
     let is_callers_own_limit = input.request.max_rows == Some(max_rows);
     let (source, role) = (&query.grant().source().clone(), &query.grant().role().clone());
-    let (columns, logical_types, description) = Default::default();
+    let (columns, logical_types) = Default::default();
     let query_id = input.query_id;
-    let head = Head { query_id, source, role, columns, logical_types, dialect: None, description };
+    let head = Head { query_id, source, role, columns, logical_types, dialect: None, source_info };
     match query.start().await? {
         Output::Rows(mut rows) if is_export => {
             let logical_types = Some(rows.columns().iter().map(|it| it.logical_type).collect());
@@ -83,20 +93,18 @@ pub async fn write_reply(
             close_array(lines.iter(), body).await?;
         }
         Output::Tables(listing) => {
-            let description = config.sources.get(source).and_then(|it| it.description.as_deref());
-            open_array(&Head { dialect: Some(dialect), description, ..head }, "tables", body)
-                .await?;
+            open_array(&Head { dialect: Some(dialect), ..head }, "tables", body).await?;
             close_array(Listing::iter(&listing), body).await?;
         }
     }
-    Ok(())
+    body.charge_rest().await
 }
 
 fn notes(rows: &dyn RowSource) -> Vec<String> {
     rows.notes().iter().take(MAX_NOTES).map(|note| shorten(note, MAX_NOTE_BYTES).into()).collect()
 }
 
-async fn write_head(head: &Head<'_>, body: &mut Body) -> Result<(), Error> {
+async fn write_head(head: &Head<'_>, body: &mut Body<'_>) -> Result<(), Error> {
     if body.push_json(head, MAX_HEAD_BYTES).await? {
         return Ok(());
     }
@@ -106,7 +114,7 @@ async fn write_head(head: &Head<'_>, body: &mut Body) -> Result<(), Error> {
 }
 
 /// Writes `head`, and continues its object with the start of an array called `key`.
-async fn open_array(head: &Head<'_>, key: &str, body: &mut Body) -> Result<(), Error> {
+async fn open_array(head: &Head<'_>, key: &str, body: &mut Body<'_>) -> Result<(), Error> {
     write_head(head, body).await?;
     body.pop();
     body.push_raw(&format!(r#","{key}":["#));
@@ -116,7 +124,7 @@ async fn open_array(head: &Head<'_>, key: &str, body: &mut Body) -> Result<(), E
 /// Writes the items of the array that is open, and closes it and its object.
 async fn close_array<'a, T: Serialize + Sync + 'a>(
     items: impl Iterator<Item = &'a T>,
-    body: &mut Body,
+    body: &mut Body<'_>,
 ) -> Result<(), Error> {
     for (index, item) in items.enumerate() {
         body.push_raw(if index > 0 { "," } else { "" });

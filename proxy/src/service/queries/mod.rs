@@ -4,6 +4,7 @@
 mod admission;
 mod admitted;
 mod body;
+mod denials;
 mod encode;
 mod rows;
 
@@ -18,7 +19,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::Instrument;
 
-use self::body::{Body, Sink};
+use self::body::Sink;
 use super::Service;
 use crate::auth::Caller;
 use crate::query::{MemoryPool, QueryInput, Requester, Work};
@@ -123,8 +124,7 @@ impl Service {
         cancel: &CancellationToken,
     ) -> Result<Vec<Bytes>, Error> {
         let admitted = self.admit(caller, &Arc::new(input)).await?;
-        let body = Body::new(sink, self.memory.replies.share_of(caller.actor()));
-        admitted.run(&self.config, body, cancel).await
+        self.run(caller, admitted, sink, cancel).await
     }
 }
 

@@ -22,7 +22,7 @@ pub async fn write_rows(
     source: &mut dyn RowSource,
     max_rows: u64,
     layout: Layout,
-    body: &mut Body,
+    body: &mut Body<'_>,
 ) -> Result<bool, Error> {
     let mut row = Row::default();
     while source.read(&mut row).await? {
