@@ -48,6 +48,8 @@ pub fn submission(number: u64) -> Submission {
         reason: Some(format!("ticket {}", number / 10)),
         session: Some(format!("run-{}", number / 50)),
         tables: tables.iter().map(|table| (*table).into()).collect(),
+        reads: Vec::new(),
+        reads_complete: false,
         original_sql: None,
         original_params: None,
         trace_id: None,

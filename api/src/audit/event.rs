@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Hash, Head, LoggedChange, PublicKey, QueryFilter, Record};
+use super::{Hash, Head, LoggedChange, PublicKey, QueryFilter, Record, TableRead};
 use crate::mapping::{Difference, Mapping, MappingFields, Selector};
 use crate::open_enum::open_enum;
 use crate::{ErrorCode, IssuerName, QueryId, Revision, RoleName, SourceName, TableName, lenient};
@@ -172,7 +172,13 @@ pub struct Submission {
     pub params: Vec<Option<String>>,
     pub reason: Option<String>,
     pub session: Option<String>,
+    /// The tables that the SQL names, as it spells them.
     pub tables: Vec<TableName>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<TableRead>,
+    /// False if the query may have read more than `reads` lists, and in records of release 0.1.0.
+    #[serde(default)]
+    pub reads_complete: bool,
     /// Present if a refusal kept only the start of `sql`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub original_sql: Option<Original>,

@@ -4,6 +4,7 @@ mod chain;
 mod event;
 mod index;
 mod query;
+mod reads;
 mod summary;
 mod verdict;
 mod verify;
@@ -16,6 +17,7 @@ pub use event::{
 };
 pub use index::{QueryIndex, search_key};
 pub use query::{FeedLine, LoggedQuery, QueryFilter, QueryPage, parse_instant, parse_time};
+pub use reads::TableRead;
 pub use summary::{
     Bucket, CallerCounts, Counts, DayCounts, OutcomeCounts, Step, Summary, TableCounts,
 };

@@ -30,6 +30,8 @@ pub fn of(input: &QueryInput, grant: Option<&Grant>, tables: &BTreeSet<TableName
         reason: request.reason,
         session: request.session,
         tables: tables.iter().cloned().collect(),
+        reads: Vec::new(),
+        reads_complete: false,
         original_sql: None,
         original_params: None,
         trace_id: crate::telemetry::trace_id(),
