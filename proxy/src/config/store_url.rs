@@ -8,7 +8,7 @@ use anyhow::{Context, bail, ensure};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::net::{SslMode, Tls};
+use crate::net::{SslMode, Tls, is_tuning_option};
 
 const PLAIN_OPTIONS: [&str; 6] = ["host", "port", "dbname", "user", "application_name", "options"];
 
@@ -21,8 +21,13 @@ pub fn for_driver(written: &str, folder: &Path) -> anyhow::Result<Url> {
         url.has_host() || options.contains_key("host"),
         "the URL names no host; for a socket, add `?host=/its/folder`"
     );
+    options.retain(|key, _| !is_tuning_option(key));
     let mut tls = Tls::default();
     for (key, value) in &options {
+        ensure!(
+            !["search_path", "schema", "currentSchema"].contains(&key.as_str()),
+            "the store's URL has no option `{key}`. Write `options=-csearch_path%3DSCHEMA`"
+        );
         if !tls.set(key, value, folder)? && !PLAIN_OPTIONS.contains(&key.as_str()) {
             let known = [PLAIN_OPTIONS.join(", "), Tls::OPTIONS.into()].join(", ");
             bail!("the store's URL has no option `{key}`. It knows {known}");
@@ -105,6 +110,8 @@ mod tests {
         for (url, cause) in [
             ("postgres://db/dq?sslmod=verify-full", "no option `sslmod`"),
             ("postgres://db/dq?sslmode=verify-ca", "require or verify-full"),
+            ("postgres://db/dq?keepalives=1&schema=dq", "`options=-csearch_path"),
+            ("postgres://db/dq?sslmode=prefer&sslrootcert=ca.pem", "needs `sslmode=verify-full`"),
             ("postgres://db/dq?sslmode=allow", "require or verify-full"),
             ("postgres://db/dq?sslmode=require&sslrootcert=ca.pem", "needs `sslmode=verify-full`"),
             ("postgres://db/dq?sslrootcert=Cargo.toml", "must be PEM"),

@@ -1,4 +1,4 @@
-//! The two facts that dq needs from a server's certificate and that rustls does not give.
+//! The facts that dq needs from a server's certificate and that rustls does not give.
 
 use aws_lc_rs::digest::{self, SHA224, SHA256, SHA384, SHA512};
 use x509_cert::certificate::{CertificateInner, Raw};
@@ -29,4 +29,13 @@ pub fn channel_binding(der: &[u8]) -> Option<Vec<u8>> {
 /// The certificate's `SubjectPublicKeyInfo`, in DER.
 pub fn public_key(der: &[u8]) -> Option<Vec<u8>> {
     Certificate::from_der(der).ok()?.tbs_certificate().subject_public_key_info().to_der().ok()
+}
+
+/// The cause and the remedy, if a connection failed because of a version 1 certificate.
+pub fn version_remedy(cause: &anyhow::Error) -> Option<&'static str> {
+    // rustls has no variant for this error, and only passes on the name that its verifier gives it.
+    format!("{cause:#}").contains("UnsupportedCertVersion").then_some(
+        "the server's certificate is X.509 version 1, which dq cannot verify. Issue it again as \
+         version 3: give `openssl x509 -req` an `-extfile` with `subjectAltName=DNS:HOST`",
+    )
 }

@@ -71,3 +71,14 @@ pub fn choose<T: Copy>(value: &str, choices: &[(&str, T)]) -> anyhow::Result<T> 
         anyhow::anyhow!("`{value}` is not one of {}", names.join(", "))
     })
 }
+
+/// Whether `key` is a URL option that only tunes another client's sockets or pool. Providers print
+/// such options in their URLs, and dq ignores them because it has its own settings.
+pub fn is_tuning_option(key: &str) -> bool {
+    #[rustfmt::skip]
+    const OPTIONS: &[&str] = &[
+        "keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count", "tcpKeepAlive",
+        "tcp_user_timeout", "connection_limit", "pool_timeout", "pool_max_conns", "pool_min_conns",
+    ];
+    OPTIONS.contains(&key)
+}

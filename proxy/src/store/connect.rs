@@ -13,6 +13,7 @@ use url::Url;
 
 use super::open_file::{OpenFile, SharedWal};
 use crate::config::{self, Database, Password};
+use crate::net::certificate;
 
 /// `synchronous = FULL` makes a commit survive a power cut as well as a crash.
 const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 4000; PRAGMA synchronous = FULL; \
@@ -64,7 +65,8 @@ impl Store {
             _ => (self.url_with_password().await?, None),
         };
         let options = AnyConnectOptions::from_url(&url)?.disable_statement_logging();
-        let mut connection = StoreConnection { driver: options.connect().await?, file };
+        let driver = options.connect().await.map_err(|cause| with_remedy(cause.into()))?;
+        let mut connection = StoreConnection { driver, file };
         if connection.file.is_some() {
             connection.run(SQLITE_SETTINGS).await?;
         }
@@ -85,6 +87,13 @@ impl Store {
 impl std::fmt::Display for Store {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.database.fmt(f)
+    }
+}
+
+fn with_remedy(cause: anyhow::Error) -> anyhow::Error {
+    match certificate::version_remedy(&cause) {
+        Some(remedy) => cause.context(remedy),
+        None => cause,
     }
 }
 

@@ -14,7 +14,7 @@ pub enum Scope<'a> {
     All,
     /// Those with one of these names, in any schema and any letter case, and those with a foreign
     /// key to one of them.
-    Named(#[expect(dead_code, reason = "every engine returns all relations")] &'a [String]),
+    Named(&'a [String]),
 }
 
 #[derive(Default)]

@@ -86,7 +86,7 @@ impl Connect for Connector {
 
     /// Kills the session from a second connection, which any account may do to its own sessions.
     /// `KILL QUERY` would miss a statement that the server has not yet started.
-    async fn abandon(&self, session: Connection) -> anyhow::Result<()> {
+    async fn abandon(&self, session: &mut Connection) -> anyhow::Result<()> {
         if !session.may_be_running() {
             return Ok(());
         }

@@ -1,4 +1,4 @@
-//! A source's URL, read as libpq reads it. An option that dq would ignore is an error.
+//! A source's URL, read as libpq reads it. An unknown option is an error.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,9 +6,34 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 
 use crate::engines::shared::url::{self, DEFAULT_CONNECT_TIMEOUT, decode};
-use crate::net::{Host, Tls, choose};
+use crate::net::{Host, Tls, choose, is_tuning_option};
 
 const DEFAULT_PORT: u16 = 5432;
+
+/// Options that tell other clients what dq does anyway: it always uses UTF-8, works behind a pooler,
+/// and keeps no prepared statements.
+#[rustfmt::skip]
+const IGNORED_OPTIONS: &[&str] = &[
+    "client_encoding", "charset", "pgbouncer", "supa", "pool_mode", "statement_cache_size",
+    "prepareThreshold", "fallback_application_name", "sslcompression", "sslsni", "workaround",
+];
+
+/// Other clients' options that dq cannot ignore, with what to write instead.
+#[rustfmt::skip]
+const OTHER_SPELLINGS: &[(&[&str], &str)] = &[
+    (&["ssl", "tls", "requiressl", "sslaccept", "sslMode", "ssl-mode", "ssl_mode", "sslfactory"],
+        "`sslmode=verify-full`, or another `sslmode`"),
+    (&["sslca", "ssl-ca", "ssl_ca"], "`sslrootcert=FILE`"),
+    (&["sslidentity", "sslpassword"], "`sslcert` and `sslkey`, with an unencrypted PEM key"),
+    (&["hostaddr"], "`host`"),
+    (&["database"], "`dbname`"),
+    (&["ApplicationName"], "`application_name`"),
+    (&["connectTimeout", "loginTimeout"], "`connect_timeout`"),
+    (&["channelBinding"], "`channel_binding`"),
+    (&["targetServerType"], "`target_session_attrs`"),
+    (&["TimeZone", "timezone"], "`options=-cTimeZone%3DZONE`"),
+    (&["statement_timeout", "socket_timeout", "socketTimeout"], "`timeout` in the role's limits"),
+];
 
 #[derive(Debug)]
 pub struct Address {
@@ -17,6 +42,8 @@ pub struct Address {
     pub database: Option<String>,
     pub application_name: String,
     pub options: Option<String>,
+    /// It replaces the role's own search path.
+    pub search_path: Option<String>,
     /// The timeout applies to each host separately.
     pub connect_timeout: Duration,
     pub target_session: TargetSession,
@@ -54,6 +81,7 @@ impl Address {
             database: Some(decode(database)?).filter(|name| !name.is_empty()),
             application_name: "dq".into(),
             options: None,
+            search_path: None,
             connect_timeout: DEFAULT_CONNECT_TIMEOUT,
             target_session: TargetSession::Any,
             channel_binding: ChannelBinding::Prefer,
@@ -86,14 +114,26 @@ impl Address {
             "connect_timeout" => self.connect_timeout = url::connect_timeout(value)?,
             "channel_binding" => self.channel_binding = choose(value, ChannelBinding::NAMES)?,
             "target_session_attrs" => self.target_session = choose(value, TargetSession::NAMES)?,
-            _ => ensure!(
-                self.tls.set(key, value, folder)?,
-                "dq has no such option. It knows host, port, dbname, application_name, options, \
-                 connect_timeout, channel_binding, target_session_attrs, {}",
-                Tls::OPTIONS
-            ),
+            "search_path" | "currentSchema" | "schema" if value.is_empty() => {}
+            "search_path" | "currentSchema" => self.search_path = Some(value.into()),
+            // Prisma's option. It is the exact name of one schema.
+            "schema" => self.search_path = Some(format!("\"{}\"", value.replace('"', "\"\""))),
+            "gssencmode" => ensure!(value != "require", "dq has no GSSAPI; use `sslmode`"),
+            _ if IGNORED_OPTIONS.contains(&key) || is_tuning_option(key) => {}
+            _ => ensure!(self.tls.set(key, value, folder)?, unknown_option(key)),
         }
         Ok(())
+    }
+}
+
+fn unknown_option(key: &str) -> String {
+    match OTHER_SPELLINGS.iter().find(|(keys, _)| keys.contains(&key)) {
+        Some((_, instead)) => format!("dq has no such option. Write {instead}"),
+        None => format!(
+            "dq has no such option. It knows host, port, dbname, application_name, options, \
+             search_path, connect_timeout, channel_binding, target_session_attrs, {}",
+            Tls::OPTIONS
+        ),
     }
 }
 
@@ -164,6 +204,8 @@ mod tests {
             ("postgres:///shop", "names no host"),
             ("postgres://db:x/shop", "port"),
             ("postgres://db/shop?sslmod=require", "`sslmod`: dq has no such option"),
+            ("postgres://db/shop?ssl=true", "Write `sslmode=verify-full`"),
+            ("postgres://db/shop?gssencmode=require", "no GSSAPI"),
             ("postgres://db/shop?sslmode=verify_full", "verify-ca, verify-full"),
             ("postgres://db/shop?sslmode=verify-ca", "needs `sslrootcert`"),
             ("postgres://db/shop?sslmode=require&sslrootcert=system", "verify-full"),

@@ -2,22 +2,32 @@
 
 use std::time::Duration;
 
+use dq_api::TableName;
 use tokio::time::{Instant, timeout};
 
-use super::connector::Connector;
+use super::connection::Connection;
+use super::connector::is_incompatible;
 use super::error::SessionError;
+use super::functions::FUNCTIONS;
 use super::request::Request;
+use super::{Postgres, guard, relations, types};
 use crate::engines::Finding;
 use crate::engines::shared::account::tls_finding;
 use crate::engines::shared::pool::Session;
-use crate::query::Row;
+use crate::query::{Row, Statement};
 
 const WEAKNESSES: &str = include_str!("check.sql");
 const TIMEOUT: Duration = Duration::from_secs(15);
+const NEEDS_POSTGRES: &str = "dq needs PostgreSQL 12 or later, and a role that can read \
+                              `pg_catalog`. Other servers that speak its protocol may not work";
 
-pub async fn findings(connector: &Connector, row_security: bool) -> Vec<Finding> {
+pub(super) async fn findings(engine: &Postgres) -> Vec<Finding> {
+    let connector = &engine.pool.connector;
     let (mut connection, facts) = match connector.connect_to_any_host().await {
         Ok(connected) => connected,
+        Err(cause) if is_incompatible(&cause) => {
+            return vec![Finding::fault(format!("{cause:#}"), NEEDS_POSTGRES)];
+        }
         Err(cause) => return vec![connector.account.login_finding(&cause, remedy(&cause))],
     };
     let route = connection.route();
@@ -28,28 +38,82 @@ pub async fn findings(connector: &Connector, row_security: bool) -> Vec<Finding>
         findings.push(Finding::fault(problem, "give the store a database of its own"));
     }
     if facts.superuser {
-        // Every other weakness follows from this one.
         findings.push(connector.account.superuser_finding());
-    } else {
-        let note = |row: &Row| {
-            let mut cells = row.cells().flatten();
-            let found = cells.next().zip(cells.next());
-            findings
-                .extend(found.and_then(|(kind, objects)| weakness(kind, objects, row_security)));
+    }
+    let inspection = inspect(engine, &mut connection, facts.superuser, &mut findings);
+    let outcome = timeout(TIMEOUT, inspection).await;
+    if let Err(cause) = outcome.unwrap_or_else(|late| Err(SessionError::Io(late.into()))) {
+        let remedy = match &cause {
+            SessionError::Server(error) if error.is_incompatibility() => NEEDS_POSTGRES,
+            _ => "see the database's own log",
         };
-        let read = async {
-            connection.send(Request::fixed(WEAKNESSES, Instant::now() + TIMEOUT)).await?;
-            connection.for_each_row(note).await
-        };
-        let read =
-            timeout(TIMEOUT, read).await.unwrap_or_else(|late| Err(SessionError::Io(late.into())));
-        if let Err(cause) = read {
-            let problem = format!("cannot read the role's privileges: {cause}");
-            findings.push(Finding::fault(problem, "let the role read `pg_catalog`"));
-        }
+        findings.push(Finding::fault(format!("cannot read the catalog: {cause}"), remedy));
     }
     connection.close().await;
     findings
+}
+
+/// Runs each statement that dq uses on the catalog, so that one which the server lacks is found now.
+async fn inspect(
+    engine: &Postgres,
+    connection: &mut Connection,
+    is_superuser: bool,
+    findings: &mut Vec<Finding>,
+) -> Result<(), SessionError> {
+    let allow_functions = &engine.functions.allowed;
+    let mut unmatched: Vec<_> = allow_functions.iter().collect();
+    let read = for_each_row(connection, Statement { sql: FUNCTIONS, params: &[] }, |cells| {
+        let [schema, name, ..] = *cells else { return };
+        let function = TableName { schema: Some(schema.into()), name: name.into() };
+        unmatched.retain(|entry| !entry.may_be(&function));
+    });
+    read.await?;
+    let useless = |entry| useless_entry(entry, unmatched.contains(&entry));
+    findings.extend(allow_functions.iter().filter_map(useless));
+
+    for_each_row(connection, Statement { sql: types::TYPES, params: &[] }, |_| {}).await?;
+    let no_tables = Statement { sql: relations::RELATIONS, params: &[Some("{}".into())] };
+    for_each_row(connection, no_tables, |_| {}).await?;
+
+    // A superuser has every weakness, and has been reported already.
+    if !is_superuser {
+        let read = for_each_row(connection, Statement { sql: WEAKNESSES, params: &[] }, |cells| {
+            let [kind, objects] = *cells else { return };
+            findings.extend(weakness(kind, objects, engine.row_security));
+        });
+        read.await?;
+    }
+    Ok(())
+}
+
+async fn for_each_row(
+    connection: &mut Connection,
+    statement: Statement<'_>,
+    mut take: impl FnMut(&[&str]),
+) -> Result<(), SessionError> {
+    let request = Request::fixed(statement.sql, Instant::now() + TIMEOUT);
+    connection.send(Request { params: statement.params, ..request }).await?;
+    connection.fields(statement).await?;
+    let mut row = Row::default();
+    while connection.next_row(&mut row).await? {
+        take(&row.cells().flatten().collect::<Vec<_>>());
+    }
+    Ok(())
+}
+
+/// A warning, if this entry of `allow_functions` allows nothing.
+fn useless_entry(entry: &TableName, is_unmatched: bool) -> Option<Finding> {
+    let (cause, remedy) = match guard::why_always_refused(&entry.name.to_lowercase()) {
+        Some(reason) => (
+            format!("cannot be allowed: it {reason}"),
+            "remove the entry. The database's owner can put the call in a view",
+        ),
+        None if is_unmatched => {
+            ("is not a function of this database".into(), "correct the entry, or remove it")
+        }
+        None => return None,
+    };
+    Some(Finding::warning(format!("{entry} in `allow_functions` {cause}"), remedy))
 }
 
 /// What to do about a login that the server refused.
@@ -77,6 +141,10 @@ fn weakness(kind: &str, objects: &str, row_security: bool) -> Option<Finding> {
             "ALTER ROLE … NOBYPASSRLS, and use a role that owns no table",
         ),
         "files" => ("can read or write the server's files, through", "REVOKE that from the role"),
+        "no_barrier" => (
+            "can learn of the rows that a view filters out, through",
+            "ALTER VIEW … SET (security_barrier = true)",
+        ),
         "reads_nothing" => {
             let remedy = "GRANT USAGE on a schema, and SELECT on its tables";
             return Some(Finding::warning("the role can read no table", remedy));

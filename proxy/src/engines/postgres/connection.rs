@@ -1,41 +1,65 @@
 //! One session of a role. It tracks how much of an exchange is left, so that it can be drained or
 //! cancelled wherever a future that uses it is dropped.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use bytes::{Buf, BytesMut};
 use dq_api::limits::MAX_ROW_BYTES;
-use postgres_protocol::Oid;
 use postgres_protocol::message::frontend;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::time::timeout;
 
-use super::error::{ServerError, SessionError};
-use super::request::{READY_MESSAGES, Request};
+use super::decode::{self, Field};
+use super::error::{ServerError, SessionError, in_statement};
+use super::request::{CLEAN_UP, Purpose, READY_MESSAGES, Request};
 use super::transport::Route;
-use super::wire::{Message, Wire, malformed, tag, take_text};
+use super::wire::{Message, Wire, malformed, tag};
 use crate::engines::shared::pool::{Begin, Session};
 use crate::query::{Row, RowMemory, Statement};
+
+/// A result waits no longer than this for the session's clean-up, which the pool can finish.
+const CLEAN_UP_TIMEOUT: Duration = Duration::from_millis(500);
+/// A server that sends this much after a cancel did not get it. Closing the connection stops it.
+const MAX_BYTES_AFTER_CANCEL: usize = 64 << 20;
 
 pub struct Connection {
     wire: Wire,
     route: Route,
     cancel_key: Option<(i32, i32)>,
+    /// The URL's `search_path`.
+    search_path: Option<String>,
     /// How many ReadyForQuery messages are still to come in this exchange.
     pending_ready: usize,
+    /// The server has answered a part of this exchange, so it is at work on the rest.
+    has_answered: bool,
     /// The session is out of step with the server, or not known to be clean. It is not used again.
     broken: bool,
+    clean_up_error: Option<SessionError>,
     prefix_length: usize,
-}
-
-pub struct Field {
-    pub name: String,
-    pub type_id: Oid,
-    /// The length, or the precision and scale, in an encoding that depends on the type.
-    pub type_modifier: i32,
+    /// The first line of the running statement, if that is one of dq's own.
+    own_statement: Option<String>,
 }
 
 impl Connection {
-    pub fn new(wire: Wire, route: Route, cancel_key: Option<(i32, i32)>) -> Self {
-        Self { wire, route, cancel_key, pending_ready: 0, broken: false, prefix_length: 0 }
+    pub fn new(
+        wire: Wire,
+        route: Route,
+        cancel_key: Option<(i32, i32)>,
+        search_path: Option<String>,
+    ) -> Self {
+        Self {
+            wire,
+            route,
+            cancel_key,
+            search_path,
+            pending_ready: 0,
+            has_answered: false,
+            broken: false,
+            clean_up_error: None,
+            prefix_length: 0,
+            own_statement: None,
+        }
     }
 
     pub fn route(&self) -> &Route {
@@ -44,29 +68,31 @@ impl Connection {
 
     /// Sends the request, and waits until the server has begun its transaction.
     pub async fn send(&mut self, request: Request<'_>) -> Result<(), SessionError> {
+        // A new connection has not been through the pool, and may still be in its first clean-up.
+        self.drain(MAX_ROW_BYTES).await;
         if !self.is_clean() {
-            return Err(std::io::Error::other("the session could not be reset").into());
+            let unknown_cause = || std::io::Error::other("the session could not be reset").into();
+            return Err(self.clean_up_error.take().unwrap_or_else(unknown_cause));
         }
-        let (messages, mut steps) = request.encode()?;
-        (self.pending_ready, self.broken, self.prefix_length) =
-            (READY_MESSAGES, true, request.prefix_length());
+        let steps = request.set_up_steps(self.search_path.as_deref());
+        let messages = request.encode(&steps)?;
+        let first_line = request.sql.lines().next();
+        self.own_statement =
+            first_line.filter(|_| request.purpose == Purpose::ReadCatalog).map(String::from);
+        self.prefix_length = request.prefix_length();
         self.wire.row_memory = RowMemory::charged_to(request.row_memory);
+        (self.pending_ready, self.has_answered, self.broken) = (READY_MESSAGES, false, true);
         self.wire.send(&messages).await?;
         self.broken = false;
-        while steps > 0 {
-            let message = self.receive().await?;
-            match message.tag {
-                tag::PARSE_COMPLETE | tag::BIND_COMPLETE => {}
-                tag::COMMAND_COMPLETE => steps -= 1,
-                _ => return Err(self.fail(&message).await),
-            }
+        for step in steps {
+            self.skip_step().await.map_err(|cause| in_statement(cause, &step.sql))?;
         }
         Ok(())
     }
 
     /// Reads on to where the rows begin. `statement` is the one that was sent.
     pub async fn fields(&mut self, statement: Statement<'_>) -> Result<Vec<Field>, SessionError> {
-        loop {
+        let fields = loop {
             let mut message = self.receive().await?;
             match message.tag {
                 tag::PARSE_COMPLETE => {}
@@ -74,11 +100,16 @@ impl Connection {
                     let hint = "write placeholders as $1, $2, … and give one --param for each";
                     statement.expect_params(message.body.try_get_u16()?.into(), hint)?;
                 }
-                tag::ROW_DESCRIPTION => return fields(&message.body),
-                tag::NO_DATA => return Ok(Vec::new()),
+                tag::ROW_DESCRIPTION => break decode::fields(&message.body)?,
+                tag::NO_DATA => break Vec::new(),
                 _ => return Err(self.fail(&message).await),
             }
+        };
+        if self.own_statement.is_some() {
+            // The step that restores the search path.
+            self.skip_step().await?;
         }
+        Ok(fields)
     }
 
     /// Reads the next row into `row`. Returns false once the statement has succeeded.
@@ -89,11 +120,12 @@ impl Connection {
             match message.tag {
                 tag::DATA_ROW => {
                     row.hold(message.reservation);
-                    return cells(&message.body, row).map(|()| true);
+                    let lossy = self.own_statement.is_some();
+                    return decode::cells(&message.body, row, lossy).map(|()| true);
                 }
                 tag::BIND_COMPLETE => {}
                 tag::COMMAND_COMPLETE | tag::EMPTY_QUERY => {
-                    self.drain(usize::MAX).await;
+                    self.await_clean_up().await;
                     return Ok(false);
                 }
                 _ => return Err(self.fail(&message).await),
@@ -111,9 +143,8 @@ impl Connection {
         Ok(())
     }
 
-    /// Stops whatever is running, and closes. The session is not kept, because a request to cancel
-    /// can arrive late and hit the next caller's query.
-    pub async fn abandon(self) -> anyhow::Result<()> {
+    /// Asks the server, on a second connection, to cancel whatever this session is running.
+    pub async fn cancel(&mut self) -> anyhow::Result<()> {
         let Some((process, secret)) = self.cancel_key.filter(|_| self.pending_ready > 0) else {
             return Ok(());
         };
@@ -127,8 +158,27 @@ impl Connection {
         Ok(())
     }
 
+    /// Reads the answers to a statement whose rows dq does not need.
+    async fn skip_step(&mut self) -> Result<(), SessionError> {
+        loop {
+            let message = self.receive().await?;
+            match message.tag {
+                tag::PARSE_COMPLETE | tag::BIND_COMPLETE | tag::DATA_ROW => {}
+                tag::COMMAND_COMPLETE => return Ok(()),
+                _ => return Err(self.fail(&message).await),
+            }
+        }
+    }
+
+    async fn await_clean_up(&mut self) {
+        let _ = timeout(CLEAN_UP_TIMEOUT, self.drain(MAX_ROW_BYTES)).await;
+    }
+
     async fn receive(&mut self) -> Result<Message, SessionError> {
-        self.wire.receive().await.inspect_err(|_| self.broken = true)
+        let message = self.wire.receive().await.inspect_err(|_| self.broken = true)?;
+        self.has_answered = true;
+        self.pending_ready = self.pending_ready.saturating_sub((message.tag == tag::READY).into());
+        Ok(message)
     }
 
     async fn fail(&mut self, message: &Message) -> SessionError {
@@ -136,8 +186,12 @@ impl Connection {
             self.broken = true;
             return malformed().into();
         }
-        self.drain(MAX_ROW_BYTES).await;
-        ServerError::read(&message.body, self.prefix_length)
+        self.await_clean_up().await;
+        let error = ServerError::read(&message.body, self.prefix_length);
+        match &self.own_statement {
+            Some(sql) => in_statement(error, sql),
+            None => error,
+        }
     }
 }
 
@@ -166,11 +220,23 @@ impl Session for Connection {
             && self.wire.received.wrapping_sub(start) <= max_bytes
         {
             let Ok(Message { tag, body, .. }) = self.receive().await else { return };
-            let cleaning_up = self.pending_ready < READY_MESSAGES;
-            self.pending_ready -= usize::from(tag == tag::READY);
+            if tag == tag::ERROR && self.pending_ready < READY_MESSAGES {
+                let error = ServerError::read(&body, 0);
+                self.clean_up_error = Some(in_statement(error, &CLEAN_UP.join("; ")));
+            }
             let still_in_transaction = self.pending_ready == 0 && *body != *b"I";
-            self.broken = tag == tag::ERROR && cleaning_up || still_in_transaction;
+            self.broken = self.clean_up_error.is_some() || still_in_transaction;
         }
+    }
+
+    async fn wait_until_stopped(&mut self) {
+        self.wire.skip_rows();
+        let start = self.wire.received;
+        while self.has_answered
+            && self.pending_ready == READY_MESSAGES
+            && self.wire.received.wrapping_sub(start) <= MAX_BYTES_AFTER_CANCEL
+            && self.receive().await.is_ok()
+        {}
     }
 
     async fn close(mut self) {
@@ -178,29 +244,4 @@ impl Session for Connection {
         frontend::terminate(&mut terminate);
         let _ = self.wire.send(&terminate).await;
     }
-}
-
-fn fields(mut body: &[u8]) -> Result<Vec<Field>, SessionError> {
-    let field = |body: &mut &[u8]| -> Result<Field, SessionError> {
-        let name = take_text(body);
-        let (_table, _column) = (body.try_get_u32()?, body.try_get_u16()?);
-        let type_id = body.try_get_u32()?;
-        let (_size, type_modifier, _format) =
-            (body.try_get_u16()?, body.try_get_i32()?, body.try_get_u16()?);
-        Ok(Field { name, type_id, type_modifier })
-    };
-    (0..body.try_get_u16()?).map(|_| field(&mut body)).collect()
-}
-
-fn cells(mut body: &[u8], row: &mut Row) -> Result<(), SessionError> {
-    for _ in 0..body.try_get_u16()? {
-        // NULL has the length -1.
-        let Ok(length) = usize::try_from(body.try_get_i32()?) else {
-            row.push(None);
-            continue;
-        };
-        let cell = body.split_off(..length).ok_or_else(malformed)?;
-        row.push(Some(str::from_utf8(cell).map_err(|_| malformed())?));
-    }
-    if row.size() > MAX_ROW_BYTES { Err(SessionError::row_too_large()) } else { Ok(()) }
 }

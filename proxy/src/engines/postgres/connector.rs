@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use dq_api::{Error, ErrorCode};
+use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::address::{Address, TargetSession};
 use super::connection::Connection;
-use super::error::SessionError;
+use super::error::{SessionError, incompatible_server};
 use super::login::Handshake;
 use super::request::Request;
 use super::transport::Route;
@@ -19,9 +20,10 @@ use crate::engines::shared::pool::Connect;
 use crate::net::{Host, SslMode, TlsFailed};
 
 /// The pool asks this again every few seconds, so it must stay cheap.
-const SESSION_FACTS: &str = "SELECT pg_catalog.pg_is_in_recovery(),
-    EXISTS (SELECT FROM pg_catalog.pg_roles WHERE rolsuper AND rolname IN (current_user, session_user)),
-    EXISTS (SELECT FROM pg_catalog.pg_class WHERE relname = 'dq_audit_events' AND relpersistence <> 't')";
+const SESSION_FACTS: &str = "SELECT pg_is_in_recovery(),
+    EXISTS (SELECT FROM pg_roles WHERE rolsuper AND rolname IN (current_user, session_user)),
+    EXISTS (SELECT FROM pg_class WHERE relname = 'dq_audit_events' AND relpersistence <> 't'),
+    current_setting('search_path')";
 
 const READ_ONLY_ADVICE: &str =
     "log in as a role that can only read (deploy/postgres/create-role.sql makes one)";
@@ -31,6 +33,9 @@ pub struct Connector {
     pub account: Account,
     /// The index of the host to try first, so that new connections do not wait for one that is down.
     last_good_host: AtomicUsize,
+    /// The search path of the newest session. `ALTER ROLE … SET` changes only new sessions, and the
+    /// guard assumes one path for all, so an older session with another path is replaced.
+    search_path: Mutex<String>,
 }
 
 /// The facts about a session that decide whether callers may use it.
@@ -39,26 +44,33 @@ pub struct SessionFacts {
     standby: bool,
     pub superuser: bool,
     pub holds_store: bool,
+    search_path: String,
 }
 
 impl SessionFacts {
     pub async fn of(connection: &mut Connection, timeout: Duration) -> Result<Self, SessionError> {
         // Anything but a plain "no" counts as a yes.
-        let mut answers = [true; 3];
+        let (mut answers, mut search_path) = ([true; 3], String::new());
         connection.send(Request::fixed(SESSION_FACTS, Instant::now() + timeout)).await?;
         let read = connection.for_each_row(|row| {
             answers.iter_mut().zip(row.cells()).for_each(|(it, cell)| *it = cell != Some("f"));
+            search_path = row.cells().last().flatten().unwrap_or_default().into();
         });
         read.await?;
         let [standby, superuser, holds_store] = answers;
-        Ok(Self { standby, superuser, holds_store })
+        Ok(Self { standby, superuser, holds_store, search_path })
     }
 }
 
 impl Connector {
     pub fn new(address: Address, settings: &Settings) -> Self {
         let account = Account::new(settings, READ_ONLY_ADVICE);
-        Self { address, account, last_good_host: AtomicUsize::new(0) }
+        Self {
+            address,
+            account,
+            last_good_host: AtomicUsize::new(0),
+            search_path: Mutex::default(),
+        }
     }
 
     fn check_session(&self, facts: &SessionFacts) -> Result<(), Error> {
@@ -160,8 +172,10 @@ impl Connect for Connector {
     async fn connect(&self) -> Result<Connection, Error> {
         let (connection, facts) = self.connect_to_any_host().await.map_err(|cause| {
             let refused = matches!(cause.downcast_ref(), Some(SessionError::Server(_)));
-            self.account.login_error(&cause, refused)
+            let error = self.account.login_error(&cause, refused);
+            if is_incompatible(&cause) { incompatible_server() } else { error }
         })?;
+        self.search_path.lock().await.clone_from(&facts.search_path);
         self.check_session(&facts).map(|()| connection)
     }
 
@@ -171,12 +185,18 @@ impl Connect for Connector {
         within: Duration,
     ) -> Option<Result<(), Error>> {
         let facts = SessionFacts::of(session, within).await.ok()?;
-        self.matches_target(&facts).then(|| self.check_session(&facts))
+        let is_current = *self.search_path.lock().await == facts.search_path;
+        (is_current && self.matches_target(&facts)).then(|| self.check_session(&facts))
     }
 
-    async fn abandon(&self, session: Connection) -> anyhow::Result<()> {
-        session.abandon().await
+    async fn abandon(&self, session: &mut Connection) -> anyhow::Result<()> {
+        session.cancel().await
     }
+}
+
+/// Whether the login succeeded, and the server then refused one of dq's own statements.
+pub fn is_incompatible(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(SessionError::Server(it)) if it.is_incompatibility())
 }
 
 /// `pg_hba.conf` can treat connections with and without TLS differently, and so can PgBouncer.

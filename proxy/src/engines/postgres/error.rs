@@ -24,14 +24,35 @@ pub struct ServerError {
     detail: Option<String>,
     hint: Option<String>,
     position: Option<u32>,
+    /// The statement of dq's own that failed. It is `None` for a login or a caller's statement.
+    own_statement: Option<String>,
 }
 
 pub fn for_caller(cause: SessionError, deadline: Deadline) -> Error {
     cause.for_caller(|error| {
         let sqlstate = Some(error.sqlstate.clone());
+        if error.is_incompatibility() {
+            tracing::warn!(cause = %error, "a source cannot run a statement that dq needs");
+            return incompatible_server();
+        }
         let timed_out = error.sqlstate == QUERY_CANCELED && deadline.remaining() <= CLOCK_SLACK;
         Error { sqlstate, ..if timed_out { deadline.exceeded() } else { error.into_error() } }
     })
+}
+
+pub fn incompatible_server() -> Error {
+    ErrorCode::Unavailable
+        .because("the database cannot run a statement that dq needs")
+        .with_hint("do not retry: dq's operator must run `dq-proxy check`, which names it")
+}
+
+/// Records that it was `sql`, one of dq's own statements, that the server refused.
+pub fn in_statement(mut cause: SessionError, sql: &str) -> SessionError {
+    if let SessionError::Server(error) = &mut cause {
+        error.own_statement = sql.lines().next().map(String::from);
+        error.position = None;
+    }
+    cause
 }
 
 impl ServerError {
@@ -54,6 +75,12 @@ impl ServerError {
             }
         }
         SessionError::Server(Box::new(error))
+    }
+
+    /// Whether the server cannot run one of dq's own statements, so that trying again will not help.
+    pub fn is_incompatibility(&self) -> bool {
+        self.own_statement.is_some()
+            && !matches!(self.code(), ErrorCode::Unavailable | ErrorCode::TooLarge)
     }
 
     fn code(&self) -> ErrorCode {
@@ -84,6 +111,9 @@ impl ServerError {
 
 impl fmt::Display for ServerError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(statement) = &self.own_statement {
+            write!(f, "dq's statement `{statement}` failed: ")?;
+        }
         f.write_str(&self.message)?;
         self.detail.iter().try_for_each(|detail| write!(f, " ({})", detail.trim_end_matches('.')))
     }

@@ -13,20 +13,11 @@ use crate::query::{Deadline, Row};
 
 const MAX_AGE: Duration = Duration::from_secs(5);
 
-/// A procedure is left out, since no query can call one.
-const FUNCTIONS: &str = "SELECT n.nspname, p.proname,
-        p.provolatile = 'v' AND 'pg_catalog.internal'::pg_catalog.regtype::pg_catalog.oid <> ALL (p.proargtypes),
-        n.nspname = 'pg_catalog' OR l.lanname IN ('c', 'internal'),
-        p.pronargs = p.pronargdefaults,
-        p.pronargs >= 1 AND p.pronargs - p.pronargdefaults <= 1
-    FROM pg_catalog.pg_proc p
-    JOIN pg_catalog.pg_namespace n ON n.oid = p.pronamespace
-    JOIN pg_catalog.pg_language l ON l.oid = p.prolang
-    WHERE p.prokind <> 'p'";
+pub const FUNCTIONS: &str = include_str!("functions.sql");
 
 pub struct FunctionCache {
     /// The source's `allow_functions`.
-    allowed: Vec<TableName>,
+    pub allowed: Vec<TableName>,
     cache: Cache<Functions>,
 }
 
@@ -47,6 +38,7 @@ impl FunctionCache {
         {
             return Ok(functions);
         }
+        pool.ensure_room(deadline).await?;
         let read = self.cache.refresh_by(deadline, |deadline| async move {
             let mut functions = Functions::default();
             let mut lease = pool.begin(&Request::fixed(FUNCTIONS, deadline.at), deadline).await?;
@@ -64,9 +56,11 @@ fn function(row: &Row) -> Function<'_> {
     Function {
         schema: next(),
         name: next(),
-        volatile: next() != "f",
-        built_in: next() == "t",
-        accepts_no_arguments: next() != "f",
-        accepts_one_argument: next() != "f",
+        is_volatile: next() != "f",
+        is_compiled: next() == "t",
+        extension: Some(next()).filter(|name| !name.is_empty()),
+        is_usable: next() != "f",
+        is_on_path: next() != "f",
+        argument_counts: next().parse().unwrap_or(0)..=next().parse().unwrap_or(usize::MAX),
     }
 }

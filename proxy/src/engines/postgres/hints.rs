@@ -12,6 +12,9 @@ const NUMBERED: &str = "placeholders are $1, $2, …; keep the shell from them w
 const DATES: &str = "write dates as '2024-01-31' or '2024-01-31 23:59:00'";
 const OVERFLOW: &str = "cast to numeric before the arithmetic";
 const TYPES: &str = "the usual types are text, int, numeric, float8, date and timestamp";
+const RAW_BYTES: &str = "a value has bytes that are not UTF-8: select \
+                         encode(convert_to(x, 'SQL_ASCII'), 'escape') in place of the column x";
+const STATE_TYPE: &str = "state the parameter's type, as in CAST($1 AS text)";
 const LIKE_TEXT: &str = "LIKE needs text: write x::text LIKE …";
 
 #[rustfmt::skip]
@@ -36,6 +39,9 @@ const COMMON_ERRORS: &[Rule] = &[
     ("for select distinct, order by", "select that column too, or use GROUP BY and order by min(…)"),
     ("more than one row returned", ONE_ROW_SUBQUERY),
     ("same number of", SAME_COLUMN_COUNT),
+    ("encoding \"utf8\": 0x00", "PostgreSQL's text cannot hold a NUL character"),
+    ("byte sequence for encoding \"utf8\"", RAW_BYTES), ("no equivalent in encoding \"utf8\"", RAW_BYTES),
+    ("data type of parameter", STATE_TYPE), ("anonymous composite types", STATE_TYPE),
     ("division by zero", "divide by nullif(x, 0)"),
     // The server's own hint for a date is to change a setting, which no caller can do.
     ("date/time field value", DATES), ("syntax for type date", DATES), ("syntax for type timestamp", DATES),

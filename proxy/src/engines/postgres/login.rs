@@ -45,7 +45,10 @@ impl Handshake<'_> {
                 tag::BACKEND_KEY => {
                     cancel_key = Some((message.body.try_get_i32()?, message.body.try_get_i32()?));
                 }
-                tag::READY => return Ok(Connection::new(wire, route, cancel_key)),
+                tag::READY => {
+                    let search_path = self.address.search_path.clone();
+                    return Ok(Connection::new(wire, route, cancel_key, search_path));
+                }
                 tag::ERROR => bail!(ServerError::read(&message.body, 0)),
                 _ => bail!(malformed()),
             }

@@ -8,6 +8,7 @@ mod address;
 mod check;
 mod connection;
 mod connector;
+mod decode;
 mod error;
 mod functions;
 mod guard;
@@ -28,8 +29,8 @@ use async_trait::async_trait;
 use dq_api::{Error, ErrorCode};
 
 use self::address::Address;
-use self::connection::Field;
 use self::connector::Connector;
+use self::decode::Field;
 use self::functions::FunctionCache;
 use self::plan::CompactPlan;
 use self::request::{MAX_PARAMETERS, Purpose, Request};
@@ -128,12 +129,12 @@ impl Engine for Postgres {
         Ok(plan.plan)
     }
 
-    async fn relations(&self, job: Job<'_>, _scope: Scope<'_>) -> Result<Relations, Error> {
-        relations::read(self, job).await
+    async fn relations(&self, job: Job<'_>, scope: Scope<'_>) -> Result<Relations, Error> {
+        relations::read(self, job, scope).await
     }
 
     async fn check(&self) -> Vec<Finding> {
-        check::findings(&self.pool.connector, self.row_security).await
+        check::findings(self).await
     }
 }
 

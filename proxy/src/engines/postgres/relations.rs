@@ -1,23 +1,72 @@
 //! What a role may read. It comes from `pg_catalog`, because `information_schema` hides foreign
 //! keys from a role that can only read, and has no materialized views.
 
+use std::collections::BTreeSet;
+
 use dq_api::schema::Table;
 use dq_api::{Error, TableName};
 
 use super::Postgres;
 use super::request::Purpose;
-use crate::engines::catalog::Relations;
+use crate::engines::catalog::{Relations, Scope};
 use crate::engines::shared::error::unavailable;
 use crate::query::{Job, Row, Statement};
 
-const RELATIONS: Statement = Statement { sql: include_str!("relations.sql"), params: &[] };
+pub const RELATIONS: &str = include_str!("relations.sql");
 
-pub(super) async fn read(engine: &Postgres, job: Job<'_>) -> Result<Relations, Error> {
+pub(super) async fn read(
+    engine: &Postgres,
+    job: Job<'_>,
+    scope: Scope<'_>,
+) -> Result<Relations, Error> {
+    let filter = match scope {
+        Scope::All => None,
+        Scope::Named(names) => Some(name_filter(names)),
+    };
+    let statement = Statement { sql: RELATIONS, params: &[filter] };
     let mut relations = Relations::default();
     let unreadable = || unavailable("dq cannot read the database's catalog");
     let keep = |row: &Row| relations.push(table(row).ok_or_else(unreadable)?);
-    engine.for_each_row(job, Purpose::ReadCatalog, RELATIONS, keep).await?;
+    engine.for_each_row(job, Purpose::ReadCatalog, statement, keep).await?;
     Ok(relations.sorted_by_name())
+}
+
+/// A filter that matches at least `names`, in any letter case. It is JSON, written in ASCII because
+/// the server's encoding may lack other characters.
+///
+/// `patterns` has a LIKE pattern for each name, in lower case. The server folds only ASCII in a
+/// table's name, so `upper` and `lower` pair the other letters that matter.
+fn name_filter(names: &[String]) -> String {
+    let beyond_ascii = |character: &char| !character.is_ascii();
+    let lower = |letter: char| letter.to_lowercase().next().filter(beyond_ascii).unwrap_or(letter);
+    let pattern = |name: &String| {
+        json_string(name.chars().map(|character| match character {
+            _ if character.is_ascii_alphanumeric() => character.to_ascii_lowercase(),
+            // This wildcard saves escaping punctuation for both LIKE and JSON.
+            _ if character.is_ascii() => '_',
+            _ => lower(character),
+        }))
+    };
+    let characters = names.iter().flat_map(|name| name.chars()).filter(beyond_ascii);
+    let upper: BTreeSet<char> = characters
+        .flat_map(|character| character.to_uppercase().chain([character]))
+        .filter(|letter| beyond_ascii(letter) && lower(*letter) != *letter)
+        .collect();
+    format!(
+        r#"{{"patterns": [{}], "upper": {}, "lower": {}}}"#,
+        names.iter().map(pattern).collect::<Vec<_>>().join(","),
+        json_string(upper.iter().copied()),
+        json_string(upper.iter().copied().map(lower)),
+    )
+}
+
+/// `text` has no ASCII character that JSON would need to escape.
+fn json_string(text: impl Iterator<Item = char>) -> String {
+    let escaped = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!(r"\u{unit:04x}"),
+    };
+    format!("\"{}\"", text.collect::<String>().encode_utf16().map(escaped).collect::<String>())
 }
 
 fn table(row: &Row) -> Option<Table> {

@@ -1,5 +1,6 @@
 //! One statement inside its read-only transaction, as the bytes of a single write.
 
+use std::borrow::Cow;
 use std::io;
 
 use bytes::{BufMut, BytesMut};
@@ -20,11 +21,31 @@ const SET_UP: [&str; 6] = [
     "SET LOCAL bytea_output = hex",
     "SET LOCAL extra_float_digits = 3",
 ];
-const CLEAN_UP: [&str; 2] = ["ROLLBACK", "DISCARD ALL"];
-/// The server says that it is ready after the Sync, and after each statement that cleans up.
-pub const READY_MESSAGES: usize = 1 + CLEAN_UP.len();
+/// These share one Sync, so that the server reports an idle session only at the very end. A pooler
+/// may lend the session to another client as soon as it sees that report.
+pub const CLEAN_UP: [&str; 2] = ["ROLLBACK", "DISCARD ALL"];
+/// The server sends ReadyForQuery after the statement, and again after the clean-up.
+pub const READY_MESSAGES: usize = 2;
+
+const SET_SEARCH_PATH: &str = "SELECT pg_catalog.set_config('search_path', $1, true)";
+/// These also run before one of dq's own statements.
+const CATALOG_SET_UP: [&str; 4] = [
+    // Compiling a catalog query takes several times as long as running it.
+    "SET LOCAL jit = off",
+    "SELECT pg_catalog.set_config('dq.search_path', pg_catalog.current_setting('search_path'), true)",
+    // No operator, function, type or table of another schema can then change what a name means.
+    "SET LOCAL search_path = pg_catalog, pg_temp",
+    // A SQL_ASCII database can hold bytes that are not UTF-8, which it sends only in this encoding.
+    "SELECT set_config('client_encoding', 'SQL_ASCII', true) WHERE getdatabaseencoding() = 'SQL_ASCII'",
+];
+/// This runs after dq's statement is planned and before it is executed. So functions such as
+/// `format_type` spell each name as the role's own queries must.
+const RESTORE_SEARCH_PATH: &str =
+    "SELECT set_config('search_path', current_setting('dq.search_path'), true)";
 /// The most parameters that every version of the protocol can count.
 pub const MAX_PARAMETERS: usize = i16::MAX as usize;
+/// A row limit in the protocol would turn parallel plans off.
+const ALL_ROWS: i32 = 0;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -76,43 +97,72 @@ impl<'a> Request<'a> {
         self.comment.len() + self.purpose.verb().len()
     }
 
-    /// The messages, and how many statements come before the request's own.
-    pub fn encode(&self) -> io::Result<(BytesMut, usize)> {
-        let mut out = BytesMut::with_capacity(1024 + self.prefix_length() + self.sql.len());
+    /// The statements that go before the request's own. `search_path` is the one from the URL.
+    pub fn set_up_steps(&self, search_path: Option<&str>) -> Vec<Step> {
         let left = self.deadline.saturating_duration_since(Instant::now());
         // The timeout is never zero, which would turn it off.
         let timeout = format!("SET LOCAL statement_timeout = {}", left.as_millis() + 1);
-        // Compiling a catalog query takes several times as long as running it.
-        let no_jit = (self.purpose == Purpose::ReadCatalog).then_some("SET LOCAL jit = off");
-        let steps = SET_UP.into_iter().chain([timeout.as_str()]).chain(no_jit);
-        // With no Sync among these, the server skips the statement if any step before it fails.
-        for step in steps.clone() {
-            frontend::parse("", step, [], &mut out)?;
-            execute(&[], &mut out)?;
+        let mut steps = Vec::from(SET_UP.map(Step::new));
+        steps.push(Step::new(timeout));
+        if let Some(path) = search_path {
+            steps.push(Step { sql: SET_SEARCH_PATH.into(), params: vec![Some(path.into())] });
         }
+        if self.purpose == Purpose::ReadCatalog {
+            steps.extend(CATALOG_SET_UP.map(Step::new));
+        }
+        steps
+    }
+
+    /// The messages of the whole exchange.
+    pub fn encode(&self, set_up_steps: &[Step]) -> io::Result<BytesMut> {
+        let mut out = BytesMut::with_capacity(1024 + self.prefix_length() + self.sql.len());
+        // With no Sync among these, the server skips the statement if any step before it fails.
+        set_up_steps.iter().try_for_each(|step| step.encode("", &mut out))?;
         // The server answers these steps at once, so dq can tell a slow query from a dead server.
         frontend::flush(&mut out);
         frontend::parse("", &[self.comment, self.purpose.verb(), self.sql].concat(), [], &mut out)?;
         frontend::describe(b'S', "", &mut out)?;
-        execute(self.params, &mut out)?;
+        bind("", self.params, &mut out)?;
+        if self.purpose == Purpose::ReadCatalog {
+            // It needs a portal of its own, because the unnamed one holds the planned statement.
+            Step::new(RESTORE_SEARCH_PATH).encode("dq_restore", &mut out)?;
+        }
+        frontend::execute("", ALL_ROWS, &mut out)?;
         frontend::sync(&mut out);
-        CLEAN_UP.iter().try_for_each(|step| frontend::query(step, &mut out))?;
-        Ok((out, steps.count()))
+        CLEAN_UP.into_iter().try_for_each(|sql| Step::new(sql).encode("", &mut out))?;
+        frontend::sync(&mut out);
+        Ok(out)
     }
 }
 
-/// Binds and executes, with parameters and results as text. It sets no row limit, because one would
-/// turn parallel plans off.
-fn execute(params: &[Cell], out: &mut BytesMut) -> io::Result<()> {
+/// A statement that prepares or cleans up the session. Its rows are ignored.
+pub struct Step {
+    pub sql: Cow<'static, str>,
+    params: Vec<Cell>,
+}
+
+impl Step {
+    fn new(sql: impl Into<Cow<'static, str>>) -> Self {
+        Self { sql: sql.into(), params: Vec::new() }
+    }
+
+    fn encode(&self, portal: &str, out: &mut BytesMut) -> io::Result<()> {
+        frontend::parse("", &self.sql, [], out)?;
+        bind(portal, &self.params, out)?;
+        frontend::execute(portal, ALL_ROWS, out)
+    }
+}
+
+/// Binds the unnamed statement, with parameters and results as text.
+fn bind(portal: &str, params: &[Cell], out: &mut BytesMut) -> io::Result<()> {
     let write = |param: &Cell, out: &mut BytesMut| {
         Ok(param.as_ref().map_or(IsNull::Yes, |text| {
             out.put_slice(text.as_bytes());
             IsNull::No
         }))
     };
-    frontend::bind("", "", [], params, write, [], out).map_err(|error| match error {
+    frontend::bind(portal, "", [], params, write, [], out).map_err(|error| match error {
         BindError::Conversion(error) => io::Error::other(error),
         BindError::Serialization(error) => error,
-    })?;
-    frontend::execute("", 0, out)
+    })
 }

@@ -11,7 +11,8 @@ use postgres_protocol::Oid;
 use tokio::time::timeout;
 
 use super::Pool;
-use super::connection::{Connection, Field};
+use super::connection::Connection;
+use super::decode::Field;
 use super::error::SessionError;
 use super::request::Request;
 use crate::engines::shared::cache::Cache;
@@ -20,7 +21,7 @@ use crate::query::{Column, Deadline};
 
 const MAX_AGE: Duration = Duration::from_mins(1);
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
-const TYPES: &str = "SELECT oid, pg_catalog.format_type(oid, NULL) FROM pg_catalog.pg_type";
+pub const TYPES: &str = "SELECT oid, pg_catalog.format_type(oid, NULL) FROM pg_catalog.pg_type";
 
 type TypeNames = HashMap<Oid, String>;
 

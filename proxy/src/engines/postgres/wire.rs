@@ -48,6 +48,8 @@ pub struct Wire {
     buffer: BytesMut,
     /// What is still to come of a message that was cut short.
     bytes_to_skip: usize,
+    /// Rows are returned without their contents.
+    skips_rows: bool,
     pub row_memory: RowMemory,
     /// The number of bytes read so far.
     pub received: usize,
@@ -59,6 +61,7 @@ impl Wire {
             stream,
             buffer: BytesMut::new(),
             bytes_to_skip: 0,
+            skips_rows: false,
             row_memory: RowMemory::default(),
             received: 0,
         }
@@ -89,6 +92,12 @@ impl Wire {
         self.receive().now_or_never().is_none()
     }
 
+    /// From now on, rows of any size are read without being kept.
+    pub fn skip_rows(&mut self) {
+        self.skips_rows = true;
+        self.row_memory = RowMemory::default();
+    }
+
     async fn take(&mut self) -> Result<Option<Message>, SessionError> {
         if self.bytes_to_skip > 0 {
             let skipped = self.bytes_to_skip.min(self.buffer.len());
@@ -99,6 +108,7 @@ impl Wire {
         let length =
             u32::from_be_bytes([a, b, c, d]).checked_sub(4).ok_or_else(malformed)? as usize;
         let kept = match tag {
+            tag::DATA_ROW if self.skips_rows => 0,
             tag::DATA_ROW if length > MAX_ROW_MESSAGE_BYTES => {
                 return Err(SessionError::row_too_large());
             }

@@ -7,7 +7,7 @@ use super::error::unavailable;
 use crate::config::Password;
 use crate::engines::Finding;
 use crate::engines::settings::Settings;
-use crate::net::{Host, Tls, TlsFailed};
+use crate::net::{Host, Tls, TlsFailed, certificate};
 
 pub struct Account {
     pub user: String,
@@ -70,17 +70,21 @@ impl Account {
 
     /// `server_remedy` is the engine's advice, if it was the server that refused the login.
     pub fn login_finding(&self, cause: &anyhow::Error, server_remedy: Option<&str>) -> Finding {
-        let remedy = server_remedy.unwrap_or(if cause.is::<TlsFailed>() {
-            "check `sslmode` and `sslrootcert`, and that the certificate's subjectAltName has this host"
-        } else {
-            "check the URL and the role's password setting, and that the server can be reached"
-        });
+        let remedy = server_remedy.or_else(|| tls_remedy(cause)).unwrap_or(
+            "check the URL and the role's password setting, and that the server can be reached",
+        );
         Finding::fault(format!("cannot log in as {}: {cause:#}", self.user), remedy)
     }
 
     fn superuser_remedy(&self) -> String {
         format!("{}, or set `allow_superuser = true` for this role", self.read_only_advice)
     }
+}
+
+fn tls_remedy(cause: &anyhow::Error) -> Option<&'static str> {
+    certificate::version_remedy(cause).or(cause.is::<TlsFailed>().then_some(
+        "check `sslmode` and `sslrootcert`, and that the certificate's subjectAltName has this host",
+    ))
 }
 
 /// A warning, if someone on the network could read the connection or pose as the server.

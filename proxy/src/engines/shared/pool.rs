@@ -25,6 +25,9 @@ const MAX_IDLE: Duration = Duration::from_mins(5);
 const DRAIN_BYTES: usize = 1 << 20;
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(3);
+/// A cancelled statement keeps its place in the pool for at most this long. Without a limit, a
+/// connection that has gone silent would take a place for good.
+const END_TIMEOUT: Duration = Duration::from_mins(10);
 /// The wait for a connection ends this long before the deadline, so that the caller learns the
 /// real cause instead of being told to write a cheaper query.
 const DEADLINE_MARGIN: Duration = Duration::from_millis(50);
@@ -40,6 +43,11 @@ pub trait Session: Send + 'static {
     fn seems_alive(&mut self) -> bool;
     /// Makes the session clean, unless more than about `max_bytes` of the exchange are left.
     fn drain(&mut self, max_bytes: usize) -> impl Future<Output = ()> + Send;
+    /// Returns once the server has stopped work on a statement that was cancelled. Some calls cannot
+    /// be interrupted, and the session counts against the pool's size until this returns.
+    fn wait_until_stopped(&mut self) -> impl Future<Output = ()> + Send {
+        async {}
+    }
     /// Ends the session properly, so that the server does not log a broken connection.
     fn close(self) -> impl Future<Output = ()> + Send;
 }
@@ -67,9 +75,12 @@ pub trait Connect: Send + Sync + 'static {
         timeout: Duration,
     ) -> impl Future<Output = Option<Result<(), Error>>> + Send;
 
-    /// Stops whatever the session is running, and closes it. It is not kept, because a request to
-    /// cancel can arrive late and hit the next caller's query.
-    fn abandon(&self, session: Self::Session) -> impl Future<Output = anyhow::Result<()>> + Send;
+    /// Asks the server to stop whatever the session is running. The pool then discards the session,
+    /// because a request to cancel can arrive late and hit the next caller's query.
+    fn abandon(
+        &self,
+        session: &mut Self::Session,
+    ) -> impl Future<Output = anyhow::Result<()>> + Send;
 }
 
 /// The time at which a query stops waiting for a connection.
@@ -127,13 +138,19 @@ impl<C: Connect> Pool<C> {
         Err(last_error)
     }
 
+    /// Fails at a short deadline if the pool is full until then. [`give_up_time`] extends such a
+    /// deadline, which is meant for a guard's read and not for waiting behind other queries.
+    pub async fn ensure_room(&self, deadline: Deadline) -> Result<(), Error> {
+        if deadline.timeout >= SHORT_TIMEOUT {
+            return Ok(());
+        }
+        timeout_at(deadline.at, self.slots.acquire()).await.map(drop).map_err(|_| all_in_use())
+    }
+
     async fn lease(self: &Arc<Self>, give_up: Instant) -> Result<Lease<C>, Error> {
         let wait =
             timeout_at(give_up.min(Instant::now() + MAX_WAIT), self.slots.clone().acquire_owned());
-        let Ok(Ok(slot)) = wait.await else {
-            let error = ErrorCode::Busy.because("every connection of this role is in use");
-            return Err(Error { retry_after: Some(1), ..error.with_hint("try again shortly") });
-        };
+        let Ok(Ok(slot)) = wait.await else { return Err(all_in_use()) };
         let pooled =
             timeout_at(give_up, self.reuse_or_connect()).await.map_err(|_| no_answer())??;
         self.reaper.call_once(|| drop(tokio::spawn(reap(Arc::downgrade(self)))));
@@ -175,15 +192,24 @@ impl<C: Connect> Pool<C> {
         if pooled.connection.is_clean() {
             return self.keep(pooled);
         }
-        let abandon = self.connector.abandon(*pooled.connection);
+        let abandon = self.connector.abandon(&mut pooled.connection);
         if !matches!(timeout(CANCEL_TIMEOUT, abandon).await, Ok(Ok(()))) {
             tracing::warn!("cannot reach a source to cancel a query; its own timeout will end it");
+        } else if timeout(END_TIMEOUT, pooled.connection.wait_until_stopped()).await.is_err() {
+            tracing::warn!(
+                "a cancelled query has not ended, and no longer counts against the pool"
+            );
         }
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Pooled<C>>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn all_in_use() -> Error {
+    let error = ErrorCode::Busy.because("every connection of this role is in use");
+    Error { retry_after: Some(1), ..error.with_hint("try again shortly") }
 }
 
 async fn reap<C: Connect>(pool: Weak<Pool<C>>) {

@@ -1,90 +1,75 @@
 //! Which functions a query may call, decided from a snapshot of `pg_proc`.
+//!
+//! The guard does not know the types of arguments. So a call is refused if it could resolve to an
+//! unsafe function, going by its name, its schema and its number of arguments.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 use dq_api::text::prefix;
 use dq_api::{Error, ErrorCode, TableName};
 
 use super::calls::{Call, Form};
+use super::known_functions::{HARMLESS, HARMLESS_IN_EXTENSIONS, why_always_refused};
 use super::names::MAX_NAME_BYTES;
 
-/// These functions are volatile only because their answers change.
-#[rustfmt::skip]
-const HARMLESS: &[&str] = &[
-    "random", "random_normal", "array_sample", "array_shuffle",
-    "gen_random_uuid", "uuidv4", "uuidv7", "clock_timestamp", "timeofday",
-    "pg_relation_size", "pg_table_size", "pg_indexes_size", "pg_total_relation_size",
-    "pg_database_size", "pg_partition_tree", "pg_partition_ancestors",
-    "pg_is_in_recovery", "pg_last_xact_replay_timestamp",
-];
-
-/// These functions are unsafe whatever their declared volatility. A `*` stands for any ending.
-const ALWAYS_REFUSED: &[(&str, &[&str])] = &[
-    (
-        "reads tables or runs SQL that dq cannot see",
-        &[
-            "table_to_xml*",
-            "schema_to_xml*",
-            "database_to_xml*",
-            "crosstab*",
-            "connectby",
-            "xpath_table",
-        ],
-    ),
-    ("uses up a transaction id", &["txid_current", "pg_current_xact_id"]),
-    (
-        "shows other callers' SQL",
-        &[
-            "pg_stat_get_activity",
-            "pg_stat_get_backend_activity",
-            "pg_prepared_statement",
-            "pg_cursor",
-            "pg_stat_statements",
-        ],
-    ),
-];
+const SYSTEM_SCHEMA: &str = "pg_catalog";
 
 /// One entry of `pg_proc`.
 pub struct Function<'a> {
     pub schema: &'a str,
     pub name: &'a str,
-    /// False also for one that SQL cannot call, such as a sampling method.
-    pub volatile: bool,
-    /// In `pg_catalog` or written in C, so that only a superuser can have made it.
-    pub built_in: bool,
-    pub accepts_no_arguments: bool,
-    pub accepts_one_argument: bool,
+    /// This is false for a function that SQL cannot call, such as a sampling method.
+    pub is_volatile: bool,
+    /// It is written in C, so only a superuser can have created it.
+    pub is_compiled: bool,
+    pub extension: Option<&'a str>,
+    /// The role has USAGE on the schema.
+    pub is_usable: bool,
+    /// The schema is usable and on the role's search path.
+    pub is_on_path: bool,
+    pub argument_counts: RangeInclusive<usize>,
 }
 
-/// Every name that some function has, with what is unsafe about the functions of that name.
+/// The overloads of each name.
 #[derive(Debug, Default)]
-pub struct Functions(HashMap<String, Option<UnsafeOverloads>>);
+pub struct Functions(HashMap<String, Vec<Overload>>);
 
-#[derive(Debug)]
-struct UnsafeOverloads {
-    cause: Cause,
-    accepts_no_arguments: bool,
-    accepts_one_argument: bool,
+#[derive(Debug, PartialEq)]
+struct Overload {
+    schema: String,
+    is_usable: bool,
+    is_on_path: bool,
+    argument_counts: RangeInclusive<usize>,
+    unsafe_cause: Option<Cause>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 enum Cause {
     AlwaysRefused(&'static str),
-    Volatile { built_in: bool },
+    Volatile(Origin),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Origin {
+    System,
+    Extension,
+    User,
 }
 
 impl Functions {
-    /// `allow_functions` is the source's `allow_functions`.
     pub fn add(&mut self, function: &Function, allow_functions: &[TableName]) {
-        let known = self.0.entry(prefix(function.name, MAX_NAME_BYTES).to_owned()).or_default();
-        if let Some(cause) = function.unsafe_cause(allow_functions) {
-            let overloads = known.get_or_insert(UnsafeOverloads {
-                cause,
-                accepts_no_arguments: false,
-                accepts_one_argument: false,
-            });
-            overloads.accepts_no_arguments |= function.accepts_no_arguments;
-            overloads.accepts_one_argument |= function.accepts_one_argument;
+        let overload = Overload {
+            schema: function.schema.into(),
+            is_usable: function.is_usable,
+            is_on_path: function.is_on_path,
+            argument_counts: function.argument_counts.clone(),
+            unsafe_cause: function.unsafe_cause(allow_functions),
+        };
+        let overloads = self.0.entry(prefix(function.name, MAX_NAME_BYTES).into()).or_default();
+        // Overloads that differ only in their types look the same here, and often come together.
+        if overloads.last() != Some(&overload) {
+            overloads.push(overload);
         }
     }
 
@@ -94,36 +79,67 @@ impl Functions {
 
     pub(super) fn refusal(&self, call: &Call) -> Option<Error> {
         let name = call.name.as_str();
-        let overloads = |name: &str| self.0.get(name)?.as_ref();
         // In a single-byte encoding the server folds the case of letters beyond ASCII too.
-        let folded = || overloads(&(!name.is_ascii()).then(|| name.to_lowercase())?);
-        let overloads = overloads(name).or_else(folded)?;
-        let reachable = match call.form {
-            Form::Field => overloads.accepts_one_argument,
-            // Someone's own `random(low, high)` must not cost everyone `random()`.
-            Form::NoArguments if HARMLESS.contains(&name) => overloads.accepts_no_arguments,
-            Form::NoArguments | Form::WithArguments | Form::Keyword => true,
+        let folded = (!name.is_ascii()).then(|| name.to_lowercase());
+        let spellings = [Some(name), folded.as_deref()].into_iter().flatten();
+        let overloads = spellings.filter_map(|name| self.0.get(name)).flatten();
+        let mut candidates = overloads.clone().filter(|it| it.may_receive(call)).peekable();
+        let cause = if candidates.peek().is_none() && call.needs_a_function() {
+            // The call can succeed only if the snapshot is out of date, so every overload counts.
+            overloads.clone().find_map(|overload| overload.unsafe_cause)
+        } else {
+            candidates.find_map(|overload| overload.unsafe_cause)
         };
-        reachable.then(|| overloads.cause.explain(name, call.form))
+        Some(cause?.explain(name, call.form))
+    }
+}
+
+impl Overload {
+    fn may_receive(&self, call: &Call) -> bool {
+        let is_in_scope = match &call.schema {
+            None => self.is_on_path,
+            // How the server folds and shortens a name beyond ASCII depends on its encoding.
+            Some(schema) => self.is_usable && (*schema == self.schema || !schema.is_ascii()),
+        };
+        is_in_scope
+            && match call.form {
+                Form::Plain { arguments } => self.argument_counts.contains(&arguments),
+                Form::Field => self.argument_counts.contains(&1),
+                Form::Keyword => true,
+            }
     }
 }
 
 impl Function<'_> {
     fn unsafe_cause(&self, allow_functions: &[TableName]) -> Option<Cause> {
-        let is_named = |pattern: &&str| match pattern.strip_suffix('*') {
-            Some(start) => self.name.starts_with(start),
-            None => self.name == *pattern,
-        };
-        if let Some((why, _)) = ALWAYS_REFUSED.iter().find(|(_, names)| names.iter().any(is_named))
-        {
+        if let Some(why) = why_always_refused(self.name) {
             return Some(Cause::AlwaysRefused(why));
         }
-        if !self.volatile || self.built_in && HARMLESS.contains(&self.name) {
+        if !self.is_volatile || self.is_known_to_be_harmless() {
             return None;
         }
         let full_name = TableName { schema: Some(self.schema.into()), name: self.name.into() };
-        let allowed = allow_functions.iter().any(|entry| entry.may_be(&full_name));
-        (!allowed).then_some(Cause::Volatile { built_in: self.built_in })
+        let is_allowed = allow_functions.iter().any(|entry| entry.may_be(&full_name));
+        (!is_allowed).then(|| Cause::Volatile(self.origin()))
+    }
+
+    /// A user's own function is not harmless for having the name of one that is.
+    fn is_known_to_be_harmless(&self) -> bool {
+        let is_listed = |(extension, names): &(&str, &[&str])| {
+            names.contains(&self.name) && (self.is_compiled || self.extension == Some(extension))
+        };
+        HARMLESS.contains(&self.name) && self.origin() != Origin::User
+            || HARMLESS_IN_EXTENSIONS.iter().any(is_listed)
+    }
+
+    fn origin(&self) -> Origin {
+        if self.schema == SYSTEM_SCHEMA {
+            Origin::System
+        } else if self.is_compiled || self.extension.is_some() {
+            Origin::Extension
+        } else {
+            Origin::User
+        }
     }
 }
 
@@ -131,7 +147,7 @@ impl Cause {
     fn explain(self, name: &str, form: Form) -> Error {
         let why = match self {
             Self::AlwaysRefused(why) => why,
-            Self::Volatile { .. } => "is volatile, so it may have side effects",
+            Self::Volatile(_) => "is volatile, so it may have side effects",
         };
         if form == Form::Field {
             let message = format!("`.{name}` can call the function {name}(), which {why}");
@@ -139,9 +155,13 @@ impl Cause {
             return ErrorCode::NotReadOnly.because(message).with_hint(hint);
         }
         let hint = match self {
-            Self::Volatile { built_in: false } => {
+            Self::Volatile(Origin::User) => {
                 "if it only reads, its owner can declare it STABLE, or dq's operator can list it \
                  in `allow_functions`"
+            }
+            Self::Volatile(Origin::Extension) => {
+                "write the query without it; if it only reads, dq's operator can list it in \
+                 `allow_functions`"
             }
             _ => "write the query without it",
         };

@@ -7,6 +7,7 @@ mod bounds;
 mod calls;
 mod functions;
 mod kinds;
+mod known_functions;
 mod names;
 mod shape;
 mod tables;
@@ -22,6 +23,7 @@ use squawk_lexer::TokenKind;
 use self::bounds::ParseMode;
 use self::calls::Call;
 pub use self::functions::{Function, Functions};
+pub use self::known_functions::why_always_refused;
 use self::tree::Tree;
 use crate::sql::{ReadQuery, Refusal, odd_space_in, parse_on_thread};
 

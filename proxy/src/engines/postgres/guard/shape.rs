@@ -97,6 +97,9 @@ fn other_statement(tree: &Tree, node: &Node) -> Error {
         .iter()
         .find(|with| with.kind == WITH_CLAUSE && with.tokens.start == node.tokens.start);
     let verb_index = with.map_or(node.tokens.start, |with| with.tokens.end);
+    if with.is_some() && !is_write(node.kind) {
+        return unexpected(tree, verb_index, "expected SELECT after WITH");
+    }
     let verb = shorten(tree.text_at(verb_index), MAX_QUOTED_BYTES).to_uppercase();
     let error = ErrorCode::NotReadOnly.because(format!("dq runs only SELECT, not {verb}"));
     tree.point(error.with_hint("dq only reads: leave changes to a person"), verb_index)

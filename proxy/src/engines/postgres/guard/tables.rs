@@ -23,7 +23,7 @@ pub fn references(tree: &Tree) -> Vec<TableReference> {
     let mut ctes: Vec<_> = tree.nodes.iter().filter_map(|node| cte(tree, node)).collect();
     ctes.sort_by_key(|(_, scope)| scope.start);
     let mut ctes = ctes.into_iter().peekable();
-    let mut visible_until = HashMap::<String, usize>::new();
+    let mut visible_until = HashMap::<CteKey, usize>::new();
     let mut found = Vec::new();
     for node in &tree.nodes {
         let Some(table) = table(tree, node) else { continue };
@@ -34,7 +34,9 @@ pub fn references(tree: &Tree) -> Vec<TableReference> {
         }
         let is_cte = table.schema.is_none()
             && is_read(tree, node)
-            && visible_until.get(&table.name).is_some_and(|end| here < *end);
+            && cte_key(tree, here)
+                .and_then(|key| visible_until.get(&key))
+                .is_some_and(|end| here < *end);
         if !is_cte {
             found.push(TableReference { table, offset: tree.offset_at(here) });
         }
@@ -72,8 +74,22 @@ fn is_read(tree: &Tree, name: &Node) -> bool {
         || tree.parent(name).is_some_and(|parent| tree.is_child_of(parent, TABLE))
 }
 
+/// In a single-byte encoding the server folds `É` to `é` and leaves `"É"` as it is. So those two
+/// must not be taken for one name, or a CTE could hide a table from the log.
+#[derive(PartialEq, Eq, Hash)]
+struct CteKey {
+    name: String,
+    may_be_folded: bool,
+}
+
+fn cte_key(tree: &Tree, index: usize) -> Option<CteKey> {
+    let name = names::resolve(tree, index)?;
+    let may_be_folded = !tree.text_at(index).ends_with('"') && name != name.to_lowercase();
+    Some(CteKey { name, may_be_folded })
+}
+
 /// A CTE's name, and the tokens in which that name refers to the CTE.
-fn cte(tree: &Tree, node: &Node) -> Option<(String, Range<usize>)> {
+fn cte(tree: &Tree, node: &Node) -> Option<(CteKey, Range<usize>)> {
     if node.kind != WITH_TABLE {
         return None;
     }
@@ -84,5 +100,5 @@ fn cte(tree: &Tree, node: &Node) -> Option<(String, Range<usize>)> {
     // scope is the outermost node that starts at the same token, which is the first such node.
     let first = tree.nodes.partition_point(|other| other.tokens.start < with.tokens.start);
     let query = tree.nodes.get(first..)?.iter().find(|other| other.kind != SOURCE_FILE)?;
-    Some((names::resolve(tree, node.tokens.start)?, start..query.tokens.end))
+    Some((cte_key(tree, node.tokens.start)?, start..query.tokens.end))
 }

@@ -17,16 +17,23 @@ async fn vet(sql: &str) -> Result<ReadQuery, Refusal> {
         ("public", "allowed", 1),
         ("public", "twin", 1),
         ("other", "twin", 1),
+        ("stable", "area", 1),
+        ("public", "area", 2),
+        ("other", "area", 1),
+        ("closed", "area", 1),
+        ("public", "locf", 1),
         ("public", "é😀", 1),
         ("public", &long, 1),
     ] {
         let function = Function {
             schema,
             name,
-            volatile: true,
-            built_in: schema == "pg_catalog",
-            accepts_no_arguments: arguments == 0,
-            accepts_one_argument: arguments == 1,
+            is_volatile: schema != "stable",
+            is_compiled: schema == "pg_catalog",
+            extension: None,
+            is_usable: schema != "closed",
+            is_on_path: ["pg_catalog", "public", "stable"].contains(&schema),
+            argument_counts: arguments..=arguments,
         };
         functions.add(&function, &["allowed".into(), "public.twin".into()]);
     }
@@ -64,7 +71,15 @@ async fn a_refusal_has_its_code_and_points_at_its_cause() {
         (&format!("SELECT ^{}(1)", "F".repeat(70)), NotReadOnly, "volatile"),
         ("SELECT ^random(1, 2)", NotReadOnly, "random()"),
         ("SELECT ^json_value(a, '$')", NotReadOnly, "json_value()"),
-        ("SELECT public.^twin(1)", NotReadOnly, "twin()"),
+        ("SELECT other.^twin(1)", NotReadOnly, "twin()"),
+        ("SELECT ^area(ARRAY[1, 2], (3, 4))", NotReadOnly, "area()"),
+        ("SELECT db.OTHER.^area(1)", NotReadOnly, "area()"),
+        ("SELECT U&\"oth!0065r\" UESCAPE '!'.^area(1)", NotReadOnly, "area()"),
+        ("SELECT closed.^area(1)", NotReadOnly, "area()"),
+        ("SELECT ^locf(1)", NotReadOnly, "locf()"),
+        ("WITH a AS (SELECT 1)^", SyntaxError, "end of input"),
+        ("WITH a AS (SELECT 1)^;", SyntaxError, "near \";\""),
+        ("WITH a AS (SELECT 1) ^SELEC 1", SyntaxError, "near \"SELEC\""),
     ] {
         let sql = marked.replace('^', "");
         let error = vet(&sql).await.expect_err(marked).error;
@@ -80,6 +95,7 @@ async fn a_name_that_cannot_be_a_call_is_no_cause() {
     for sql in [
         "SELECT random(), allowed(1), t.set_config, pg_sleep, \"PG_SLEEP\"(1) FROM t",
         "SELECT 1 AS pg_sleep, 1::pg_sleep(1) FROM s.pg_sleep AS pg_sleep (a)",
+        "SELECT area(ARRAY[1, 2]), stable.area((1, 2)), t.area, twin(1), public.twin(1) FROM t",
         "SELECT E'a\\n'\n'b'",
         "SELECT 'a' IS NOT NFKC NORMALIZED",
         "WITH pg_stat_activity AS (SELECT 1) TABLE pg_stat_activity",
@@ -94,6 +110,9 @@ async fn every_real_table_is_named_and_no_cte() {
         ("SELECT * FROM ONLY db.S.\"T\" JOIN U&\"\\0061\" ON true, f(), current_date", "a s.T"),
         ("WITH a AS (TABLE t), b AS (TABLE a) TABLE b UNION SELECT * FROM a", "t"),
         ("WITH a AS (TABLE a) TABLE a", "a"),
+        ("WITH t AS (SELECT 1) SELECT * FROM (WITH v AS (TABLE t) TABLE v) d", ""),
+        ("WITH \"É\" AS (SELECT 1) TABLE É", "É"),
+        ("WITH É AS (SELECT 1) TABLE É", ""),
         ("WITH a AS (TABLE b), b AS (SELECT 1) TABLE a", "b"),
         ("WITH RECURSIVE a AS (TABLE b), b AS (TABLE a) TABLE a", ""),
         ("WITH a AS (SELECT 1) SELECT * FROM a, s.a", "s.a"),
