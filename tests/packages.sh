@@ -10,6 +10,12 @@ need() {
   command -v "$1" >/dev/null || compgen -G "/usr/lib/postgresql/*/bin/$1" >/dev/null || missing+=("$2")
 }
 
+# For a package that has no program: `need_extension NAME PACKAGE`.
+need_extension() {
+  compgen -G "/usr/share/postgresql/*/extension/$1.control" >/dev/null ||
+    [ -e "$(pg_config --sharedir 2>/dev/null)/extension/$1.control" ] || missing+=("$2")
+}
+
 install_missing() {
   [ ${#missing[@]} -gt 0 ] || return 0
   if ! command -v apt-get >/dev/null; then

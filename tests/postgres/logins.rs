@@ -2,7 +2,8 @@
 
 use crate::support::app::Setup;
 use crate::support::authority::{authority, issue};
-use crate::support::postgres::{Cluster, free_port};
+use crate::support::postgres::{ANALYST, Cluster, free_port};
+use crate::support::process;
 
 const RULES: &str = "
     hostssl all encrypted 127.0.0.1/32 scram-sha-256
@@ -98,4 +99,40 @@ async fn each_url_connects_as_libpq_would_or_check_says_why_not() {
             app.agent(&format!("s{index}"), role).query(link).await.error("unavailable");
         }
     }
+}
+
+/// OpenSSL 3.2 and later make a version 1 certificate only when asked to.
+const MAKE_VERSION_1: &str = "
+    openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout v1.key \\
+        -subj /CN=localhost -out v1.csr
+    openssl req -in v1.csr -key v1.key -x509v1 -out v1.pem ||
+        openssl x509 -req -in v1.csr -signkey v1.key -out v1.pem";
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL's server programs and openssl"]
+async fn a_version_1_certificate_encrypts_and_check_says_why_it_cannot_be_verified() {
+    let (cluster, setup) = (Cluster::start(), Setup::new());
+    let (shop, store) =
+        (cluster.server().shop_database().await, cluster.server().empty_database().await);
+    let mut shell = process::command("sh", setup.folder());
+    shell.args(["-ec", MAKE_VERSION_1]);
+    assert_eq!(process::run(shell).await.status, 0);
+    for (made, served) in [("v1.pem", "data/server.crt"), ("v1.key", "data/server.key")] {
+        cluster.write(served, &std::fs::read_to_string(setup.path(made)).unwrap());
+    }
+    cluster.configure("ssl = on", "hostssl all all 127.0.0.1/32 scram-sha-256");
+    cluster.restart();
+    let verified = "?sslmode=verify-full&sslrootcert=v1.pem";
+    let setup =
+        setup.source("shop", &format!("{}?sslmode=require", shop.url())).role("shop", ANALYST);
+    let app =
+        setup.source("strict", &(shop.url() + verified)).role("strict", ANALYST).start().await;
+    app.analyst().query("SELECT 1").await.ok();
+    let output = app.proxy(&["check"]).await.stdout;
+    assert!(output.contains("X.509 version 1") && output.contains("-extfile"), "{output}");
+
+    let setup = app.setup.clone().store_in(&store, &(store.url() + verified));
+    setup.write_config();
+    let ran = setup.proxy(&["init"]).await;
+    assert!(ran.stderr.contains("X.509 version 1"), "{ran}");
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::app::Setup;
 use crate::support::link::Link;
-use crate::support::postgres::{Database, HR_READER};
+use crate::support::postgres::{ANALYST, Database, HR_READER};
 use crate::support::process::eventually;
 
 /// The lines that `dq-proxy check` printed about `SOURCE/ROLE`, each without the role's name.
@@ -131,4 +131,58 @@ async fn the_scripts_make_a_role_that_check_finds_nothing_wrong_with() {
     app.analyst().query("TABLE hr.salaries").await.error("permission_denied");
     create(&role, "hr").await.ok();
     app.analyst().query("TABLE hr.salaries").await.ok();
+}
+
+#[tokio::test]
+#[ignore = "needs psql"]
+async fn running_the_script_again_keeps_every_restriction() {
+    let database = Database::shop().await;
+    let role = format!("{}_reader", database.name);
+    let variable = format!("--set=role={role}");
+    let run =
+        async || database.psql("create-role.sql", &[&variable, "--set=schema=shop"]).await.ok();
+    run().await;
+    let changes = format!(
+        "ALTER ROLE {role} PASSWORD '{role}';
+         REVOKE SELECT ON shop.customers, shop.orders FROM {role};
+         GRANT SELECT (id) ON shop.customers TO {role};
+         CREATE TABLE shop.child () INHERITS (shop.customers);
+         CREATE TABLE shop.\"New one\" ()"
+    );
+    database.execute(&changes).await;
+    assert!(run().await.contains("Granted: shop.\"New one\"\n"));
+
+    let app = Setup::new().source("shop", &database.url()).login("shop", "analyst", &role);
+    let app = app.start().await;
+    app.analyst().assert_runs("SELECT id FROM shop.customers\nTABLE shop.\"New one\"").await;
+    for table in ["customers", "orders", "child"] {
+        app.analyst().query(&format!("TABLE shop.{table}")).await.error("permission_denied");
+    }
+}
+
+const VIEWS: &str = "
+REVOKE CREATE ON SCHEMA public FROM PUBLIC;
+REVOKE ALL ON shop.ticket_seq FROM analyst;
+CREATE VIEW leaky AS SELECT * FROM hr.salaries WHERE salary < 100;
+CREATE VIEW outer_view AS TABLE leaky;
+CREATE VIEW fenced WITH (security_barrier) AS SELECT * FROM hr.salaries WHERE salary < 100;
+CREATE VIEW unfiltered AS SELECT salary FROM hr.salaries;
+CREATE VIEW convenient AS SELECT * FROM shop.orders WHERE id > 1;
+GRANT SELECT ON leaky, outer_view, fenced, unfiltered, convenient TO analyst;
+CREATE EXTENSION tablefunc";
+
+#[tokio::test]
+async fn check_names_views_without_a_barrier_and_functions_that_cannot_be_allowed() {
+    let database = Database::shop().await;
+    database.execute(VIEWS).await;
+    let setup = Setup::new().source("shop", &database.url());
+    let setup = setup.config("allow_functions = ['crosstab', 'misspelled', 'public.normal_rand']");
+    let output = setup.role("shop", ANALYST).init().await.proxy(&["check"]).await.ok();
+    let expected = [
+        "warning: crosstab in `allow_functions` cannot be allowed: it reads tables or runs SQL that dq cannot see",
+        "warning: misspelled in `allow_functions` is not a function of this database",
+        "warning: the role can learn of the rows that a view filters out, through leaky, outer_view",
+    ];
+    assert_eq!(findings(&output, "shop/analyst"), expected, "{output}");
+    assert!(output.contains("security_barrier"), "{output}");
 }

@@ -72,9 +72,14 @@ impl Server {
     }
 
     pub async fn empty_database(&self) -> Database {
+        self.database_in("UTF8").await
+    }
+
+    pub async fn database_in(&self, encoding: &str) -> Database {
         let name = unique_name("dq_test");
         let mut admin = self.connect("postgres").await;
-        let create = "TEMPLATE template0 ENCODING 'UTF8' LC_COLLATE 'C' LC_CTYPE 'C'";
+        let create =
+            format!("TEMPLATE template0 ENCODING '{encoding}' LC_COLLATE 'C' LC_CTYPE 'C'");
         execute(&mut admin, &format!("CREATE DATABASE {name} {create}")).await;
         execute(&mut admin, &format!("ALTER DATABASE {name} SET TimeZone = 'UTC'")).await;
         Database { server: self.clone(), name }
