@@ -1,4 +1,4 @@
-//! Parses a source's URL. An unknown option is an error.
+//! Parses a source's URL. An option that is neither known nor harmless is an error.
 
 use std::path::Path;
 use std::time::Duration;
@@ -12,6 +12,20 @@ use crate::engines::shared::url::{
 use crate::net::{Host, Tls};
 
 const DEFAULT_PORT: u16 = 3306;
+/// Options that providers print for other drivers. They set how a driver pools connections or
+/// converts values, and dq does neither in their way. The names are in lower case, without `_`.
+#[rustfmt::skip]
+const IGNORED_OPTIONS: &[&str] = &[
+    "allownativepasswords", "allowpublickeyretrieval", "autoreconnect", "connectionlimit",
+    "interpolateparams", "loc", "parsetime", "pooltimeout", "reconnect", "servertimezone",
+    "useunicode", "zerodatetimebehavior",
+];
+/// Other drivers' switches for TLS. They differ in what they verify, so dq does not guess.
+#[rustfmt::skip]
+const OTHER_TLS_OPTIONS: &[&str] = &[
+    "requiressl", "ssl", "sslaccept", "ssldisabled", "sslverifycert", "sslverifyidentity", "tls",
+    "usessl", "verifyservercertificate",
+];
 
 #[derive(Debug)]
 pub struct Address {
@@ -46,9 +60,18 @@ impl Address {
     /// Accepts both dq's names for the options and those of MySQL's own client.
     fn set(&mut self, key: &str, value: &str, folder: &Path) -> anyhow::Result<()> {
         match key.to_ascii_lowercase().replace(['-', '_'], "").as_str() {
-            "socket" => self.host = Host::Socket(folder.join(value)),
+            "socket" | "unixsocket" | "socketpath" => self.host = Host::Socket(folder.join(value)),
             "connecttimeout" => self.connect_timeout = connect_timeout(value)?,
             "sslmode" => drop(self.tls.set("sslmode", ssl_mode(value)?, folder)?),
+            "charset" | "characterencoding" | "encoding" => ensure!(
+                value.to_ascii_lowercase().replace('-', "").starts_with("utf8"),
+                "dq always speaks utf8mb4, and the server converts each column: leave it out"
+            ),
+            key if IGNORED_OPTIONS.contains(&key) => {}
+            key if OTHER_TLS_OPTIONS.contains(&key) => bail!(
+                "write `sslmode=verify-full` instead, with `sslrootcert=FILE` for a private CA. \
+                 `sslmode=require` does not verify the server, and `sslmode=disable` turns TLS off"
+            ),
             key => ensure!(
                 self.tls.set(if key == "sslca" { "sslrootcert" } else { key }, value, folder)?,
                 "dq has no such option. It knows socket, connect_timeout, {}",
@@ -87,7 +110,13 @@ mod tests {
             ("mysql:///shop", "must name one host"),
             ("mysql://a,b/shop", "must name one host"),
             ("mysql://db:x/shop", "invalid port"),
-            ("mysql://db/shop?charset=gbk", "`charset`: dq has no such option"),
+            ("mysql://db/shop?charset=utf8mb4&parseTime=True&reconnect=true", "db:3306"),
+            ("mysql://db/shop?useUnicode=true&characterEncoding=UTF-8", "db:3306"),
+            ("mysql:///?unix_socket=/my.sock", "/my.sock None"),
+            ("mysql://db/shop?charset=gbk", "`charset`: dq always speaks utf8mb4"),
+            ("mysql://db/shop?sslaccept=strict", "write `sslmode=verify-full`"),
+            (r#"mysql://db/shop?ssl={"rejectUnauthorized":true}"#, "write `sslmode=verify-full`"),
+            ("mysql://db/shop?multiStatements=true", "`multiStatements`: dq has no such option"),
             ("mysql://db/shop?sslmode=on", "verify-ca, verify-full"),
             ("mysql://db/shop?ssl-ca=ca.pem", "cannot read /etc/dq/ca.pem"),
         ] {
