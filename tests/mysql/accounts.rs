@@ -78,16 +78,26 @@ async fn the_shipped_script_makes_an_account_that_reads_one_database() {
         ))
         .await;
     let setup = Setup::new().source("shop", &server.url(&format!("{name}_a")));
-    let create = async || {
+    let create = async |options: &[&str]| {
         let mut client = process::command("mariadb", setup.folder());
         let (url, port) = (&server.0, server.0.port().unwrap_or(3306));
         client.args(["--no-defaults", "-N", "-h", url.host_str().unwrap(), "-u", url.username()]);
         client.args([format!("-P{port}"), format!("--init-command=SET @account = '{name}'")]);
-        client.arg(format!("{name}_a")).envs(url.password().map(|it| ("MYSQL_PWD", it)));
+        client
+            .args(options)
+            .arg(format!("{name}_a"))
+            .envs(url.password().map(|it| ("MYSQL_PWD", it)));
         process::run_with_input(client, std::fs::read(&script).unwrap()).await
     };
-    let password = create().await.ok();
-    assert_ne!(create().await.status, 0, "an account that exists is left alone");
+    let password = create(&[]).await.ok();
+    assert_ne!(create(&[]).await.status, 0, "an account that exists is left alone");
+    // With --force the client carries on after an error.
+    let scope = format!("`{name}\\_a`.*");
+    server.execute(&format!("REVOKE SELECT ON {scope} FROM {name}")).await;
+    assert_eq!(create(&["--force"]).await.stdout, "", "no password is printed that was not set");
+    let grants = format!("{:?}", server.execute(&format!("SHOW GRANTS FOR {name}")).await);
+    assert!(grants.contains("SHOW VIEW") && !grants.contains("SELECT"), "{grants}");
+    server.execute(&format!("GRANT SELECT ON {scope} TO {name}")).await;
     let app = setup.role("shop", (&name, &password)).start().await;
     assert!(
         app.proxy(&["check"]).await.ok().contains(&format!("ok       sources.shop.roles.{name}"))
