@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use dq_api::TableName;
 use sqlparser::ast::{
-    Cte, Ident, ObjectName, Query, Select, Statement, TableAlias, TableFactor, Visit, Visitor,
+    Ident, ObjectName, Query, Select, Statement, TableAlias, TableFactor, Visit, Visitor,
 };
 
 use super::Objection;
@@ -17,7 +17,9 @@ use super::shape::ONLY_READS;
 pub enum CteScope {
     /// In the whole of its query, including the other CTEs, and in any letter case.
     WholeQuery,
-    /// After its definition, or in it if recursive. Letter case may matter to the server.
+    /// After its definition, or in it if recursive, and only in the same letter case. It does not
+    /// reach under another WITH clause, where servers differ in whether the name means the CTE or
+    /// the table. Such a name is reported as a table, so that no real table goes unlogged.
     Onward,
 }
 
@@ -31,7 +33,7 @@ pub struct Reading {
 }
 
 pub fn read(query: &Query, scope: CteScope) -> Result<Reading, Objection> {
-    let mut walk = Walk { scope, ctes: HashMap::new(), reading: Reading::default() };
+    let mut walk = Walk { scope, with_clauses: Vec::new(), reading: Reading::default() };
     match query.visit(&mut walk) {
         ControlFlow::Continue(()) => Ok(walk.reading),
         ControlFlow::Break(message) => Err(Objection::unsafe_at(0, message, ONLY_READS)),
@@ -40,8 +42,9 @@ pub fn read(query: &Query, scope: CteScope) -> Result<Reading, Objection> {
 
 struct Walk {
     scope: CteScope,
-    /// For each name, the offsets from which the enclosing CTEs of that name are in scope.
-    ctes: HashMap<String, Vec<usize>>,
+    /// The enclosing WITH clauses, outermost first. Each maps the name of a CTE to the offset from
+    /// which it is in scope.
+    with_clauses: Vec<HashMap<String, usize>>,
     reading: Reading,
 }
 
@@ -51,17 +54,21 @@ fn refuse_if(found: bool, message: &'static str) -> Flow {
     if found { Flow::Break(message) } else { Flow::Continue(()) }
 }
 
-fn ctes_of(query: &Query) -> impl Iterator<Item = (&Cte, bool)> {
-    query.with.iter().flat_map(|with| with.cte_tables.iter().map(|cte| (cte, with.recursive)))
-}
-
 impl Walk {
-    fn ctes_named(&mut self, name: &Ident) -> &mut Vec<usize> {
-        let key = match self.scope {
+    fn key(&self, name: &Ident) -> String {
+        match self.scope {
             CteScope::WholeQuery => name.value.to_ascii_lowercase(),
             CteScope::Onward => name.value.clone(),
-        };
-        self.ctes.entry(key).or_default()
+        }
+    }
+
+    fn is_cte(&self, name: &Ident) -> bool {
+        let (key, at) = (self.key(name), offset(name.span));
+        let defines = |ctes: &HashMap<_, usize>| ctes.get(&key).is_some_and(|from| *from <= at);
+        match self.scope {
+            CteScope::WholeQuery => self.with_clauses.iter().any(defines),
+            CteScope::Onward => self.with_clauses.last().is_some_and(defines),
+        }
     }
 
     fn add_alias(&mut self, alias: &TableAlias) {
@@ -81,22 +88,24 @@ impl Visitor for Walk {
     }
 
     fn pre_visit_query(&mut self, query: &Query) -> Flow {
-        for (cte, recursive) in ctes_of(query) {
-            let from = match self.scope {
-                CteScope::WholeQuery => 0,
-                CteScope::Onward if recursive => offset(cte.alias.name.span),
-                CteScope::Onward => offset(cte.closing_paren_token.0.span),
-            };
-            self.ctes_named(&cte.alias.name).push(from);
-            self.add_alias(&cte.alias);
+        if let Some(with) = &query.with {
+            let mut ctes = HashMap::new();
+            for cte in &with.cte_tables {
+                let from = match self.scope {
+                    CteScope::WholeQuery => 0,
+                    CteScope::Onward if with.recursive => offset(cte.alias.name.span),
+                    CteScope::Onward => offset(cte.closing_paren_token.0.span),
+                };
+                ctes.insert(self.key(&cte.alias.name), from);
+                self.add_alias(&cte.alias);
+            }
+            self.with_clauses.push(ctes);
         }
         refuse_if(!query.locks.is_empty(), "the query locks rows")
     }
 
     fn post_visit_query(&mut self, query: &Query) -> Flow {
-        for (cte, _) in ctes_of(query) {
-            self.ctes_named(&cte.alias.name).pop();
-        }
+        self.with_clauses.pop_if(|_| query.with.is_some());
         Flow::Continue(())
     }
 
@@ -112,7 +121,7 @@ impl Visitor for Walk {
         let Some(name) = parts.next() else { return Flow::Break("a table's name is computed") };
         let schema = parts.next();
         let at = offset(schema.unwrap_or(name).span);
-        if schema.is_some() || self.ctes_named(name).iter().all(|from| at < *from) {
+        if schema.is_some() || !self.is_cte(name) {
             let schema = schema.map(|schema| schema.value.clone());
             self.reading.tables.push((TableName { schema, name: name.value.clone() }, at));
         }

@@ -40,7 +40,7 @@ impl Outline {
         if let [with, rest @ ..] = nodes
             && with.is("WITH")
         {
-            nodes = self.ctes(with, rest);
+            nodes = self.ctes(with, rest, !has_operand_with_ctes(nodes));
         }
         for operand in nodes.split_inclusive(Node::is_set_operator) {
             match operand {
@@ -53,8 +53,14 @@ impl Outline {
         }
     }
 
-    /// Writes a WITH clause, and returns the nodes that follow it.
-    fn ctes<'n, 'a>(&mut self, with: &Node, mut rest: &'n [Node<'a>]) -> &'n [Node<'a>] {
+    /// Writes a WITH clause, and returns the nodes that follow it. Unless `hides_tables` is true,
+    /// the CTEs lose their names, so that every reference to one is reported as a table.
+    fn ctes<'n, 'a>(
+        &mut self,
+        with: &Node,
+        mut rest: &'n [Node<'a>],
+        hides_tables: bool,
+    ) -> &'n [Node<'a>] {
         self.put(with, &["WITH"]);
         if begins(rest, &["RECURSIVE"]) {
             self.put(with, &["RECURSIVE"]);
@@ -66,7 +72,7 @@ impl Outline {
                 [name, _columns, word, body, tail @ ..] if word.is("AS") => (name, body, tail),
                 _ => return rest,
             };
-            self.name(name);
+            self.name(&if hides_tables { **name } else { name.standing_for("``") });
             self.put(name, &["AS"]);
             self.subquery(body);
             rest = tail;
@@ -137,4 +143,18 @@ impl Outline {
         self.query(&group.inside);
         group.close.iter().for_each(|close| self.put(close, &[")"]));
     }
+}
+
+/// Whether an operand of this query has its own WITH clause, as in `(WITH b AS …) UNION SELECT …`.
+/// MySQL lets that clause replace the query's own, in the other operands too.
+fn has_operand_with_ctes(nodes: &[Node]) -> bool {
+    nodes.iter().enumerate().any(|(index, node)| {
+        // An operand follows the last CTE's body or CYCLE clause, a set operator, or nothing.
+        let is_operand = nodes[..index].last().is_none_or(|previous| {
+            previous.is_set_operator()
+                || previous.is_any(&["ALL", "DISTINCT", "RESTRICT"])
+                || previous.is_query()
+        });
+        is_operand && (begins(&node.inside, &["WITH"]) || has_operand_with_ctes(&node.inside))
+    })
 }

@@ -27,6 +27,7 @@ async fn a_refusal_has_its_code_and_position() {
         ("SELECT 'open\\'", SyntaxError, 8),
         ("SELECT 1 /* open", SyntaxError, 10),
         ("SELECT a, sum(b) FROM t GROUP\u{A0}BY\u{A0}a", SyntaxError, 30),
+        ("WITH a AS (SELECT 1)", SyntaxError, 21),
         ("SELECT 1::text", SyntaxError, 9),
         ("SELECT sleep 1.e(1)", SyntaxError, 14),
         ("SELECT 1 MINUS SELECT * FROM t", SyntaxError, 16),
@@ -65,6 +66,9 @@ async fn tables_are_found_wherever_they_stand() {
         ("WITH a AS (SELECT * FROM a, b), b AS (TABLE c) SELECT * FROM a, b, B", "B a b c"),
         ("WITH RECURSIVE a (n) AS (SELECT 1 UNION SELECT n FROM a) TABLE a", ""),
         ("SELECT * FROM (WITH a AS (SELECT 1) SELECT * FROM a) x, a", "a"),
+        ("WITH a AS (SELECT 1) SELECT * FROM (WITH v AS (TABLE a) TABLE v) d", "a"),
+        ("WITH a AS (SELECT 1) (WITH v AS (SELECT 1) TABLE v) UNION TABLE a", "a"),
+        ("WITH a AS (WITH v AS (TABLE b) TABLE v) SELECT (TABLE a) FROM a", "b"),
         ("SELECT * FROM (a, (b JOIN c USING (x, y))) LEFT JOIN d ON left(x, 1), e", "a b c d e"),
         ("SELECT * FROM a USE INDEX FOR ORDER BY (i, j) USE KEY FOR JOIN (k), b", "a b"),
         (
