@@ -1,6 +1,7 @@
 //! What only MySQL and MariaDB have. What holds on every engine is in `engines`.
 
 mod accounts;
+mod ctes;
 mod guard;
 mod hints;
 mod last_wall;
@@ -9,7 +10,11 @@ mod outages;
 mod parameters;
 mod schema;
 mod values;
+mod versions;
+mod views;
+mod warnings;
 
+use crate::support::actor::Reply;
 use crate::support::app::Setup;
 use crate::support::mysql::Server;
 
@@ -29,4 +34,16 @@ async fn source(server: &Server, database: &str, grants: &[&str]) -> Setup {
 
 async fn shop(server: &Server) -> Setup {
     source(server, "shop", &["SELECT, EXECUTE ON shop.*"]).await
+}
+
+/// The source `shop` on a new database that `script` fills, and that `analyst` may read.
+async fn reader_of(server: &Server, script: &str) -> Setup {
+    let database = server.create_database(script).await;
+    source(server, &database, &[&format!("SELECT ON {database}.*")]).await
+}
+
+/// The notes of a reply that succeeded, one on each line.
+fn notes(reply: &Reply) -> String {
+    let notes: Option<Vec<String>> = serde_json::from_value(reply.ok()["notes"].take()).unwrap();
+    notes.unwrap_or_default().join("\n")
 }

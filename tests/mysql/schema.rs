@@ -1,6 +1,6 @@
 //! `dq schema` shows what the account may read, spelled as a query must spell it.
 
-use super::source;
+use super::{reader_of, source};
 use crate::support::mysql::Server;
 
 const TABLES: &str = r"
@@ -64,4 +64,18 @@ async fn keys_comments_and_enum_values_are_shown_only_for_what_may_be_read() {
         "other_columns": ["`Line No`", "shop"],
     });
     assert_eq!(tables[0]["foreign_keys"][0], key);
+}
+
+#[tokio::test]
+#[ignore = "needs MariaDB or MySQL"]
+async fn a_named_table_is_described_as_in_the_whole_listing() {
+    let script = format!("{TABLES}; CREATE TABLE `Größe.x` (id int); CREATE VIEW v AS SELECT 1");
+    let app = reader_of(&Server::shared(), &script).await.start().await;
+    let all = app.analyst().get("/v1/schema").await.ok();
+    for typed in ["ORDER", "notes", "vault", "`Größe.x`", "v"] {
+        let named = app.analyst().get(&format!("/v1/schema?table={typed}")).await.ok();
+        assert!(all["tables"].as_array().unwrap().contains(&named["tables"][0]), "{named}");
+    }
+    let missing = app.analyst().get("/v1/schema?table=ntoes&table=😀'").await.error("not_found");
+    assert_eq!(missing.hint.unwrap(), "did you mean notes?");
 }

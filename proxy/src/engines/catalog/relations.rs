@@ -27,12 +27,18 @@ impl Relations {
     /// Adds a table. Its `referenced_by` is filled in later, from the other tables' foreign keys.
     pub fn push(&mut self, table: Table) -> Result<(), Error> {
         self.bytes += approximate_size(&table);
-        if self.bytes > MAX_BYTES {
+        Self::check_size(self.bytes)?;
+        self.tables.push(table);
+        Ok(())
+    }
+
+    /// Fails if relations of this many bytes are too large to keep.
+    pub fn check_size(bytes: usize) -> Result<(), Error> {
+        if bytes > MAX_BYTES {
             return Err(ErrorCode::TooLarge
                 .because("this role can read too many tables and columns to list them all")
                 .with_hint("name the tables: `dq schema TABLE`"));
         }
-        self.tables.push(table);
         Ok(())
     }
 

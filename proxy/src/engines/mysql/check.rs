@@ -1,41 +1,79 @@
 //! The findings of `dq-proxy check`: what an operator should fix about an account and its
 //! connection.
 
-use std::collections::BTreeSet;
+use std::time::Duration;
 
+use dq_api::TableName;
+use tokio::time::timeout;
+
+use super::connection::Connection;
 use super::connector::Connector;
 use super::error::SessionError;
-use super::grants::{AccountGrant, AccountGrants};
+use super::grants::AccountGrants;
+use super::guard::why_always_refused;
+use super::version::SUPPORTED;
+use super::{STORED_FUNCTIONS, server, views, weaknesses};
 use crate::engines::Finding;
 use crate::engines::shared::account::tls_finding;
 use crate::engines::shared::pool::Session;
 
-const MAX_LISTED: usize = 5;
+const CATALOG_TIMEOUT: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Weakness {
-    Writes,
-    Files,
-    ReadsPasswords,
-    Administers,
-}
-
-pub async fn findings(connector: &Connector) -> Vec<Finding> {
-    let (connection, grants) = match connector.connect_and_read_grants().await {
+pub async fn findings(connector: &Connector, allow_functions: &[TableName]) -> Vec<Finding> {
+    let (mut connection, grants) = match connector.connect_and_read_grants().await {
         Ok(connected) => connected,
         Err(cause) => return vec![connector.account.login_finding(&cause, remedy(&cause))],
     };
     let address = &connector.address;
     let mut findings =
         Vec::from_iter(tls_finding(&address.host, connection.encrypted, &address.tls));
+    let version = &connection.server.version;
+    if !version.is_supported() {
+        findings.push(Finding::warning(format!("{version} is not supported"), SUPPORTED));
+    }
+    match timeout(CATALOG_TIMEOUT, read_catalog(&mut connection, &grants)).await {
+        Ok(Ok(views)) => findings.extend(views_finding(&views)),
+        Ok(Err(cause)) => {
+            findings.push(Finding::fault(format!("cannot read the catalog: {cause}"), SUPPORTED));
+        }
+        Err(_) => findings.push(Finding::warning(
+            format!("the views were not checked within {CATALOG_TIMEOUT:?}"),
+            "see `Views that filter rows` in docs/mysql.md",
+        )),
+    }
     connection.close().await;
+    findings.extend(allow_functions.iter().filter_map(|function| {
+        let why = why_always_refused(&function.name)?;
+        let problem = format!("`allow_functions` cannot allow {function}, because it {why}");
+        Some(Finding::warning(problem, "remove it from the list"))
+    }));
     if grants.make_superuser() {
         // Every other weakness follows from this one.
         findings.push(connector.account.superuser_finding());
     } else {
-        findings.extend(weaknesses(&grants));
+        findings.extend(weaknesses::findings(&grants));
     }
     findings
+}
+
+/// Runs the kinds of statement that queries need, and returns the views that can leak hidden rows.
+async fn read_catalog(
+    connection: &mut Connection,
+    grants: &AccountGrants,
+) -> Result<Vec<String>, SessionError> {
+    server::begin(connection, CATALOG_TIMEOUT, u64::MAX).await?;
+    connection.execute(STORED_FUNCTIONS).await?;
+    connection.execute("PREPARE dq FROM 'SELECT 1'").await?;
+    views::that_may_leak(connection, grants).await
+}
+
+fn views_finding(views: &[String]) -> Option<Finding> {
+    let names = weaknesses::list(views.iter().map(String::as_str));
+    let problem =
+        format!("a caller's expression can see any rows that these views filter out: {names}");
+    let remedy = "end each view that hides rows with LIMIT 18446744073709551615; \
+        ALGORITHM=TEMPTABLE is not enough";
+    (!views.is_empty()).then(|| Finding::warning(problem, remedy))
 }
 
 /// What to do about a login that the server refused.
@@ -47,53 +85,7 @@ fn remedy(cause: &anyhow::Error) -> Option<&'static str> {
         }
         1044 | 1049 => "check the database's name in the URL, and GRANT SELECT in it",
         3159 => "the server requires TLS: add `sslmode=verify-full` to the URL",
+        _ if error.shows_unsupported_server() => SUPPORTED,
         _ => "see the database's own log",
     })
-}
-
-fn weaknesses(AccountGrants(grants): &AccountGrants) -> Vec<Finding> {
-    let found: BTreeSet<_> = grants.iter().filter_map(Weakness::of).collect();
-    let found = Vec::from_iter(found);
-    let mut findings: Vec<_> = found.chunk_by(|a, b| a.0 == b.0).map(describe).collect();
-    if !grants.iter().any(|grant| ["SELECT", "ALL PRIVILEGES"].contains(&&*grant.privilege)) {
-        let remedy = "GRANT SELECT to it, or make the role that has SELECT its default";
-        findings.push(Finding::warning("the account can read no table", remedy));
-    }
-    findings
-}
-
-impl Weakness {
-    /// The weakness that a grant causes, with the privilege or object to name in the warning. An
-    /// unknown privilege counts as administrative.
-    fn of(AccountGrant { privilege, object }: &AccountGrant) -> Option<(Self, &str)> {
-        let first_word = privilege.split(' ').next().unwrap_or_default();
-        Some(match (privilege.as_str(), first_word) {
-            ("SELECT", _) if object == "*.*" || object.starts_with("`mysql`.") => {
-                (Self::ReadsPasswords, object)
-            }
-            ("SELECT" | "USAGE" | "EXECUTE" | "SHOW VIEW" | "SHOW DATABASES", _) => return None,
-            ("FILE", _) => (Self::Files, privilege),
-            (_, "ALL" | "INSERT" | "UPDATE" | "DELETE" | "CREATE" | "ALTER" | "DROP")
-            | ("INDEX" | "REFERENCES" | "TRIGGER" | "EVENT" | "LOCK TABLES", _) => {
-                (Self::Writes, object)
-            }
-            _ => (Self::Administers, privilege),
-        })
-    }
-}
-
-/// One warning for `found`, which is not empty and holds only one kind of weakness.
-fn describe(found: &[(Weakness, &str)]) -> Finding {
-    let (problem, remedy) = match found[0].0 {
-        Weakness::Writes => ("can write to", "REVOKE everything but SELECT, from PUBLIC too"),
-        Weakness::Files => ("can read or write the server's files, through", "REVOKE FILE ON *.*"),
-        Weakness::ReadsPasswords => (
-            "can read the accounts' password hashes, through",
-            "GRANT SELECT on each database instead",
-        ),
-        Weakness::Administers => ("has an administrator's powers, through", "REVOKE them"),
-    };
-    let names: Vec<_> = found.iter().take(MAX_LISTED).map(|(_, name)| *name).collect();
-    let more = if found.len() > MAX_LISTED { " and more" } else { "" };
-    Finding::warning(format!("the account {problem} {}{more}", names.join(", ")), remedy)
 }

@@ -3,8 +3,9 @@
 
 use async_trait::async_trait;
 use bytes::{Buf, BytesMut};
+use dq_api::ErrorCode;
 
-use super::error::{ServerError, SessionError};
+use super::error::{ServerError, SessionError, in_statement};
 use super::field::{Field, read_row};
 use super::handshake::Authenticated;
 use super::server::{self, Server};
@@ -16,8 +17,13 @@ mod command {
     pub const QUIT: u8 = 0x01;
     pub const QUERY: u8 = 0x03;
     pub const PREPARE: u8 = 0x16;
+    pub const CLOSE_PREPARED: u8 = 0x19;
     pub const RESET: u8 = 0x1F;
 }
+
+/// The limit on a result's column definitions, each of which counts as its name and a few bytes.
+const MAX_DEFINITIONS_BYTES: usize = 2 << 20;
+const BYTES_PER_DEFINITION: usize = 24;
 
 pub struct Connection {
     wire: Wire,
@@ -28,6 +34,8 @@ pub struct Connection {
     /// The columns of the last result.
     fields: Vec<Field>,
     warnings: u16,
+    /// Whether a `KILL QUERY` may still arrive. It would then stop the next caller's statement.
+    pub has_pending_kill: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +53,8 @@ enum Phase {
 pub struct Transaction<'a> {
     pub deadline: Deadline,
     pub row_memory: Option<&'a MemoryShare>,
+    /// The server ends a statement after this many rows, unless the statement has its own LIMIT.
+    pub row_limit: u64,
 }
 
 /// The server's description of a statement that it has prepared but not run.
@@ -55,8 +65,16 @@ pub struct Prepared {
 
 impl Connection {
     pub fn new(Authenticated { wire, encrypted, extended_types }: Authenticated) -> Self {
-        let (server, fields) = Default::default();
-        Self { wire, extended_types, encrypted, server, phase: Phase::Used, fields, warnings: 0 }
+        Self {
+            wire,
+            extended_types,
+            encrypted,
+            server: Server::default(),
+            phase: Phase::Used,
+            fields: Vec::new(),
+            warnings: 0,
+            has_pending_kill: false,
+        }
     }
 
     pub fn may_be_running(&self) -> bool {
@@ -67,7 +85,7 @@ impl Connection {
         &self.fields
     }
 
-    /// Whether the last result raised any warnings.
+    /// Whether the last statement succeeded with warnings.
     pub fn has_warnings(&self) -> bool {
         self.warnings > 0
     }
@@ -89,38 +107,67 @@ impl Connection {
         read_row(&packet, &self.fields, row).map(|()| true)
     }
 
-    /// Runs one of dq's own statements and returns all its rows. NULL becomes an empty string.
+    /// Discards rows until the statement has succeeded, or more than `max_bytes` have been read.
+    pub async fn skip_rows(&mut self, max_bytes: usize) -> Result<(), SessionError> {
+        let start = self.wire.received;
+        while self.wire.received.wrapping_sub(start) <= max_bytes
+            && self.next_packet().await?.is_some()
+        {}
+        Ok(())
+    }
+
+    /// Runs one of dq's own statements and passes each row to `visit`. NULL becomes an empty string.
+    pub async fn for_each_row<const N: usize>(
+        &mut self,
+        sql: &str,
+        mut visit: impl FnMut([String; N]) -> Result<(), SessionError>,
+    ) -> Result<(), SessionError> {
+        self.start(sql).await?;
+        let mut row = Row::default();
+        while self.next_row(&mut row).await? {
+            let mut cells = row.cells();
+            visit(std::array::from_fn(|_| cells.next().flatten().unwrap_or_default().into()))?;
+        }
+        Ok(())
+    }
+
+    /// Returns all rows of a fixed statement with a short result. An error names the statement.
     pub async fn fetch<const N: usize>(
         &mut self,
         sql: &str,
     ) -> Result<Vec<[String; N]>, SessionError> {
-        self.start(sql).await?;
-        let (mut rows, mut row) = (Vec::new(), Row::default());
-        while self.next_row(&mut row).await? {
-            let mut cells = row.cells();
-            rows.push(std::array::from_fn(|_| cells.next().flatten().unwrap_or_default().into()));
-        }
+        let mut rows = Vec::new();
+        let read = self.for_each_row(sql, |row| {
+            rows.push(row);
+            Ok(())
+        });
+        read.await.map_err(|cause| in_statement(cause, sql))?;
         Ok(rows)
     }
 
+    /// Runs a fixed statement. An error names the statement.
     pub async fn execute(&mut self, sql: &str) -> Result<(), SessionError> {
         self.fetch::<0>(sql).await.map(drop)
     }
 
-    /// Prepares a statement. The server keeps it until the session is reset.
+    /// Prepares a statement, and closes it again. All sessions share one limit on open statements.
     pub async fn prepare(&mut self, sql: &str) -> Result<Prepared, SessionError> {
         let mut reply = self.exchange(command::PREPARE, sql).await?;
-        let (_ok, _id) = (reply.try_get_u8()?, reply.try_get_u32()?);
+        let (_ok, id) = (reply.try_get_u8()?, reply.try_get_u32_le()?);
         let (columns, placeholders) = (reply.try_get_u16_le()?, reply.try_get_u16_le()?);
         let placeholders = self.definitions(placeholders.into()).await?;
         let returns_rows = !self.definitions(columns.into()).await?.is_empty();
+        // The server does not answer this command.
+        self.wire.command(command::CLOSE_PREPARED, &id.to_le_bytes()).await?;
         self.phase = Phase::Used;
         Ok(Prepared { placeholders, returns_rows })
     }
 
     /// Rolls back, and drops every variable, lock, setting and prepared statement.
     pub async fn reset(&mut self) -> Result<(), SessionError> {
-        if self.exchange(command::RESET, "").await?.first() != Some(&OK) {
+        let reply = self.exchange(command::RESET, "").await;
+        if reply.map_err(|cause| in_statement(cause, "COM_RESET_CONNECTION"))?.first() != Some(&OK)
+        {
             return Err(malformed());
         }
         self.phase = Phase::Clean;
@@ -132,19 +179,31 @@ impl Connection {
             return Err(std::io::Error::other("the session is out of step").into());
         }
         self.phase = Phase::Busy;
-        self.wire.command(command, argument).await.inspect_err(|_| self.phase = Phase::Lost)?;
+        self.wire
+            .command(command, argument.as_bytes())
+            .await
+            .inspect_err(|_| self.phase = Phase::Lost)?;
         self.receive().await
     }
 
+    /// Reads up to the packet that ends the list. `count` only says whether there is a list, because
+    /// it overflows in the reply to a prepare.
     async fn definitions(&mut self, count: usize) -> Result<Vec<Field>, SessionError> {
-        let mut fields = Vec::new();
-        while fields.len() < count.min(u16::MAX.into()) {
-            fields.push(Field::read(&self.receive().await?, self.extended_types)?);
+        let (mut fields, mut bytes) = (Vec::new(), 0);
+        if count == 0 {
+            return Ok(fields);
         }
-        if count > 0 && self.receive().await?.first() != Some(&END) {
-            return Err(malformed());
+        while bytes <= MAX_DEFINITIONS_BYTES {
+            let packet = self.receive().await?;
+            if packet.first() == Some(&END) {
+                return Ok(fields);
+            }
+            let field = Field::read(&packet, self.extended_types)?;
+            bytes += BYTES_PER_DEFINITION + field.column.name.len();
+            fields.push(field);
         }
-        Ok(fields)
+        let error = ErrorCode::TooLarge.because("the result's list of columns is too long");
+        Err(error.with_hint("select fewer columns, or give them shorter names").into())
     }
 
     async fn next_packet(
@@ -177,7 +236,7 @@ impl Connection {
 impl Begin<Connection> for Transaction<'_> {
     async fn begin(&self, connection: &mut Connection) -> Result<(), SessionError> {
         connection.wire.row_memory = RowMemory::charged_to(self.row_memory);
-        server::begin(connection, self.deadline.remaining()).await
+        server::begin(connection, self.deadline.remaining(), self.row_limit).await
     }
 }
 
@@ -185,7 +244,7 @@ impl Session for Connection {
     type ServerError = ServerError;
 
     fn is_clean(&self) -> bool {
-        self.phase == Phase::Clean
+        self.phase == Phase::Clean && !self.has_pending_kill
     }
 
     fn seems_alive(&mut self) -> bool {
@@ -193,14 +252,11 @@ impl Session for Connection {
     }
 
     async fn drain(&mut self, max_bytes: usize) {
-        let start = self.wire.received;
-        while self.wire.received.wrapping_sub(start) <= max_bytes
-            && matches!(self.next_packet().await, Ok(Some(_)))
-        {}
+        let _ = self.skip_rows(max_bytes).await;
         let _ = self.reset().await;
     }
 
     async fn close(mut self) {
-        let _ = self.wire.command(command::QUIT, "").await;
+        let _ = self.wire.command(command::QUIT, &[]).await;
     }
 }

@@ -37,11 +37,26 @@ impl Connector {
         let limit = self.address.connect_timeout;
         let attempt = timeout(limit, async {
             let mut connection = self.log_in(&password).await?;
-            let grants = AccountGrants::of(&mut connection, limit).await?;
+            let grants = AccountGrants::of(&mut connection, limit).await;
+            let grants = grants.with_context(|| connection.server.version.to_string())?;
             Ok((connection, grants))
         });
         let outcome = attempt.await.unwrap_or_else(|_| Err(anyhow!("no answer within {limit:?}")));
         outcome.with_context(|| self.address.host.to_string())
+    }
+
+    /// Kills a session's `QUERY` or `CONNECTION` from a second connection, which it returns. Any
+    /// account may do that to its own sessions.
+    pub async fn kill(&self, what: &str, target: &Server) -> anyhow::Result<Connection> {
+        let mut killer = self.log_in(&self.password().await?).await?;
+        let own = &killer.server;
+        // On another server, or after a restart, the session ID belongs to a different session.
+        let is_same = own.identity == target.identity && own.session_id > target.session_id;
+        ensure!(is_same, "another server answered");
+        match killer.execute(&format!("KILL {what} {}", target.session_id)).await {
+            Err(SessionError::Server(error)) if error.number == NO_SUCH_SESSION => Ok(killer),
+            outcome => Ok(outcome.map(|()| killer)?),
+        }
     }
 
     async fn password(&self) -> anyhow::Result<SecretString> {
@@ -70,8 +85,17 @@ impl Connect for Connector {
 
     async fn connect(&self) -> Result<Connection, Error> {
         let (connection, grants) = self.connect_and_read_grants().await.map_err(|cause| {
-            let refused = matches!(cause.downcast_ref(), Some(SessionError::Server(_)));
-            self.account.login_error(&cause, refused)
+            let Some(SessionError::Server(refusal)) = cause.downcast_ref() else {
+                return self.account.login_error(&cause, false);
+            };
+            let error = self.account.login_error(&cause, true);
+            if !refusal.shows_unsupported_server() {
+                return error;
+            }
+            error
+                .code
+                .because("the database does not support a statement that dq needs")
+                .with_hint("retrying will not help: dq's operator must run `dq-proxy check`")
         })?;
         self.admit(&grants).map(|()| connection)
     }
@@ -84,22 +108,11 @@ impl Connect for Connector {
         Some(self.admit(&AccountGrants::of(session, within).await.ok()?))
     }
 
-    /// Kills the session from a second connection, which any account may do to its own sessions.
     /// `KILL QUERY` would miss a statement that the server has not yet started.
     async fn abandon(&self, session: &mut Connection) -> anyhow::Result<()> {
-        if !session.may_be_running() {
-            return Ok(());
+        if session.may_be_running() {
+            self.kill("CONNECTION", &session.server).await?.close().await;
         }
-        let mut killer = self.log_in(&self.password().await?).await?;
-        let (own, target) = (&killer.server, &session.server);
-        // On another server, or after a restart, the session ID belongs to a different session.
-        let is_same = own.identity == target.identity && own.session_id > target.session_id;
-        ensure!(is_same, "another server answered");
-        let killed = killer.execute(&format!("KILL CONNECTION {}", target.session_id)).await;
-        killer.close().await;
-        match killed {
-            Err(SessionError::Server(error)) if error.number == NO_SUCH_SESSION => Ok(()),
-            outcome => Ok(outcome?),
-        }
+        Ok(())
     }
 }

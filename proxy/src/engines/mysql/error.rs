@@ -9,6 +9,7 @@ use crate::query::Deadline;
 
 const MAX_NEAR_BYTES: usize = 40;
 const SYNTAX: u16 = 1064;
+const PASSWORD_EXPIRED: u16 = 1820;
 /// The server also sends this for a function that does not exist, unless the account may call every
 /// function of the database.
 const CALL_DENIED: u16 = 1370;
@@ -17,11 +18,21 @@ const EXPLAIN_DENIED: u16 = 1345;
 pub type SessionError = error::SessionError<ServerError>;
 
 #[derive(Debug, thiserror::Error)]
-#[error("{message}")]
+#[error("{message}{}", statement.iter().map(|it| format!(", in `{it}`")).collect::<String>())]
 pub struct ServerError {
     pub number: u16,
     sqlstate: Option<String>,
-    message: String,
+    pub message: String,
+    /// The fixed statement of dq's that failed. It is for the operator, and never a caller's SQL.
+    statement: Option<String>,
+}
+
+/// Records that `statement`, which is dq's own and holds nothing from a caller, was what failed.
+pub fn in_statement(mut cause: SessionError, statement: &str) -> SessionError {
+    if let SessionError::Server(error) = &mut cause {
+        error.statement = Some(statement.split_whitespace().collect::<Vec<_>>().join(" "));
+    }
+    cause
 }
 
 /// `sql` is the caller's text, or empty if the error cannot be about its syntax.
@@ -42,7 +53,19 @@ impl ServerError {
                 Some((sqlstate, message)) => (Some(text(sqlstate)), text(message)),
                 None => (None, text(rest)),
             };
-        SessionError::Server(Self { number: u16::from_le_bytes(*number), sqlstate, message }.into())
+        let number = u16::from_le_bytes(*number);
+        SessionError::Server(Self { number, sqlstate, message, statement: None }.into())
+    }
+
+    /// Whether the server lacks something that one of dq's fixed statements needs.
+    pub fn shows_unsupported_server(&self) -> bool {
+        self.statement.is_some()
+            && !matches!(self.code(), ErrorCode::Unavailable | ErrorCode::Timeout)
+            && self.number != PASSWORD_EXPIRED
+    }
+
+    pub fn is_collation_conflict(&self) -> bool {
+        matches!(self.number, 1267 | 1270 | 1271)
     }
 
     /// Classifies the error by its number, because one SQLSTATE covers both bad syntax and missing

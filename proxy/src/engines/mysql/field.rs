@@ -69,6 +69,10 @@ impl Field {
     pub fn is_integer(&self) -> bool {
         self.encoding == Encoding::Integer
     }
+
+    pub fn is_bytes(&self) -> bool {
+        self.encoding == Encoding::Bytes
+    }
 }
 
 fn type_of(code: u8, is_binary: bool) -> (&'static str, Encoding) {

@@ -19,16 +19,30 @@ pub struct AccountGrant {
     pub object: String,
 }
 
+impl AccountGrant {
+    pub fn allows_reading(&self) -> bool {
+        ["SELECT", "ALL PRIVILEGES"].contains(&&*self.privilege)
+    }
+}
+
 pub struct AccountGrants(pub Vec<AccountGrant>);
 
 impl AccountGrants {
     /// Reads the grants of the connection's account, and then resets the connection.
     pub async fn of(connection: &mut Connection, timeout: Duration) -> Result<Self, SessionError> {
-        begin(connection, timeout).await?;
+        begin(connection, timeout, u64::MAX).await?;
         // On MariaDB these lines hold the password's hash, so they must never be shown.
         let lines = connection.fetch("SHOW GRANTS").await?;
         connection.reset().await?;
         Ok(Self(lines.iter().flat_map(|[line]| read(line)).collect()))
+    }
+
+    /// Whether one grant lets the account read every table of `database`.
+    pub fn cover_database(&self, database: &str) -> bool {
+        let objects = ["*.*".into(), format!("`{}`.*", database.replace('`', "``"))];
+        self.0
+            .iter()
+            .any(|it| it.allows_reading() && objects.contains(&it.object.replace('\\', "")))
     }
 
     pub fn make_superuser(&self) -> bool {

@@ -40,7 +40,7 @@ const COMMON_ERRORS: &[Rule] = &[
     ("different number of columns", SAME_COLUMN_COUNT),
     ("derived table must have its own alias", "name the subquery: FROM (…) AS t"),
     ("'limit & in/all/any/some subquery'", "wrap it once more: IN (SELECT * FROM (… LIMIT n) AS t)"),
-    ("illegal mix of collations", "give one side the other's collation: x COLLATE utf8mb4_general_ci"),
+    ("illegal mix of collations", "write the column as CONVERT(x USING utf8mb4) COLLATE utf8mb4_general_ci"),
 ];
 
 pub struct Hints;

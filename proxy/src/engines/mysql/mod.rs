@@ -16,11 +16,16 @@ mod grants;
 mod guard;
 mod handshake;
 mod hints;
+mod params;
 mod plan;
 mod relations;
 mod rows;
 mod server;
 mod statement;
+mod version;
+mod views;
+mod warnings;
+mod weaknesses;
 mod wire;
 
 use std::sync::Arc;
@@ -106,28 +111,27 @@ impl Engine for MySql {
         job: Job<'_>,
         statement: Statement<'_>,
     ) -> Result<Box<dyn RowSource>, Error> {
-        let mut lease = self.begin(job).await?;
-        statement::start(&mut lease, job, "", statement).await?;
-        Ok(Box::new(Rows::new(lease, job.deadline)))
+        let lease = self.begin(job).await?;
+        Ok(Box::new(Rows::start(&self.pool, lease, job, "", statement).await?))
     }
 
     async fn explain(&self, job: Job<'_>, statement: Statement<'_>) -> Result<Plan, Error> {
-        let mut lease = self.begin(job).await?;
-        let prefix = plan::prefix(lease.server.is_mariadb);
-        statement::start(&mut lease, job, prefix, statement).await?;
-        plan::read(Rows::new(lease, job.deadline)).await
+        let job = Job { max_rows: u64::MAX, ..job };
+        let lease = self.begin(job).await?;
+        let prefix = plan::prefix(lease.server.version.is_mariadb());
+        plan::read(Rows::start(&self.pool, lease, job, prefix, statement).await?).await
     }
 
-    async fn relations(&self, job: Job<'_>, _scope: Scope<'_>) -> Result<Relations, Error> {
-        let mut lease = self.begin(job).await?;
-        let tables = relations::read(&mut lease, self.database()).await;
+    async fn relations(&self, job: Job<'_>, scope: Scope<'_>) -> Result<Relations, Error> {
+        let mut lease = self.begin(Job { max_rows: u64::MAX, ..job }).await?;
+        let tables = relations::read(&mut lease, self.database(), scope).await;
         lease.drain(0).await;
         let tables = tables.map_err(|cause| error::for_caller(cause, "", job.deadline))?;
         Ok(Relations::collect(tables)?.sorted_by_name())
     }
 
     async fn check(&self) -> Vec<Finding> {
-        check::findings(&self.pool.connector).await
+        check::findings(&self.pool.connector, &self.allow_functions).await
     }
 }
 
@@ -139,7 +143,11 @@ impl MySql {
     /// Borrows a connection and starts a read-only transaction on it. The server stops its
     /// statements at the deadline.
     async fn begin(&self, job: Job<'_>) -> Result<Lease, Error> {
-        let transaction = Transaction { deadline: job.deadline, row_memory: Some(job.row_memory) };
+        let transaction = Transaction {
+            deadline: job.deadline,
+            row_memory: Some(job.row_memory),
+            row_limit: rows::row_limit(job),
+        };
         let begun = self.pool.begin(&transaction, job.deadline).await;
         begun.map_err(|it| it.in_own_statement("dq cannot start a transaction in the database"))
     }
@@ -149,7 +157,7 @@ impl MySql {
             return Ok(functions);
         }
         let read = self.functions.refresh_by(deadline, |deadline| async move {
-            let transaction = Transaction { deadline, row_memory: None };
+            let transaction = Transaction { deadline, row_memory: None, row_limit: u64::MAX };
             let mut lease = self.pool.begin(&transaction, deadline).await?;
             let stored = lease.fetch::<1>(STORED_FUNCTIONS).await?;
             lease.drain(0).await;

@@ -1,60 +1,68 @@
 //! Sends a caller's statement, with its parameters.
 
-use dq_api::query::Cell;
 use dq_api::{Error, ErrorCode};
 
 use super::connection::Connection;
-use super::error;
-use super::field::Field;
+use super::error::{self, SessionError};
+use super::guard::text_literal;
+use super::params;
 use crate::query::{Job, Statement};
 
-/// Sends the statement, with `prefix` before it, and reads the reply up to the first row.
+/// Sends the statement, with `prefix` before it, and reads the reply up to the first row. Returns
+/// the notes about its parameters.
+///
+/// Text in a view has the collation of the session that created the view, and cannot be compared
+/// with text in another one. That is usually the database's collation, with which dq starts, and
+/// otherwise the server's default.
 pub async fn start(
     connection: &mut Connection,
     job: Job<'_>,
     prefix: &str,
     statement: Statement<'_>,
-) -> Result<(), Error> {
+) -> Result<Vec<String>, Error> {
+    let collate = connection.server.collate_clause();
+    let run = async {
+        match send(connection, job, prefix, statement, &collate).await {
+            Err(SessionError::Server(error)) if error.is_collation_conflict() => {
+                connection.execute("SET NAMES utf8mb4").await?;
+                send(connection, job, prefix, statement, "").await
+            }
+            outcome => outcome,
+        }
+    };
+    run.await.map_err(|cause| error::for_caller(cause, statement.sql, job.deadline))
+}
+
+/// `collate` gives a text literal the session's collation.
+async fn send(
+    connection: &mut Connection,
+    job: Job<'_>,
+    prefix: &str,
+    statement: Statement<'_>,
+    collate: &str,
+) -> Result<Vec<String>, SessionError> {
     let Statement { sql, params } = statement;
-    let failed = |cause| error::for_caller(cause, sql, job.deadline);
-    let prepared = connection.prepare(sql).await.map_err(failed)?;
-    // A read-only transaction allows SET, USE, KILL and INTO OUTFILE, but none of them returns
-    // rows.
+    let prepared = connection.prepare(sql).await?;
+    // A read-only transaction allows SET, USE, KILL and INTO OUTFILE, but none of them returns rows.
     if !prepared.returns_rows {
-        return Err(ErrorCode::NotReadOnly.because("the database does not take this for a query"));
+        let message = "the database does not take this for a query";
+        return Err(ErrorCode::NotReadOnly.because(message).into());
     }
     statement.expect_params(prepared.placeholders.len(), "give one --param for each `?`")?;
     // The comment joins the database's log to dq's.
     let comment = format!("/* dq query={} */", job.query_id);
     let text = format!("{comment} {prefix}{sql}");
     if params.is_empty() {
-        return connection.start(&text).await.map_err(failed);
+        return connection.start(&text).await.map(|()| Vec::new());
     }
     // The protocol's prepared statements return binary values. SQL's EXECUTE returns the same text
     // as a query without parameters.
+    let bound = params::bind(connection, statement, &prepared.placeholders, collate).await?;
     let names: Vec<_> = (1..=params.len()).map(|number| format!("@dq{number}")).collect();
-    let values =
-        params.iter().zip(&prepared.placeholders).map(|(value, place)| literal(value, place));
-    let assignments: String =
-        names.iter().zip(values).map(|(name, value)| format!(", {name} = {value}")).collect();
-    let run = async {
-        connection.execute(&format!("SET @dq = {}{assignments}", text_literal(&text))).await?;
-        connection.execute("PREPARE dq FROM @dq").await?;
-        connection.start(&format!("{comment} EXECUTE dq USING {}", names.join(", "))).await
-    };
-    run.await.map_err(failed)
-}
-
-fn literal(value: &Cell, place: &Field) -> String {
-    let Some(text) = value else { return "NULL".into() };
-    // MySQL refuses text for `LIMIT ?` and similar placeholders.
-    match text.parse::<u64>() {
-        Ok(number) if place.is_integer() => number.to_string(),
-        _ => text_literal(text),
-    }
-}
-
-/// A string literal in hex, so that nothing in it needs escaping.
-fn text_literal(text: &str) -> String {
-    format!("_utf8mb4 X'{}'", hex::encode(text))
+    let values = names.iter().zip(bound.literals);
+    let assignments: String = values.map(|(name, it)| format!(", {name} = {it}")).collect();
+    connection.start(&format!("SET @dq = {}{assignments}", text_literal(&text))).await?;
+    connection.execute("PREPARE dq FROM @dq").await?;
+    connection.start(&format!("{comment} EXECUTE dq USING {}", names.join(", "))).await?;
+    Ok(bound.notes)
 }

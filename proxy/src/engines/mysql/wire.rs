@@ -55,9 +55,9 @@ impl Wire {
     }
 
     /// Starts an exchange. Not cancel-safe.
-    pub async fn command(&mut self, code: u8, argument: &str) -> io::Result<()> {
+    pub async fn command(&mut self, code: u8, argument: &[u8]) -> io::Result<()> {
         self.sequence = 0;
-        self.send(&[&[code], argument.as_bytes()].concat()).await
+        self.send(&[&[code], argument].concat()).await
     }
 
     pub async fn send(&mut self, packet: &[u8]) -> io::Result<()> {

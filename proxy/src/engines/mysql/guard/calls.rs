@@ -46,6 +46,12 @@ pub struct Functions {
     pub stored: Vec<String>,
 }
 
+/// What the function does, if that keeps it out even when it is in `allow_functions`.
+pub fn why_always_refused(name: &str) -> Option<&'static str> {
+    let is_listed = |names: &[&str]| names.iter().any(|it| it.eq_ignore_ascii_case(name));
+    ALWAYS_REFUSED.iter().find(|(_, names)| is_listed(names)).map(|(why, _)| *why)
+}
+
 /// Finds the first call of each distinct function.
 pub fn find(lexemes: &[Lexeme], reading: &Reading) -> Result<Vec<Call>, Objection> {
     let (mut calls, mut seen) = (Vec::new(), HashSet::new());
@@ -61,9 +67,7 @@ pub fn find(lexemes: &[Lexeme], reading: &Reading) -> Result<Vec<Call>, Objectio
             _ => None,
         };
         let call = Call { database, name: name.unquoted().to_lowercase(), at: name.at };
-        if let Some((why, _)) =
-            ALWAYS_REFUSED.iter().find(|(_, names)| names.contains(&&*call.name))
-        {
+        if let Some(why) = why_always_refused(&call.name) {
             let message = format!("the function {}() {why}", call.name);
             return Err(Objection::unsafe_at(call.at, message, "write the query without it"));
         }

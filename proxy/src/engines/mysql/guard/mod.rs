@@ -13,9 +13,9 @@ use sqlparser::dialect::{Dialect, MySqlDialect};
 use sqlparser::tokenizer::TokenWithSpan;
 
 use self::calls::Call;
-pub use self::calls::Functions;
+pub use self::calls::{Functions, why_always_refused};
 use self::words::may_be_same;
-pub use self::words::quote_name;
+pub use self::words::{quote_name, text_literal};
 use crate::sql::{self, CteScope, Cursor, Grammar, Kind, Lexeme, Objection, ReadQuery, Refusal};
 
 /// The tables that show other sessions' statements, variables and locked rows, by database. An

@@ -32,3 +32,8 @@ pub fn may_be_same(one: &str, other: &str) -> bool {
     };
     one.chars().count() == other.chars().count() && one.chars().zip(other.chars()).all(may_be)
 }
+
+/// A string literal in hex, so that nothing in it needs escaping.
+pub fn text_literal(text: &str) -> String {
+    format!("_utf8mb4 X'{}'", hex::encode(text))
+}

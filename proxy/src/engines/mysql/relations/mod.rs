@@ -2,6 +2,8 @@
 //! write, so a column is kept only if it has the SELECT privilege, and a table or key only if it
 //! has such columns.
 
+mod scope;
+
 use std::collections::BTreeMap;
 
 use dq_api::TableName;
@@ -9,10 +11,11 @@ use dq_api::schema::{ForeignKey, Index, Table, TableColumn, TableKind};
 
 use super::connection::Connection;
 use super::error::SessionError;
+use crate::engines::catalog::{Relations, Scope};
 use crate::engines::mysql::guard::{lexemes, quote_name};
 use crate::sql::Kind;
 
-const NOT_SYSTEM_DATABASE: &str =
+pub const NOT_SYSTEM_DATABASE: &str =
     "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')";
 const TABLES: &str = "SELECT table_schema, table_name, table_type, create_options, table_rows,
     table_comment FROM information_schema.tables WHERE table_type <> 'SEQUENCE' AND";
@@ -28,35 +31,91 @@ const FOREIGN_KEYS: &str = "SELECT table_schema, table_name, constraint_name, co
 /// ignore letter case.
 type Tables = BTreeMap<(String, String), Table>;
 
+/// Runs the catalog's queries, and stops once their rows would take more memory than a listing may.
+struct Reader<'a> {
+    connection: &'a mut Connection,
+    /// The condition that selects the wanted tables.
+    filter: String,
+    bytes: usize,
+}
+
 pub async fn read(
     connection: &mut Connection,
     home: Option<&str>,
+    scope: Scope<'_>,
 ) -> Result<Vec<Table>, SessionError> {
-    let query = |select, order| format!("{select} {NOT_SYSTEM_DATABASE} ORDER BY {order}");
-    let mut tables = Tables::new();
-    for row in connection.fetch(&query(TABLES, "1")).await? {
-        let [database, name, ..]: &[String; 6] = &row;
-        tables.insert((database.clone(), name.clone()), table(row, home));
-    }
-    for row in connection.fetch(&query(COLUMNS, "ordinal_position")).await? {
-        let [database, table, name, type_name, nullable, comment] = row;
-        let Some(table) = tables.get_mut(&(database, table)) else { continue };
-        table.columns.push(TableColumn {
-            name: quote_name(&name),
-            values: enum_values(&type_name),
-            type_name,
-            nullable: nullable == "YES",
-            comment: Some(comment).filter(|comment| !comment.is_empty()),
-        });
-    }
+    let Some(filter) = scope::filter(connection, scope).await? else { return Ok(Vec::new()) };
+    let (mut reader, mut tables) = (Reader { connection, filter, bytes: 0 }, Tables::new());
+    let add_table = |row: [String; 6]| {
+        tables.insert((row[0].clone(), row[1].clone()), table(row, home));
+    };
+    reader.each(TABLES, "NULL", size_of::<Table>(), add_table).await?;
+    let add = |row| add_column(&mut tables, row);
+    reader.each(COLUMNS, "ordinal_position", size_of::<TableColumn>(), add).await?;
     tables.retain(|_, table| !table.columns.is_empty());
-    for parts in by_key(connection.fetch(&query(INDEXES, "seq_in_index")).await?) {
+    for parts in reader.keys(INDEXES, "seq_in_index").await? {
         add_index(&mut tables, &parts);
     }
-    for parts in by_key(connection.fetch(&query(FOREIGN_KEYS, "ordinal_position")).await?) {
+    for parts in reader.keys(FOREIGN_KEYS, "ordinal_position").await? {
         add_foreign_key(&mut tables, &parts);
     }
     Ok(tables.into_values().collect())
+}
+
+impl Reader<'_> {
+    /// Passes each row to `keep`, which stores its text and `overhead` more bytes.
+    async fn each<const N: usize>(
+        &mut self,
+        select: &str,
+        order: &str,
+        overhead: usize,
+        mut keep: impl FnMut([String; N]),
+    ) -> Result<(), SessionError> {
+        let sql = format!("{select} {} ORDER BY {order}", self.filter);
+        let read = self.connection.for_each_row(&sql, |row| {
+            // The first two cells only say which table the row belongs to.
+            self.bytes += overhead + row.iter().skip(2).map(|it| size_when_kept(it)).sum::<usize>();
+            Relations::check_size(self.bytes)?;
+            keep(row);
+            Ok(())
+        });
+        read.await
+    }
+
+    /// Groups rows by their database, table and key, and keeps their order within each.
+    async fn keys<const N: usize>(
+        &mut self,
+        select: &str,
+        order: &str,
+    ) -> Result<Vec<Vec<[String; N]>>, SessionError> {
+        let mut keys = BTreeMap::<Vec<String>, Vec<_>>::new();
+        let add = |row: [String; N]| {
+            let key = row.iter().take(3).cloned().collect();
+            keys.entry(key).or_insert_with(|| Vec::with_capacity(1)).push(row);
+        };
+        self.each(select, order, 2 * size_of::<[String; N]>(), add).await?;
+        Ok(keys.into_values().collect())
+    }
+}
+
+/// An enum type is kept twice: as text, and as a list of its values.
+fn size_when_kept(cell: &str) -> usize {
+    match cell.starts_with("enum(") {
+        true => 2 * cell.len() + size_of::<String>() * cell.split("','").count(),
+        false => cell.len(),
+    }
+}
+
+fn add_column(tables: &mut Tables, row: [String; 6]) {
+    let [database, table, name, type_name, nullable, comment] = row;
+    let Some(table) = tables.get_mut(&(database, table)) else { return };
+    table.columns.push(TableColumn {
+        name: quote_name(&name),
+        values: enum_values(&type_name),
+        type_name,
+        nullable: nullable == "YES",
+        comment: Some(comment).filter(|comment| !comment.is_empty()),
+    });
 }
 
 fn table([database, name, kind, options, rows, comment]: [String; 6], home: Option<&str>) -> Table {
@@ -81,15 +140,6 @@ fn table([database, name, kind, options, rows, comment]: [String; 6], home: Opti
         referenced_by: Vec::new(),
         indexes: Vec::new(),
     }
-}
-
-/// Groups rows by their database, table and key, and keeps their order within each.
-fn by_key<const N: usize>(rows: Vec<[String; N]>) -> impl Iterator<Item = Vec<[String; N]>> {
-    let mut keys = BTreeMap::<Vec<String>, Vec<_>>::new();
-    for row in rows {
-        keys.entry(row.iter().take(3).cloned().collect()).or_default().push(row);
-    }
-    keys.into_values()
 }
 
 /// The columns as a query spells them, if the account may read them all.
