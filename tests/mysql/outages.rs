@@ -79,3 +79,23 @@ async fn a_cut_or_silent_connection_is_unavailable_until_it_is_restored() {
     }
     until_running(&server, &account, false).await;
 }
+
+#[tokio::test]
+#[ignore = "needs MariaDB or MySQL"]
+async fn a_query_that_cannot_be_interrupted_keeps_its_place_in_the_pool() {
+    let server = Server::shared().with_shop().await;
+    let account = server.create_account(&["SELECT ON shop.*"]).await;
+    let setup = Setup::new().source("shop", &server.url("shop")).login("shop", "analyst", &account);
+    let app = setup.config("limits = { pool_size = 1, timeout = '10m' }").start().await;
+    let analyst = app.analyst();
+    // The server does not look for a KILL while it searches one text.
+    let search = "SELECT locate(concat(repeat('a', 25000), id), repeat('a', 50000)) AS endless
+        FROM orders";
+    tokio::select! {
+        reply = analyst.query(search) => panic!("{reply:?}"),
+        () = until_running(&server, &account, true) => {}
+    }
+    eventually("the pool has room", async || (count_orders(&analyst).await == "5").then_some(()))
+        .await;
+    assert!(!server.is_running(&account, "AS endless").await);
+}

@@ -36,6 +36,8 @@ pub struct Connection {
     warnings: u16,
     /// Whether a `KILL QUERY` may still arrive. It would then stop the next caller's statement.
     pub has_pending_kill: bool,
+    /// The connection that killed this session, and that can see when the session has ended.
+    pub killer: Option<Box<Connection>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,6 +76,7 @@ impl Connection {
             fields: Vec::new(),
             warnings: 0,
             has_pending_kill: false,
+            killer: None,
         }
     }
 
@@ -254,6 +257,13 @@ impl Session for Connection {
     async fn drain(&mut self, max_bytes: usize) {
         let _ = self.skip_rows(max_bytes).await;
         let _ = self.reset().await;
+    }
+
+    /// KILL closes the session's socket at once, even if its thread is still busy.
+    async fn wait_until_stopped(&mut self) {
+        let Some(mut killer) = self.killer.take() else { return };
+        server::wait_until_gone(&mut killer, self.server.session_id).await;
+        killer.close().await;
     }
 
     async fn close(mut self) {

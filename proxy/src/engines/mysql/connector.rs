@@ -15,7 +15,7 @@ use super::handshake::Handshake;
 use super::server::Server;
 use crate::engines::settings::Settings;
 use crate::engines::shared::account::Account;
-use crate::engines::shared::pool::{Connect, Session};
+use crate::engines::shared::pool::Connect;
 
 const READ_ONLY_ADVICE: &str =
     "log in as an account that can only read (deploy/mysql/create-account.sql makes one)";
@@ -111,7 +111,7 @@ impl Connect for Connector {
     /// `KILL QUERY` would miss a statement that the server has not yet started.
     async fn abandon(&self, session: &mut Connection) -> anyhow::Result<()> {
         if session.may_be_running() {
-            self.kill("CONNECTION", &session.server).await?.close().await;
+            session.killer = Some(self.kill("CONNECTION", &session.server).await?.into());
         }
         Ok(())
     }

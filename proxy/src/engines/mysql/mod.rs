@@ -156,6 +156,7 @@ impl MySql {
         if let Some(functions) = self.functions.get(FUNCTIONS_MAX_AGE) {
             return Ok(functions);
         }
+        self.pool.ensure_room(deadline).await?;
         let read = self.functions.refresh_by(deadline, |deadline| async move {
             let transaction = Transaction { deadline, row_memory: None, row_limit: u64::MAX };
             let mut lease = self.pool.begin(&transaction, deadline).await?;

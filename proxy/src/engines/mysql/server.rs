@@ -30,6 +30,7 @@ const READ_ONLY: [&str; 2] = [
 ];
 /// The longest statement timeout that both servers accept.
 const MAX_TIMEOUT: Duration = Duration::from_hours(24 * 24);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Default)]
 pub struct Server {
@@ -97,4 +98,14 @@ pub async fn begin(
         connection.execute(statement).await?;
     }
     Ok(())
+}
+
+/// Returns once the server no longer lists the session, or `observer` cannot ask any more.
+pub async fn wait_until_gone(observer: &mut Connection, session_id: u64) {
+    let sql = format!("SELECT 1 FROM information_schema.processlist WHERE id = {session_id}");
+    let mut pause = Duration::from_millis(2);
+    while observer.fetch::<0>(&sql).await.is_ok_and(|rows| !rows.is_empty()) {
+        tokio::time::sleep(pause).await;
+        pause = MAX_POLL_INTERVAL.min(2 * pause);
+    }
 }
