@@ -8,6 +8,7 @@ use super::kinds::{is_part_of_a_query, is_query};
 use super::tree::{Node, ParseError, Tree};
 
 const MAX_QUOTED_BYTES: usize = 40;
+const AFTER_WITH: &str = "expected SELECT, or a comma and another CTE";
 
 pub fn check(tree: &Tree) -> Result<(), Error> {
     check_continued_strings(tree)?;
@@ -33,8 +34,8 @@ pub fn check(tree: &Tree) -> Result<(), Error> {
         let message = format!("syntax error: {}", text.to_lowercase());
         return Err(ErrorCode::SyntaxError.because(message).at(tree.sql, *offset));
     }
-    if let Some(ParseError { offset, text }) = &tree.parser_error {
-        return Err(unexpected(tree, tree.tokens.partition_point(|at| at.offset < *offset), text));
+    if let Some(error) = parser_error(tree) {
+        return Err(error);
     }
     if let Some(unknown) = tree.nodes.iter().find(|node| !is_part_of_a_query(node.kind)) {
         return Err(unexpected(tree, unknown.tokens.start, ""));
@@ -98,11 +99,23 @@ fn other_statement(tree: &Tree, node: &Node) -> Error {
         .find(|with| with.kind == WITH_CLAUSE && with.tokens.start == node.tokens.start);
     let verb_index = with.map_or(node.tokens.start, |with| with.tokens.end);
     if with.is_some() && !is_write(node.kind) {
-        return unexpected(tree, verb_index, "expected SELECT after WITH");
+        return parser_error(tree).unwrap_or_else(|| unexpected(tree, verb_index, AFTER_WITH));
     }
     let verb = shorten(tree.text_at(verb_index), MAX_QUOTED_BYTES).to_uppercase();
     let error = ErrorCode::NotReadOnly.because(format!("dq runs only SELECT, not {verb}"));
     tree.point(error.with_hint("dq only reads: leave changes to a person"), verb_index)
+}
+
+fn parser_error(tree: &Tree) -> Option<Error> {
+    let ParseError { offset, text } = tree.parser_error.as_ref()?;
+    let index = tree.tokens.partition_point(|token| token.offset < *offset);
+    // The parser takes whatever follows a CTE for another one, and asks only for a comma.
+    let follows_a_cte = tree.nodes.iter().any(|node| {
+        node.kind == WITH_TABLE
+            && node.tokens.end == index
+            && tree.kind_at(index.saturating_sub(1)) == R_PAREN
+    });
+    Some(unexpected(tree, index, if follows_a_cte { AFTER_WITH } else { text }))
 }
 
 fn unexpected(tree: &Tree, index: usize, parse_error: &str) -> Error {

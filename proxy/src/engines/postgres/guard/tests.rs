@@ -79,6 +79,7 @@ async fn a_refusal_has_its_code_and_points_at_its_cause() {
         ("SELECT ^locf(1)", NotReadOnly, "locf()"),
         ("WITH a AS (SELECT 1)^", SyntaxError, "end of input"),
         ("WITH a AS (SELECT 1)^;", SyntaxError, "near \";\""),
+        ("WITH a AS (SELECT 1)^; TABLE a", SyntaxError, "expected SELECT, or a comma"),
         ("WITH a AS (SELECT 1) ^SELEC 1", SyntaxError, "near \"SELEC\""),
     ] {
         let sql = marked.replace('^', "");
