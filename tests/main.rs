@@ -13,6 +13,7 @@ mod postgres;
 mod providers;
 mod relay;
 mod release;
+mod requests;
 mod service;
 mod sqlite;
 mod store;

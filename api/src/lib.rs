@@ -1,6 +1,7 @@
 //! What the proxy and its clients agree on: wire types, error codes, and the audit record format
 //! with its verifier.
 
+pub mod access_request;
 pub mod audit;
 pub mod error;
 mod lenient;
@@ -16,5 +17,5 @@ pub mod text;
 pub mod whoami;
 
 pub use error::{Error, ErrorCode};
-pub use names::{IssuerName, QueryId, Revision, RoleName, SourceName, TableName};
+pub use names::{IssuerName, QueryId, RequestId, Revision, RoleName, SourceName, TableName};
 pub use open_enum::OtherName;

@@ -63,28 +63,42 @@ name! {
     RoleName
 }
 
-/// A query's id in replies, in the audit log and in the database's own log.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
-pub struct QueryId(Uuid);
+/// Declares an id. Ids sort by the time at which they were generated.
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+        pub struct $name(Uuid);
 
-impl QueryId {
-    pub fn generate() -> Self {
-        Self(Uuid::now_v7())
-    }
+        impl $name {
+            pub fn generate() -> Self {
+                Self(Uuid::now_v7())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = uuid::Error;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                text.parse().map(Self)
+            }
+        }
+    };
 }
 
-impl fmt::Display for QueryId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
+id! {
+    /// A query's id in replies, in the audit log and in the database's own log.
+    QueryId
 }
-
-impl FromStr for QueryId {
-    type Err = uuid::Error;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.parse().map(Self)
-    }
+id! {
+    /// The id of a request for a role.
+    RequestId
 }
 
 /// The version number of the mappings. A new store is at 0, and each change adds 1.
@@ -92,6 +106,11 @@ impl FromStr for QueryId {
 pub struct Revision(pub u32);
 
 impl Revision {
+    #[must_use]
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+
     /// The error for a change that was based on the revision `decided_on`, when this one is
     /// current.
     pub fn conflict(self, decided_on: Self) -> Error {

@@ -8,7 +8,7 @@ use crate::support::browser::{Browser, ENTER, TAB};
 use crate::support::idp::Idp;
 
 /// Signs in: from dq's sign-in page, through the provider's pages and back.
-async fn sign_in(browser: &Browser, person: &str) {
+pub async fn sign_in(browser: &Browser, person: &str) {
     browser.click("Continue with corp").await;
     browser.fill("login", person).await;
     browser.fill("password", &format!("any{ENTER}")).await;

@@ -7,6 +7,7 @@ mod mappings;
 mod protection;
 mod provider;
 mod queries;
+mod requests;
 mod sign_in;
 mod visitor;
 

@@ -1,6 +1,7 @@
 //! A real OpenID provider (tests/oidc/idp.mjs), and a person who clicks through its pages.
 //!
-//! Its people are `alice` and `bob` (analysts), `ada` and `abe` (dq-admins), `audrey` (dq-auditors) and `nobody`.
+//! Its people are `alice` and `bob` (analysts), `ada` and `abe` (dq-admins), `audrey` (dq-auditors),
+//! `hal` (hr-leads) and `nobody`.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};

@@ -11,10 +11,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Hash, Head, LoggedChange, PublicKey, QueryFilter, Record, TableRead};
+use super::{
+    ClosedRequest, Hash, Head, LoggedChange, PublicKey, QueryFilter, Record, RequestRules,
+    TableRead,
+};
 use crate::mapping::{Difference, Mapping, MappingFields, Selector};
 use crate::open_enum::open_enum;
-use crate::{ErrorCode, IssuerName, QueryId, Revision, RoleName, SourceName, TableName, lenient};
+use crate::{
+    ErrorCode, IssuerName, QueryId, RequestId, Revision, RoleName, SourceName, TableName, lenient,
+};
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -78,6 +83,22 @@ pub enum Fact {
         sha256: Hash,
         difference: Difference,
     },
+    /// Someone asked for a role. If no event closes the request by `lapses_at`, it has lapsed.
+    RequestOpened {
+        request_id: RequestId,
+        actor: Actor,
+        source: SourceName,
+        role: RoleName,
+        duration_seconds: u64,
+        reason: String,
+        lapses_at: Timestamp,
+        /// The hash of the role's settings, which must be the same at the approval.
+        role_sha256: Hash,
+    },
+    /// If it has a `revision`, the next record is that `mappings_changed`, in the same commit.
+    RequestApproved(Box<ClosedRequest>),
+    RequestDenied(Box<ClosedRequest>),
+    RequestWithdrawn(Box<ClosedRequest>),
     LogRead {
         actor: Actor,
         what: String,
@@ -119,6 +140,8 @@ pub struct ConfigSummary {
     pub admins: Vec<Selector>,
     #[serde(deserialize_with = "lenient::read")]
     pub auditors: Vec<Selector>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<RequestRules>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

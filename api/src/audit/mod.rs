@@ -5,6 +5,7 @@ mod event;
 mod index;
 mod query;
 mod reads;
+mod requests;
 mod summary;
 mod verdict;
 mod verify;
@@ -18,6 +19,7 @@ pub use event::{
 pub use index::{QueryIndex, search_key};
 pub use query::{FeedLine, LoggedQuery, QueryFilter, QueryPage, parse_instant, parse_time};
 pub use reads::TableRead;
+pub use requests::{ClosedRequest, RequestRules};
 pub use summary::{
     Bucket, CallerCounts, Counts, DayCounts, OutcomeCounts, Step, Summary, TableCounts,
 };

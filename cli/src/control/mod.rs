@@ -6,6 +6,7 @@ mod login;
 mod mappings;
 mod relay;
 mod report;
+mod requests;
 mod run;
 
 use std::process::ExitCode;
@@ -21,7 +22,7 @@ use crate::output::{CommandError, finish};
 const ENVIRONMENT: &str = "\
 Environment:
   DQ_URL            the proxy, in place of the one that `login` remembered
-  DQ_TOKEN          for `relay` and `run`, in place of a saved login: a token,
+  DQ_TOKEN          for `relay`, `run` and `request`, in place of a saved login: a token,
   DQ_TOKEN_FILE       or a file that holds one,
   DQ_TOKEN_COMMAND    or a shell command that prints one
   DQ_MANAGE_TOKEN   in place of a saved `login --manage`";
@@ -48,6 +49,11 @@ enum Command {
     ///
     /// This is not a sandbox: the command can still read your files, the saved login among them.
     Run(run::Run),
+    /// Ask for a role for a time, and get a link to send to an approver
+    Request(requests::Request),
+    /// List, approve, deny or withdraw requests for a role
+    #[command(subcommand)]
+    Requests(requests::Requests),
     /// Decide who gets which role
     #[command(subcommand)]
     Mappings(Box<mappings::Mappings>),
@@ -78,6 +84,8 @@ impl Command {
             Self::Login(login) => login.run().await,
             Self::Logout(logout) => logout.run().await,
             Self::Token(token) => token.run().await,
+            Self::Request(request) => request.run().await,
+            Self::Requests(requests) => requests.run().await,
             Self::Mappings(mappings) => mappings.run().await,
             Self::Audit(audit) => audit.run().await,
             Self::Relay(options) => relay::serve(options).await,
@@ -98,4 +106,22 @@ pub async fn manage_client() -> Result<Client, Error> {
         None => Token::new(SavedLogin::at(&proxy, Purpose::Manage)?.bearer().await?.secret())?,
     };
     Ok(Client::new(proxy)?.with_token(token))
+}
+
+/// A client with the query token that a relay would use.
+async fn query_client() -> Result<Client, Error> {
+    let proxy = files::proxy_address()?;
+    let token = relay::TokenSource::from_env(&proxy)?.get(None).await?;
+    Ok(Client::new(proxy)?.with_token(token))
+}
+
+/// Replaces the error with which release 0.1.0 answers a route that it does not have. `for_what`
+/// completes the sentence "the proxy is too old".
+fn too_old(error: Error, for_what: &str) -> Error {
+    if error.code != ErrorCode::NotFound || !error.message.starts_with("there is no route") {
+        return error;
+    }
+    ErrorCode::BadRequest
+        .because(format!("the proxy is too old {for_what}, so nothing was changed"))
+        .with_hint("upgrade the proxy, or use the dqctl of its release")
 }

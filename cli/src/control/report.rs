@@ -1,4 +1,4 @@
-//! How `mappings` and `audit` print an answer.
+//! How `mappings`, `requests` and `audit` print an answer.
 
 use std::io::{self, BufWriter, StdoutLock, Write};
 

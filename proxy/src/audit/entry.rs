@@ -1,15 +1,20 @@
 //! What callers give to the log writer, and what they get back.
 
-use dq_api::audit::{Fact, Finish, Outcome};
+use dq_api::audit::{Fact, Finish, Hash, Outcome};
+use dq_api::mapping::{Difference, Mappings};
 use dq_api::{ErrorCode, QueryId, Revision};
 
+use super::AppendError;
+use crate::auth::Caller;
 use crate::query::logged_size;
-use crate::store::{ConditionalWrite, Mutation, Precondition};
+use crate::store::{ConditionalWrite, Mutation, NewRevision, Precondition};
 
 /// An event to log, with the preconditions for logging it and the changes to the store that it
 /// describes. The event and its changes are committed together or not at all.
 pub struct Entry {
     pub fact: Fact,
+    /// Events that are logged directly after `fact`, and only with it.
+    pub following: Vec<Fact>,
     pub write: ConditionalWrite,
 }
 
@@ -18,7 +23,36 @@ pub type EntryResult = Result<Receipt, Precondition>;
 
 impl Entry {
     pub fn new(fact: Fact) -> Self {
-        Self { fact, write: ConditionalWrite::default() }
+        Self { fact, following: Vec::new(), write: ConditionalWrite::default() }
+    }
+
+    /// The entry that stores `proposed` as the next revision of the mappings.
+    pub fn of_mappings(
+        author: &Caller,
+        proposed: &Mappings,
+        difference: Difference,
+    ) -> Result<Self, AppendError> {
+        let mappings =
+            serde_json::to_string(&proposed.mappings).map_err(|_| AppendError::StoreFailed)?;
+        let (actor, revision) = (author.actor().clone(), proposed.revision.next());
+        let sha256 = Hash::of(&[mappings.as_bytes()]);
+        let new = NewRevision {
+            revision,
+            actor: actor.clone(),
+            difference: difference.clone(),
+            mappings,
+        };
+        Ok(Self::new(Fact::MappingsChanged { actor, revision, sha256, difference })
+            .decided_on(proposed.revision)
+            .with(Mutation::AddRevision(Box::new(new))))
+    }
+
+    /// Joins two entries, so that both are written or neither is.
+    pub fn followed_by(mut self, next: Self) -> Self {
+        self.following.extend([next.fact].into_iter().chain(next.following));
+        self.write.preconditions.extend(next.write.preconditions);
+        self.write.mutations.extend(next.write.mutations);
+        self
     }
 
     /// Requires that the mappings are still at `revision`.

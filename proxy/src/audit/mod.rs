@@ -9,6 +9,7 @@ mod keys;
 mod queries;
 mod reader;
 mod refusal_limiter;
+mod requests;
 mod retention;
 mod submission;
 mod ticket;
@@ -18,9 +19,9 @@ mod writer;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use dq_api::audit::{Fact, Hash};
+use dq_api::audit::Fact;
 use dq_api::mapping::{Difference, Mappings};
-use dq_api::{Error, ErrorCode, Revision};
+use dq_api::{Error, ErrorCode};
 use tokio::sync::{mpsc, oneshot};
 
 pub use self::budget::{Budget, QueryBudget};
@@ -37,7 +38,7 @@ use crate::auth::Caller;
 use crate::config;
 use crate::key_file::PrivateKey;
 use crate::policy::{Admin, Manager};
-use crate::store::{self, Mutation, NewRevision, Precondition, Store};
+use crate::store::{self, Precondition, Store};
 
 /// A handle to this process's log writer.
 #[derive(Clone)]
@@ -55,12 +56,17 @@ pub enum AppendError {
     StoreFailed,
     /// The caller's daily budget does not cover it.
     OverBudget,
+    /// The caller has as many requests for roles as they may.
+    TooManyRequests,
 }
 
 impl From<Precondition> for AppendError {
     fn from(unmet: Precondition) -> Self {
         match unmet {
-            Precondition::MappingsAt(_) | Precondition::RecordExists(_) => Self::Stale,
+            Precondition::MappingsAt(_)
+            | Precondition::RecordExists(_)
+            | Precondition::RequestOpen(_) => Self::Stale,
+            Precondition::RoomForRequest { .. } => Self::TooManyRequests,
             Precondition::WithinBudget { .. } => Self::OverBudget,
         }
     }
@@ -71,6 +77,7 @@ impl From<AppendError> for Error {
         let message = match why {
             AppendError::Stale => "the mappings keep changing, so nothing was run",
             AppendError::OverBudget => "the daily budget is used up, so nothing was run",
+            AppendError::TooManyRequests => "this login has too many requests, so none was added",
             AppendError::StoreFailed => "dq cannot write its audit log, so nothing was run",
         };
         ErrorCode::Unavailable.because(message).with_hint("try again later")
@@ -135,20 +142,7 @@ impl Audit {
         proposed: &Mappings,
         difference: Difference,
     ) -> Result<(), AppendError> {
-        let text =
-            serde_json::to_string(&proposed.mappings).map_err(|_| AppendError::StoreFailed)?;
-        let revision = Revision(proposed.revision.0.saturating_add(1));
-        let (actor, sha256) = (admin.caller().actor().clone(), Hash::of(&[text.as_bytes()]));
-        let new = NewRevision {
-            revision,
-            actor: actor.clone(),
-            difference: difference.clone(),
-            mappings: text,
-        };
-        let entry = Entry::new(Fact::MappingsChanged { actor, revision, sha256, difference })
-            .decided_on(proposed.revision)
-            .with(Mutation::AddRevision(Box::new(new)));
-        self.append(entry).await.map(drop)
+        self.append(Entry::of_mappings(admin.caller(), proposed, difference)?).await.map(drop)
     }
 
     /// Makes `fact` durable, and returns the number of its record.

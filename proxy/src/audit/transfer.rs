@@ -29,6 +29,7 @@ pub async fn move_log(source: &Store, target: &Store, key_file: &Path) -> anyhow
     let verified = verified.with_mappings(&mappings, &mappings).context(VERIFICATION_FAILED)?;
     old.copy_mappings_to(&mut new).await?;
     old.copy_budgets_to(&mut new, budget::today()).await?;
+    old.copy_requests_to(&mut new).await?;
 
     // Close the old store before committing the new one. A crash in between then leaves no writable
     // store, which is safer than two.

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use dq_api::audit::Actor;
 use dq_api::limits::MAX_CLAIM_DEPTH;
-use dq_api::mapping::ExpectedClaims;
+use dq_api::mapping::{ExpectedClaims, SimulatedLogin};
 use dq_api::{Error, IssuerName};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
@@ -107,6 +107,21 @@ impl Caller {
 
     pub fn expires_at(&self) -> Timestamp {
         self.expires_at
+    }
+
+    /// What the token says, in a form that can be stored and matched against later mappings. A claim
+    /// that is nested too deeply to be read back safely is left out.
+    pub fn login(&self) -> SimulatedLogin {
+        let claims = self.claims.all().iter().filter(|(_, it)| depth(it) <= 2 * MAX_CLAIM_DEPTH);
+        SimulatedLogin {
+            issuer: self.actor.issuer.clone(),
+            subject: Some(self.actor.subject.clone()),
+            email: self.actor.email.clone(),
+            email_unverified: !self.actor.email_verified,
+            groups: self.groups.clone(),
+            groups_left_out: self.groups_were_left_out(),
+            claims: claims.map(|(name, value)| (name.clone(), value.clone())).collect(),
+        }
     }
 
     pub fn has_claims(&self, expected: &ExpectedClaims) -> bool {

@@ -18,6 +18,10 @@ impl Claims {
         Self(claims)
     }
 
+    pub fn all(&self) -> &Map<String, Value> {
+        &self.0
+    }
+
     pub fn named(&self, name: &str) -> Option<&Value> {
         self.0.get(name)
     }

@@ -4,6 +4,7 @@ mod issuer;
 mod limits;
 mod password;
 mod problem;
+mod requests;
 mod source;
 mod store;
 mod store_url;
@@ -25,6 +26,7 @@ pub use self::limits::Limits;
 pub use self::password::Password;
 pub use self::problem::Problem;
 use self::problem::{Checked, Within, ensure};
+pub use self::requests::RequestableRole;
 pub use self::source::{DatabaseUrl, Role, Source};
 pub use self::store::{Database, Store};
 
@@ -178,15 +180,16 @@ impl Config {
                 resolved.and_then(|()| self.store.refuse_as_source(&source.url, &self.folder));
             checked.within(name).within("sources")?;
         }
-        self.check_access("admins", &self.access.admins)?;
-        self.check_access("auditors", &self.access.auditors)
+        self.check_selectors(&self.access.admins).within("admins").within("access")?;
+        self.check_selectors(&self.access.auditors).within("auditors").within("access")?;
+        self.resolve_requests()
     }
 
-    fn check_access(&self, key: &str, entries: &[Selector]) -> Checked {
+    fn check_selectors(&self, entries: &[Selector]) -> Checked {
         match entries.iter().position(|entry| self.issuer(&entry.issuer).is_none()) {
             Some(at) => {
                 let message = format!("there is no issuer named `{}`", entries[at].issuer);
-                Err(Problem::new(message)).within(at).within(key).within("access")
+                Err(Problem::new(message)).within(at)
             }
             None => Ok(()),
         }

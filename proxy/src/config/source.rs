@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::limits::{Limits, Overrides};
 use super::password::{CommandLine, Password};
+use super::requests::Requests;
 use super::{Checked, Within, ensure};
 
 #[derive(Debug, Deserialize)]
@@ -51,6 +52,8 @@ pub struct Role {
     /// Each is written `table.column`.
     #[serde(default)]
     pub hidden_columns: Vec<String>,
+    /// Without it, nobody can request the role.
+    pub requests: Option<Requests>,
     #[serde(default, rename = "limits")]
     written_limits: Overrides,
     #[serde(skip)]

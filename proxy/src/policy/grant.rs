@@ -69,7 +69,8 @@ impl Policy {
         source: Option<&SourceName>,
         role: Option<&RoleName>,
     ) -> Result<Grant, Error> {
-        choose(&self.grants(caller)?, source, role).cloned()
+        let chosen = self.grants(caller).and_then(|all| choose(&all, source, role).cloned());
+        chosen.map_err(|refusal| self.suggest_request(refusal, caller, source, role))
     }
 
     /// The roles that are mapped to `principal`. Blocks are not considered here.

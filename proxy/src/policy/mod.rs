@@ -1,5 +1,5 @@
 //! Decides what a [`Caller`] may do: a [`Grant`] allows queries, and a [`Manager`] allows
-//! administering or auditing.
+//! administering, auditing or approving.
 
 mod check;
 mod edit;
@@ -9,6 +9,7 @@ mod names;
 mod near_misses;
 mod permission;
 mod refusal;
+mod requests;
 mod simulated;
 #[cfg(test)]
 mod tests;
@@ -23,7 +24,10 @@ use jiff::Timestamp;
 pub use self::edit::Plan;
 pub use self::grant::Grant;
 use self::matching::{Key, Principal};
-pub use self::permission::{Admin, Auditor, Manager, Permission, Reader};
+pub use self::permission::{
+    Admin, Approver, Auditor, ConsoleUser, Manager, Permission, Reader, ReadsMappings,
+};
+pub use self::requests::{Approval, check_open};
 use crate::auth::Caller;
 use crate::config::Config;
 

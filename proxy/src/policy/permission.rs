@@ -1,4 +1,4 @@
-//! Who may administer and audit. A function that needs such a permission takes a [`Manager`] as
+//! Who may administer, audit and approve. A function that needs such a permission takes a [`Manager`] as
 //! proof.
 
 use std::marker::PhantomData;
@@ -9,14 +9,16 @@ use dq_api::{Error, ErrorCode};
 
 use super::{Policy, Principal, matching, refusal};
 use crate::auth::{Caller, Purpose};
-use crate::config::Access;
+use crate::config::Config;
 
-/// A permission that the configuration's `[access]` section gives.
+/// A permission that the configuration gives to the holders of manage tokens.
 pub trait Permission: Send + Sync + 'static {
     /// What a refusal calls a holder of the permission.
     const NAME: &'static str;
+    /// What a refusal says about how to get it.
+    const HINT: &'static str = "the operator lists admins and auditors under `[access]`";
 
-    fn holders(access: &Access) -> impl Iterator<Item = &Selector>;
+    fn holders(config: &Config) -> impl Iterator<Item = &Selector>;
 }
 
 /// May change the mappings.
@@ -25,28 +27,54 @@ pub enum Admin {}
 pub enum Auditor {}
 /// May read the mappings.
 pub enum Reader {}
+/// May decide the requests for at least one role.
+pub enum Approver {}
+/// May sign in to the console. This allows nothing by itself: each page needs its own permission.
+pub enum ConsoleUser {}
+
+/// The permissions whose holders may see the mappings, their history and the review of an edit.
+pub trait ReadsMappings: Permission {}
+impl ReadsMappings for Admin {}
+impl ReadsMappings for Reader {}
 
 impl Permission for Admin {
     const NAME: &'static str = "an admin";
 
-    fn holders(access: &Access) -> impl Iterator<Item = &Selector> {
-        access.admins.iter()
+    fn holders(config: &Config) -> impl Iterator<Item = &Selector> {
+        config.access.admins.iter()
     }
 }
 
 impl Permission for Auditor {
     const NAME: &'static str = "an auditor";
 
-    fn holders(access: &Access) -> impl Iterator<Item = &Selector> {
-        access.auditors.iter()
+    fn holders(config: &Config) -> impl Iterator<Item = &Selector> {
+        config.access.auditors.iter()
     }
 }
 
 impl Permission for Reader {
     const NAME: &'static str = "an admin or an auditor";
 
-    fn holders(access: &Access) -> impl Iterator<Item = &Selector> {
-        access.admins.iter().chain(&access.auditors)
+    fn holders(config: &Config) -> impl Iterator<Item = &Selector> {
+        Admin::holders(config).chain(Auditor::holders(config))
+    }
+}
+
+impl Permission for Approver {
+    const NAME: &'static str = "an approver";
+    const HINT: &'static str = "the operator lists `approvers` under a role's `requests`";
+
+    fn holders(config: &Config) -> impl Iterator<Item = &Selector> {
+        config.requestable_roles().flat_map(|role| role.approvers)
+    }
+}
+
+impl Permission for ConsoleUser {
+    const NAME: &'static str = "an admin or an auditor, and has no other page in the console";
+
+    fn holders(config: &Config) -> impl Iterator<Item = &Selector> {
+        Reader::holders(config).chain(Approver::holders(config))
     }
 }
 
@@ -82,13 +110,13 @@ impl Policy {
         }
         self.refuse_if_blocked(caller)?;
         if !self.is_listed::<P>(caller) {
-            return Err(refusal::not_listed(caller, P::NAME));
+            return Err(refusal::not_listed(caller, P::NAME, P::HINT));
         }
         Ok(Manager { caller: caller.clone(), policy: self, permission: PhantomData })
     }
 
-    /// Whether `[access]` gives `principal` the permission. Blocks are not considered here.
+    /// Whether the configuration gives `principal` the permission. Blocks are not considered here.
     pub(super) fn is_listed<P: Permission>(&self, principal: &impl Principal) -> bool {
-        P::holders(&self.config.access).any(|holder| matching::matches(holder, principal))
+        P::holders(&self.config).any(|holder| matching::matches(holder, principal))
     }
 }

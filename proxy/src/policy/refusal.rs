@@ -30,13 +30,10 @@ pub fn blocked(caller: &Caller, block: &Mapping) -> Error {
         .with_hint(hint)
 }
 
-pub fn not_listed(caller: &Caller, permission: &str) -> Error {
+pub fn not_listed(caller: &Caller, permission: &str, hint: &str) -> Error {
     ErrorCode::Forbidden
         .because(format!("this login is not {permission}: {}", describe(caller)))
-        .with_hint(provider_hint_or(
-            caller,
-            "the operator lists admins and auditors under `[access]`",
-        ))
+        .with_hint(provider_hint_or(caller, hint))
 }
 
 pub fn role_not_mapped(

@@ -1,7 +1,7 @@
 //! Saves an edit of the mappings, for both the API and the console.
 
 use dq_api::mapping::{EditReply, EditRequest, Mappings, Review};
-use dq_api::{Error, ErrorCode, Revision};
+use dq_api::{Error, ErrorCode};
 use jiff::Timestamp;
 
 use super::Service;
@@ -23,14 +23,13 @@ impl Service {
         for _ in 0..MAX_ATTEMPTS {
             let admin = checked_again.as_ref().unwrap_or(admin);
             if let Some(review) = self.saved_earlier(admin, request).await? {
-                let saved_as = Some(next_revision(review.decided_on));
+                let saved_as = Some(review.decided_on.next());
                 return Ok(EditReply { review, saved_as, repeated: true });
             }
             let plan = admin.plan(request)?;
             if self.save(admin, &plan).await? {
                 let review = plan.review;
-                let saved_as =
-                    (!review.difference.is_empty()).then(|| next_revision(review.decided_on));
+                let saved_as = (!review.difference.is_empty()).then(|| review.decided_on.next());
                 return Ok(EditReply { review, saved_as, repeated: false });
             }
             // The edit that came first may have blocked this admin.
@@ -81,7 +80,7 @@ impl Service {
         let Some(base) = request.revision.filter(|it| *it < policy.revision()) else {
             return Ok(None);
         };
-        let before = Some(next_revision(next_revision(base)));
+        let before = Some(base.next().next());
         let (caller, current) = (admin.caller(), &policy.mappings().mappings);
         let change = self.mapping_history(admin, before, 1).await?.changes.pop().filter(|it| {
             (&it.actor.issuer, &*it.actor.subject) == (caller.issuer(), caller.subject())
@@ -92,10 +91,6 @@ impl Service {
         let review = then.plan(&request.edit, Timestamp::now()).ok().map(|plan| plan.review);
         Ok(review.filter(|review| review.difference == change.difference))
     }
-}
-
-pub fn next_revision(revision: Revision) -> Revision {
-    Revision(revision.0.saturating_add(1))
 }
 
 fn unconfirmed() -> Error {

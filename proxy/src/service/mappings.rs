@@ -5,7 +5,7 @@ use dq_api::{Error, ErrorCode, Revision};
 
 use super::Service;
 use crate::auth::Caller;
-use crate::policy::{Manager, Permission};
+use crate::policy::{Manager, Permission, ReadsMappings};
 use crate::store::{self, StoreConnection};
 
 impl Service {
@@ -24,7 +24,7 @@ impl Service {
 
     /// Lists up to `limit` changes before the revision `before`, newest first. Admins and auditors
     /// may read them.
-    pub async fn mapping_history<P>(
+    pub async fn mapping_history<P: ReadsMappings>(
         &self,
         _reader: &Manager<P>,
         before: Option<Revision>,
@@ -40,7 +40,7 @@ impl Service {
     }
 
     /// The mappings as they were at `revision`. Admins and auditors may read them.
-    pub async fn mappings_at<P>(
+    pub async fn mappings_at<P: ReadsMappings>(
         &self,
         reader: &Manager<P>,
         revision: Revision,
@@ -55,7 +55,7 @@ impl Service {
         })
     }
 
-    async fn connect_to_store(&self) -> anyhow::Result<StoreConnection> {
+    pub(super) async fn connect_to_store(&self) -> anyhow::Result<StoreConnection> {
         self.policies.store().connect().await
     }
 }

@@ -1,4 +1,4 @@
-//! The use cases that the API and the console call: queries, the mappings and the audit log.
+//! The use cases that the API and the console call: queries, the mappings, requests and the audit log.
 
 mod audit_log;
 mod caller_limits;
@@ -8,8 +8,9 @@ mod policies;
 mod queries;
 mod readiness;
 mod reload;
+mod requests;
 mod state;
 mod whoami;
 
-pub use self::mapping_edits::next_revision;
+pub use self::requests::{RequestListing, Verdict};
 pub use self::state::Service;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use dq_api::Error;
-use dq_api::audit::{ConfigSummary, Fact, IssuerSummary};
+use dq_api::audit::{ConfigSummary, Fact, IssuerSummary, RequestRules};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
@@ -148,11 +148,19 @@ fn summary(config: &Config) -> ConfigSummary {
     });
     let roles =
         config.sources.iter().map(|(name, it)| (name.clone(), it.roles.keys().cloned().collect()));
+    let requests = config.requestable_roles().map(|it| RequestRules {
+        source: it.named.source_name.clone(),
+        role: it.named.name.clone(),
+        from: it.requests.from.clone(),
+        approvers: it.approvers.to_vec(),
+        max_seconds: it.requests.max.as_secs(),
+    });
     ConfigSummary {
         release: env!("CARGO_PKG_VERSION").into(),
         issuers: issuers.collect(),
         roles: roles.collect(),
         admins: config.access.admins.clone(),
         auditors: config.access.auditors.clone(),
+        requests: requests.collect(),
     }
 }

@@ -14,7 +14,10 @@ impl Service {
         let policy = self.policies.current().await?;
         let grants = match policy.grants(caller) {
             Ok(grants) => grants,
-            Err(error) => return Err(self.log_refusal(caller, "whoami", error).await),
+            Err(error) => {
+                let error = policy.suggest_request(error, caller, None, None);
+                return Err(self.log_refusal(caller, "whoami", error).await);
+            }
         };
         let usable = |grant: &Grant, budget_left| {
             let (source, limits) = (self.config.sources.get(grant.source())?, grant.limits());

@@ -6,9 +6,10 @@
 
 use std::ops::RangeInclusive;
 
-use dq_api::Revision;
+use dq_api::access_request::{Decision, Person, RequestState};
+use dq_api::{RequestId, Revision};
 
-use super::{Charge, NewRevision, Tip, Transaction, Usage};
+use super::{Charge, NewRevision, RequestLimits, StoredRequest, Tip, Transaction, Usage};
 
 /// Something that must be true of the store, under the chain's lock, for an event to be written.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -19,6 +20,10 @@ pub enum Precondition {
     RecordExists(u64),
     /// With `charge` added, the account's usage on that day is at most `limit`.
     WithinBudget { charge: Charge, limit: Usage },
+    /// The request has not been decided or withdrawn, and has not lapsed.
+    RequestOpen(RequestId),
+    /// The requester has fewer requests than `limits` allows.
+    RoomForRequest { requester: Person, limits: RequestLimits },
 }
 
 /// A change to the store, other than appending records to the log.
@@ -26,6 +31,8 @@ pub enum Mutation {
     AddRevision(Box<NewRevision>),
     DeleteRecords(RangeInclusive<u64>),
     Charge(Charge),
+    AddRequest(Box<StoredRequest>),
+    CloseRequest(RequestId, RequestState, Box<Decision>),
 }
 
 /// Mutations that are all made if every precondition holds. Otherwise none is made.
@@ -52,7 +59,8 @@ impl ConditionalWrite {
     pub fn size(&self) -> usize {
         let size = |mutation: &Mutation| match mutation {
             Mutation::AddRevision(new) => new.mappings.len(),
-            Mutation::DeleteRecords(_) | Mutation::Charge(_) => 0,
+            Mutation::AddRequest(new) => new.request.reason.len(),
+            Mutation::DeleteRecords(_) | Mutation::Charge(_) | Mutation::CloseRequest(..) => 0,
         };
         self.mutations.iter().map(size).sum()
     }
@@ -75,6 +83,10 @@ impl Transaction {
                 Mutation::AddRevision(new) => self.add_revision(new).await?,
                 Mutation::DeleteRecords(range) => self.delete_records(range).await?,
                 Mutation::Charge(charge) => self.add_charge(charge).await?,
+                Mutation::AddRequest(new) => self.add_request(new).await?,
+                Mutation::CloseRequest(id, state, decision) => {
+                    self.close_request(*id, *state, decision).await?
+                }
             }
         }
         Ok(Ok(()))
@@ -86,6 +98,10 @@ impl Transaction {
             Precondition::RecordExists(seq) => self.hash_at(*seq).await?.is_some(),
             Precondition::WithinBudget { charge, limit } => {
                 self.has_room_for(charge, *limit).await?
+            }
+            Precondition::RequestOpen(id) => self.is_request_open(*id).await?,
+            Precondition::RoomForRequest { requester, limits } => {
+                self.has_room_for_request(requester, *limits).await?
             }
         })
     }

@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 
 use super::{read, show};
 use crate::client::{Client, Method};
-use crate::control::manage_client;
 use crate::control::report::{Report, write_line};
+use crate::control::{manage_client, too_old};
 use crate::output::{CommandError, notice};
 
 /// The most mappings printed after a change. If there are more, only those of the affected callers
@@ -127,17 +127,8 @@ async fn post<T: DeserializeOwned>(
     route: &str,
     request: &EditRequest,
 ) -> Result<T, Error> {
-    client.json(client.request(Method::POST, route).json(request)).await.map_err(|error| {
-        // This is how release 0.1.0 answers a route that it does not have.
-        if error.code != ErrorCode::NotFound || !error.message.starts_with("there is no route") {
-            return error;
-        }
-        ErrorCode::BadRequest
-            .because(
-                "the proxy is too old for this dqctl to change mappings, so nothing was changed",
-            )
-            .with_hint("upgrade the proxy, or use the dqctl of its release")
-    })
+    let reply = client.json(client.request(Method::POST, route).json(request)).await;
+    reply.map_err(|error| too_old(error, "for this dqctl to change mappings"))
 }
 
 fn show_state(

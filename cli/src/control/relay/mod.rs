@@ -24,7 +24,7 @@ use self::forward::Forwarder;
 use self::listener::Listener;
 pub use self::listener::{KeyLifetime, new_key};
 pub use self::scope::Scope;
-use self::tokens::TokenSource;
+pub use self::tokens::TokenSource;
 use super::files;
 use crate::client::{Address, Client, Token, env_var};
 use crate::output::{CommandError, notice};

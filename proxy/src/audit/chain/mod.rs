@@ -296,7 +296,13 @@ impl Chain {
         let (mut draft, mut results) = (Draft::after(after)?, Vec::new());
         for (entry, check) in self.backlog.deferred().iter().chain(entries).zip(checks) {
             results.push(match check {
-                Ok(()) => Ok(draft.add(entry.fact.clone())?),
+                Ok(()) => {
+                    let receipt = draft.add(entry.fact.clone())?;
+                    for fact in &entry.following {
+                        draft.add(fact.clone())?;
+                    }
+                    Ok(receipt)
+                }
                 Err(unmet) => Err(unmet),
             });
         }

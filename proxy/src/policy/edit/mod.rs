@@ -11,7 +11,7 @@ use dq_api::mapping::{Difference, Edit, EditRequest, Mapping, Mappings, Review, 
 use dq_api::{Error, ErrorCode};
 use jiff::Timestamp;
 
-use super::{Manager, Policy, matching, names};
+use super::{Manager, Policy, ReadsMappings, matching, names};
 
 /// Each of these is compared with every other mapping, so their number is limited.
 const MAX_MAPPINGS_EXAMINED: usize = 50;
@@ -50,7 +50,7 @@ impl Policy {
     }
 }
 
-impl<P> Manager<P> {
+impl<P: ReadsMappings> Manager<P> {
     /// Plans the edit, and applies the safeguards for an edit that a person makes: it was decided on
     /// this revision, does not block its author, and lifts no block by accident.
     pub fn plan(&self, request: &EditRequest) -> Result<Plan, Error> {

@@ -1,14 +1,15 @@
-//! Tells a caller who could not read a table where to go instead: to another of their roles, or else
-//! to the source's contact.
+//! Tells a caller who could not read a table where to go instead: to another of their roles, to a
+//! role that they can request, or else to the source's contact.
 
 use dq_api::{Error, ErrorCode, RoleName, SourceName};
 
 use crate::auth::Caller;
+use crate::config::RequestableRole;
 use crate::engines::{ErrorHints, Unreadable};
 use crate::policy::Grant;
 use crate::service::Service;
 
-/// Each one costs a read of its catalog.
+/// Of each kind. Each one costs a read of its catalog.
 const MAX_ALTERNATIVES: usize = 6;
 
 /// Another role, and the hint to give if it can read what the query needs.
@@ -29,6 +30,8 @@ impl Service {
         let grant = hints.grant();
         let mut alternatives = self.other_roles(caller, grant, why);
         alternatives.truncate(MAX_ALTERNATIVES);
+        alternatives
+            .extend(self.roles_to_request(caller, grant, why).into_iter().take(MAX_ALTERNATIVES));
         let roles: Vec<_> = alternatives.iter().map(|it| (&it.source, &it.role)).collect();
         if let Some(found) = hints.first_reader(&self.engines, roles).await {
             return error.with_hint(alternatives.swap_remove(found).hint);
@@ -67,5 +70,32 @@ impl Service {
             Alternative { source, role, hint }
         };
         grants.iter().map(alternative).collect()
+    }
+
+    /// The roles that the caller can request, chosen and ordered as their other roles are.
+    fn roles_to_request(
+        &self,
+        caller: &Caller,
+        current: &Grant,
+        why: Unreadable,
+    ) -> Vec<Alternative> {
+        let policy = self.policies.cached();
+        let mut roles = policy.roles_to_request(caller);
+        let is_here = |it: &RequestableRole<'_>| it.named.source_name == current.source();
+        roles.retain(|it| is_here(it) || why == Unreadable::NotFound);
+        roles.sort_by_key(|it| !is_here(it));
+        let alternative = |it: &RequestableRole<'_>| {
+            let (source, role) = (it.named.source_name.clone(), it.named.name.clone());
+            let finding = match is_here(it) {
+                true => format!("the role {role} can read it"),
+                false => format!("the source {source} has a table of that name"),
+            };
+            let hint = format!(
+                "{finding}: ask your user to run `{}`, and try again once that is approved",
+                it.command()
+            );
+            Alternative { source, role, hint }
+        };
+        roles.iter().map(alternative).collect()
     }
 }

@@ -8,6 +8,7 @@ mod feeds;
 mod mappings;
 mod openapi;
 mod public;
+mod requests;
 
 use std::sync::Arc;
 
@@ -47,6 +48,12 @@ pub fn routes(config: &Config) -> anyhow::Result<Routes> {
         .routes(routes!(mappings::edit))
         .routes(routes!(mappings::review_edit))
         .routes(routes!(mappings::test))
+        .routes(routes!(requests::list, requests::open))
+        .routes(routes!(requests::mine))
+        .routes(routes!(requests::read))
+        .routes(routes!(requests::approve))
+        .routes(routes!(requests::deny))
+        .routes(routes!(requests::withdraw))
         .routes(routes!(audit::queries))
         .routes(routes!(audit::query))
         .routes(routes!(audit::summary))

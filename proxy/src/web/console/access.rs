@@ -1,5 +1,5 @@
-//! Restricts the console to admins and auditors. Their token and their rights are checked on every
-//! request.
+//! Restricts the console to those who have a page in it. Their token and their rights are checked on
+//! every request, and each page names the permission that it needs as an [`Authorized`].
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ use super::sign_in::{self, Destination};
 use super::view::{ErrorPage, Viewer};
 use super::{Console, ConsoleState};
 use crate::auth::Caller;
-use crate::policy::{Admin, Auditor, Manager, Permission, Reader};
+use crate::policy::{ConsoleUser, Manager, Permission};
 use crate::service::Service;
 use crate::web::request::{action, malformed, read_body};
 
@@ -89,7 +89,7 @@ impl<P: Permission> FromRequestParts<Arc<Console>> for Authorized<P> {
     }
 }
 
-/// Middleware that lets only a signed-in admin or auditor through. If a posted form fails for any
+/// Middleware that lets only a signed-in [`ConsoleUser`] through. If a posted form fails for any
 /// reason, the error page links back to that form, filled in as it was sent.
 pub async fn require_sign_in(
     State(console): ConsoleState,
@@ -122,16 +122,11 @@ async fn authorize_and_run(
     form: Bytes,
     next: Next,
 ) -> Response {
-    let mut viewer = Viewer {
-        actor: caller.actor().clone(),
-        is_admin: false,
-        is_auditor: false,
-        can_sign_out: !sign_in::is_from_gateway(console, &parts),
-    };
+    let mut viewer = Viewer::new(&caller, !sign_in::is_from_gateway(console, &parts));
     let served = async {
-        let reader = console.service.manager::<Reader>(&caller, &action(&parts)).await?;
-        (viewer.is_admin, viewer.is_auditor) =
-            (reader.is_also::<Admin>(), reader.is_also::<Auditor>());
+        viewer.show_pages_of(
+            &console.service.manager::<ConsoleUser>(&caller, &action(&parts)).await?,
+        );
         if !parts.method.is_safe() && !holds_form_token(console, &form, &caller) {
             let error = ErrorCode::Forbidden
                 .because("this form is too old, or was not made for you, so nothing was changed");

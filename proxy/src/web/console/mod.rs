@@ -12,6 +12,7 @@ mod integrity;
 mod mappings;
 mod protection;
 mod queries;
+mod requests;
 mod sign_in;
 mod view;
 
@@ -29,7 +30,7 @@ use self::cookies::CookieSettings;
 pub use self::sign_in::DemoLink;
 use self::sign_in::Provider;
 use self::view::{ErrorPage, Section};
-use crate::policy::{Auditor, Reader};
+use crate::policy::ConsoleUser;
 use crate::service::Service;
 
 struct Console {
@@ -60,6 +61,8 @@ pub fn routes<S>(service: Arc<Service>, demo_link: Option<DemoLink>) -> anyhow::
         .route("/console/mapping", get(mappings::open).post(mappings::submit))
         .route("/console/history", get(mappings::history))
         .route("/console/check", get(mappings::check))
+        .route("/console/requests", get(requests::list))
+        .route("/console/request", get(requests::show).post(requests::decide))
         .route("/console/integrity", get(integrity::show).post(integrity::verify))
         .route_layer(from_fn_with_state(Arc::clone(&console), access::require_sign_in));
     let open = Router::new()
@@ -80,9 +83,8 @@ pub fn routes<S>(service: Arc<Service>, demo_link: Option<DemoLink>) -> anyhow::
         .with_state(console))
 }
 
-async fn home(reader: Authorized<Reader>) -> Redirect {
-    let first = if reader.is_also::<Auditor>() { Section::Queries } else { Section::Mappings };
-    Redirect::to(first.link())
+async fn home(user: Authorized<ConsoleUser>) -> Redirect {
+    Redirect::to(Section::visible_to(&user).first().map_or("sign-in", |first| first.link()))
 }
 
 async fn no_such_page() -> ErrorPage {

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use super::draft::{Draft, Intent};
 use super::history;
 use crate::policy::{Admin, Manager};
-use crate::service::{Service, next_revision};
+use crate::service::Service;
 use crate::web::console::view::{self, Page, Section, Tone};
 
 const MAX_CHANGES_SHOWN: usize = 5;
@@ -30,7 +30,7 @@ impl Conflict {
         mut draft: Draft,
     ) -> Result<Self, Error> {
         let now = admin.policy().mappings();
-        let before = Some(next_revision(now.revision));
+        let before = Some(now.revision.next());
         let mut changes =
             service.mapping_history(admin, before, MAX_CHANGES_SHOWN + 1).await?.changes;
         changes.retain(|change| Some(change.revision) > draft.revision);

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::table;
 use crate::policy::Reader;
-use crate::service::{Service, next_revision};
+use crate::service::Service;
 use crate::web::console::view::{self, ErrorPage, Page, Section, Tone, plain};
 use crate::web::console::{Authorized, ConsoleState};
 use crate::web::request::query_string;
@@ -51,7 +51,7 @@ pub async fn history(
 
 /// The link to the page of the history that starts at `revision`.
 pub fn revision_link(revision: Revision) -> String {
-    format!("history?before={}", next_revision(revision))
+    format!("history?before={}", revision.next())
 }
 
 pub fn card(Change { revision, time, actor, difference }: &Change) -> Markup {
@@ -75,7 +75,7 @@ pub async fn saved(
     revision: Revision,
     repeated: bool,
 ) -> Result<Markup, Error> {
-    let history = service.mapping_history(reader, Some(next_revision(revision)), 1).await?;
+    let history = service.mapping_history(reader, Some(revision.next()), 1).await?;
     Ok(html! {
         @for change in history.changes.iter().filter(|change| change.revision == revision) {
             (view::notice(Tone::Good, &format!("Saved as revision {revision}."), html! {

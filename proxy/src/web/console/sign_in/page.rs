@@ -141,7 +141,9 @@ impl<'a> SignInPage<'a> {
 
 fn explanation(reason: &Reason) -> Markup {
     match reason {
-        Reason::FirstVisit => html! { p.muted { "For the admins and auditors of this proxy." } },
+        Reason::FirstVisit => {
+            html! { p.muted { "For the admins, auditors and approvers of this proxy." } }
+        }
         Reason::SignedOut => view::notice(Tone::Good, "You have signed out.", html! {}),
         Reason::Expired { .. } => view::notice(
             Tone::Plain,

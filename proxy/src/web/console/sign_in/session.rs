@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Destination;
 use super::page::{Reason, SignInPage, console_url};
 use crate::auth::Caller;
-use crate::policy::Reader;
+use crate::policy::ConsoleUser;
 use crate::web::console::Console;
 use crate::web::console::cipher::Encrypted;
 use crate::web::console::cookies::Cookies;
@@ -41,7 +41,7 @@ pub enum NotSignedIn {
     Refused(Error),
 }
 
-/// Signs in the holder of `token`, if they are an admin or an auditor.
+/// Signs in the holder of `token`, if the console has a page for them.
 pub async fn begin(
     console: &Console,
     parts: &Parts,
@@ -53,7 +53,7 @@ pub async fn begin(
     // Without the console's URL, dq cannot tell whether the cookie must be `Secure`.
     console_url(service.config(), &parts.headers)?;
     let caller = service.authenticate(Ok(token), client_ip(parts, service.config())).await?;
-    service.manager::<Reader>(&caller, &action(parts)).await?;
+    service.manager::<ConsoleUser>(&caller, &action(parts)).await?;
     let session = Session { token: token.to_owned(), expires_at: caller.expires_at(), provider };
     cookies.set(COOKIE, &console.cipher.encrypt(&session)?, None);
     Ok(())

@@ -8,36 +8,10 @@ use axum::response::{Html, IntoResponse, Response};
 use dq_api::audit::Actor;
 use maud::{DOCTYPE, Markup, html};
 
-use super::{ErrorPage, plain};
+use super::{ErrorPage, Section, plain};
+use crate::auth::Caller;
+use crate::policy::{Admin, Approver, Auditor, ConsoleUser, Manager};
 use crate::web::console::assets::STYLE_LINK;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Section {
-    Queries,
-    Mappings,
-    History,
-    Check,
-    Integrity,
-}
-
-impl Section {
-    const ALL: [Self; 5] =
-        [Self::Queries, Self::Mappings, Self::History, Self::Check, Self::Integrity];
-
-    pub const fn link(self) -> &'static str {
-        self.link_and_name().0
-    }
-
-    const fn link_and_name(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Queries => ("queries?since=7d", "Queries"),
-            Self::Mappings => ("mappings", "Mappings"),
-            Self::History => ("history", "History"),
-            Self::Check => ("check", "Access check"),
-            Self::Integrity => ("integrity", "Integrity"),
-        }
-    }
-}
 
 #[derive(Clone)]
 pub struct Page {
@@ -49,10 +23,11 @@ pub struct Page {
 /// The signed-in person. This decides only which links are shown, and never what is allowed.
 #[derive(Clone)]
 pub struct Viewer {
-    pub actor: Actor,
-    pub is_admin: bool,
-    pub is_auditor: bool,
-    pub can_sign_out: bool,
+    actor: Actor,
+    sections: Vec<Section>,
+    /// What they are, such as `admin`.
+    titles: Vec<&'static str>,
+    can_sign_out: bool,
 }
 
 impl Page {
@@ -113,25 +88,37 @@ fn document(page: &Page, viewer: Option<&Viewer>, root: &str) -> Markup {
 }
 
 impl Viewer {
+    /// A viewer whose menu is empty.
+    pub fn new(caller: &Caller, can_sign_out: bool) -> Self {
+        Self {
+            actor: caller.actor().clone(),
+            sections: Vec::new(),
+            titles: Vec::new(),
+            can_sign_out,
+        }
+    }
+
+    pub fn show_pages_of(&mut self, user: &Manager<ConsoleUser>) {
+        let titles = [
+            user.is_also::<Admin>().then_some("admin"),
+            user.is_also::<Auditor>().then_some("auditor"),
+            user.is_also::<Approver>().then_some("approver"),
+        ];
+        self.titles = titles.into_iter().flatten().collect();
+        self.sections = Section::visible_to(user);
+    }
+
     fn menu(&self, current: Option<Section>) -> Markup {
-        let is_visible = |section: &Section| match section {
-            Section::Queries | Section::Integrity => self.is_auditor,
-            _ => self.is_admin || self.is_auditor,
-        };
-        let permissions = [(self.is_admin, "admin"), (self.is_auditor, "auditor")];
-        let permissions: Vec<_> =
-            permissions.iter().filter(|(held, _)| *held).map(|(_, it)| *it).collect();
         html! {
             nav aria-label="Sections" {
-                @for section in Section::ALL.into_iter().filter(is_visible) {
-                    @let (link, name) = section.link_and_name();
-                    a href=(link) aria-current=[(current == Some(section)).then_some("page")] {
-                        (name)
+                @for section in &self.sections {
+                    a href=(section.link()) aria-current=[(current == Some(*section)).then_some("page")] {
+                        (section.name())
                     }
                 }
             }
             .account {
-                span.who { (plain(self.actor.name())) small { (permissions.join(" and ")) } }
+                span.who { (plain(self.actor.name())) small { (self.titles.join(", ")) } }
                 @if self.can_sign_out {
                     form method="post" action="sign-out" { button.quiet { "Sign out" } }
                 }
