@@ -49,6 +49,23 @@ async fn a_second_role_group_or_source_leaves_plain_calls_where_they_went() {
     );
     let test = "dqctl mappings test --issuer test --group analysts";
     shell.run(test).await.ends_with(0, "lake    reader   with --source");
+    let groups = json!(["/eng/data", "cafe\u{301}", "analysts"]);
+    let refusal =
+        app.actor(json!({ "aud": "dq-manage", "groups": groups })).get("/v1/mappings").await;
+    let message = refusal.error("forbidden").message;
+    let pasted = format!("'{}'", message.split_once("groups ").unwrap().1);
+    shell
+        .run(&test.replace("analysts", &pasted))
+        .await
+        .ends_with(0, "lake    reader   with --source");
+
+    // The analysts' own default beats their second source, so neither role below is their default.
+    for rest in ["--role analyst --priority -9", "--role hr_reader --priority -1"] {
+        let said = add(&format!("--subject cy --source shop {rest} --dry-run")).await.stderr;
+        let wrong =
+            |line: &str| line.contains("group analysts") && !line.contains("is shop/analyst");
+        assert!(!said.lines().any(wrong), "{said}");
+    }
 
     let chosen = add("--group analysts --source lake --role reader --default --replace").await;
     chosen.ends_with(0, "the default is lake/reader for group analysts at test, not shop/analyst");

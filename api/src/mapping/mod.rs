@@ -20,7 +20,7 @@ pub use self::display::{claims_text, with_list};
 pub use self::edit::{Edit, EditReply, EditRequest, NewGrant, Review, Warning, WarningKind};
 pub(crate) use self::fields::MappingWithUnknownFields;
 pub use self::fields::{InvalidMapping, MappingFields, SelectorFields};
-pub use self::parse::{Expiry, parse_claim, parse_expiry};
+pub use self::parse::{Expiry, parse_claim, parse_expiry, parse_group_list};
 pub use self::reply::{MappingsDigest, MappingsReply};
 pub use self::reports::{
     AccessCheck, Change, GrantedRole, History, Mark, MarkedMapping, MarkedMappings, NearMiss,

@@ -31,6 +31,14 @@ pub fn parse_expiry(text: &str) -> Result<Expiry, String> {
     }
 }
 
+/// Parses groups in the list that a refusal prints. It gives `None` for text that is no such list.
+pub fn parse_group_list(text: &str) -> Option<Result<Vec<String>, String>> {
+    let list = text.trim().trim_start_matches("groups ");
+    let is_list = list.strip_prefix('[')?.trim_start().starts_with(['"', ']']);
+    let invalid = |cause| format!("the list of groups is not valid: {cause}");
+    is_list.then(|| serde_json::from_str(list).map_err(invalid))
+}
+
 /// Parses `NAME=VALUE`. An empty value is refused, since it most often comes from a shell variable
 /// that was not set.
 pub fn parse_claim(text: &str) -> Result<(String, Value), &'static str> {

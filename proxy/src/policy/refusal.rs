@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use dq_api::mapping::{Identity, Mapping};
-use dq_api::text::shorten;
+use dq_api::text::{escape_controls, shorten};
 use dq_api::{Error, ErrorCode, RoleName, SourceName};
 
 use super::Grant;
@@ -58,18 +58,22 @@ pub fn ambiguous<'a>(kind: &str, choices: impl Iterator<Item = &'a str>) -> Erro
         .with_hint(format!("choose one with --{kind}"))
 }
 
+/// Names are quoted as in JSON, so that an admin can paste them into an access check.
 fn describe(caller: &Caller) -> String {
+    let quoted = |name: &str| escape_controls(&serde_json::json!(name).to_string()).into_owned();
     let email = caller.actor().email.as_ref().map(|email| {
         let unverified = if caller.actor().email_verified { "" } else { " (not verified)" };
-        format!(", email {email:?}{unverified}")
+        format!(", email {}{unverified}", quoted(email))
     });
-    let groups: Vec<_> = caller.groups().iter().take(MAX_GROUPS_SHOWN).collect();
+    let groups: Vec<_> =
+        caller.groups().iter().take(MAX_GROUPS_SHOWN).map(|it| quoted(it)).collect();
     let more = match caller.groups().len() - groups.len() {
         0 => String::new(),
         count => format!(" and {count} more"),
     };
-    let (issuer, subject, email) = (caller.issuer(), caller.subject(), email.unwrap_or_default());
-    format!("issuer {issuer}, subject {subject:?}{email}, groups {groups:?}{more}")
+    let (issuer, subject, email) =
+        (caller.issuer(), quoted(caller.subject()), email.unwrap_or_default());
+    format!("issuer {issuer}, subject {subject}{email}, groups [{}]{more}", groups.join(", "))
 }
 
 /// A hint about the identity provider if the token shows a known problem with its groups, or else

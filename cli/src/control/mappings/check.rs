@@ -1,9 +1,11 @@
 //! `dqctl mappings test`.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use clap::{ArgGroup, Args};
-use dq_api::mapping::{AccessCheck, GrantedRole, SimulatedLogin};
+use dq_api::ErrorCode;
+use dq_api::mapping::{AccessCheck, GrantedRole, SimulatedLogin, parse_group_list};
 use serde_json::{Map, Value};
 
 use super::show;
@@ -30,7 +32,7 @@ pub struct Test {
     /// It does not say that the email is verified
     #[arg(long, requires = "email")]
     unverified: bool,
-    /// One of its groups. Can be repeated
+    /// One of its groups, or the list that a refusal prints. Can be repeated
     #[arg(long = "group", value_name = "GROUP")]
     groups: Vec<String>,
     /// It says that its groups were too many to list
@@ -51,12 +53,17 @@ impl Test {
                 values.push(value);
             }
         }
+        let mut groups = BTreeSet::new();
+        for text in self.groups {
+            let listed = parse_group_list(&text).unwrap_or(Ok(vec![text]));
+            groups.extend(listed.map_err(|problem| ErrorCode::BadRequest.because(problem))?);
+        }
         let login = SimulatedLogin {
             issuer: self.issuer.into(),
             subject: self.subject,
             email: self.email,
             email_unverified: self.unverified,
-            groups: self.groups.into_iter().collect(),
+            groups,
             groups_left_out: self.groups_left_out,
             claims,
         };

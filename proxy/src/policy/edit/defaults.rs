@@ -8,6 +8,9 @@ use dq_api::mapping::{Mapping, Warning, WarningKind};
 use super::priority::are_rivals;
 use super::{Effects, examined};
 
+/// Each of these is compared with every other mapping.
+const MAX_RIVALS_EXAMINED: usize = 5;
+
 impl<'a> Effects<'a> {
     pub(super) fn defaults(&self) -> Vec<String> {
         let mut sentences = Vec::new();
@@ -70,7 +73,20 @@ impl<'a> Effects<'a> {
         let rivals = self.after.iter().copied().filter(|it| {
             it.effect.priority().cmp(&best.effect.priority()) == order && are_rivals(grant, it)
         });
-        rivals.min_by_key(|it| Reverse((it.who.covers(&grant.who), it.effect.priority())))
+        let mut rivals: Vec<_> = rivals.collect();
+        rivals.sort_by_cached_key(|it| Reverse((it.who.covers(&grant.who), it.effect.priority())));
+        rivals.into_iter().take(MAX_RIVALS_EXAMINED).find(|rival| match order {
+            Ordering::Greater => self.wins_for_callers_of(rival, rival),
+            Ordering::Less => !are_rivals(grant, best) && self.wins_for_callers_of(best, rival),
+            Ordering::Equal => true,
+        })
+    }
+
+    /// Whether `winner` beats every other role that all the callers of `rival` have.
+    fn wins_for_callers_of(&self, winner: &Mapping, rival: &Mapping) -> bool {
+        let others =
+            self.after.iter().copied().filter(|it| it.effect.role() != winner.effect.role());
+        best_for_all(rival, others).is_none_or(|it| it.effect.priority() < winner.effect.priority())
     }
 }
 

@@ -14,7 +14,7 @@ impl<'a> Effects<'a> {
         let mut warnings: Vec<_> =
             unlikely.map(|problem| WarningKind::UnlikelyName.because(problem)).collect();
         warnings.extend(self.dropped_twins.iter().map(|twin| {
-            let lead = "a later mapping for the same callers and role replaces this one";
+            let lead = "the new mapping replaces this one, for the same callers and role";
             WarningKind::ReplacesTwin.because(format!("{lead}: {twin}"))
         }));
         warnings.extend(self.lifted_blocks.iter().map(|block| {

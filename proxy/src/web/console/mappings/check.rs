@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use axum::extract::State;
 use axum::http::Uri;
 use axum::response::{IntoResponse, Response};
-use dq_api::mapping::{AccessCheck, SimulatedLogin};
+use dq_api::mapping::{AccessCheck, SimulatedLogin, parse_group_list};
 use dq_api::{Error, ErrorCode};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -105,14 +105,12 @@ fn unquoted(name: &str) -> String {
 
 /// Reads one group from each line, or a list as a refusal prints it.
 fn groups(text: &str) -> Result<BTreeSet<String>, Error> {
-    let list = text.trim().trim_start_matches("groups ");
-    let is_list = list.strip_prefix('[').is_some_and(|it| it.trim_start().starts_with(['"', ']']));
-    if !is_list {
+    let Some(list) = parse_group_list(text) else {
         return Ok(text.lines().filter_map(non_empty).map(unquoted).collect());
-    }
-    serde_json::from_str(list).map_err(|cause| {
+    };
+    list.map(BTreeSet::from_iter).map_err(|problem| {
         ErrorCode::BadRequest
-            .because(format!("the list of groups is not valid: {cause}"))
+            .because(problem)
             .with_hint("give every group, as a JSON list or one on each line")
     })
 }
