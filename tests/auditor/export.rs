@@ -171,5 +171,11 @@ async fn large_queries_among_small_ones_are_all_found_whole(store: Store) {
     let size_in = |query: &Value| query["params"][0].as_str().unwrap().len();
     assert_eq!(Vec::from_iter(app.auditor().logged("").await.iter().rev().map(size_in)), sizes);
     let fed = json_lines(&shell.run("dqctl audit export --format ocsf --after 0").await.ok());
-    assert_eq!(Vec::from_iter(fed.iter().map(|event| size_in(&event["unmapped"]))), sizes);
+    // OCSF limits a string's length, so the rest of a long one follows in pieces.
+    let size_with_overflow = |event: &Value| {
+        let pieces = event["unmapped"]["overflow"]["/unmapped/params/0"].as_array();
+        let rest = pieces.into_iter().flatten().map(|piece| piece.as_str().unwrap().len());
+        size_in(&event["unmapped"]) + rest.sum::<usize>()
+    };
+    assert_eq!(Vec::from_iter(fed.iter().map(size_with_overflow)), sizes);
 }

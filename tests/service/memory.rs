@@ -31,11 +31,13 @@ async fn assert_another_caller_is_served(app: &TestApp) {
 #[tokio::test]
 async fn unread_exports_of_large_rows_leave_memory_for_others() {
     let app = Setup::new().top_level("client_timeout = '5m'").sqlite_shop().start().await;
-    let mut unread = Vec::new();
-    for _ in 0..2 {
-        unread.push(leave_unread(&app, "/v1/export", rows_of(20, 10_000_000)).await);
-        unread.last().unwrap().readable().await.unwrap();
-    }
+    let first = leave_unread(&app, "/v1/export", rows_of(20, 10_000_000)).await;
+    first.readable().await.unwrap();
+    // This one may get no reply at all, because the first holds its caller's share.
+    let _second = leave_unread(&app, "/v1/export", rows_of(20, 10_000_000)).await;
+    let both_run =
+        async || (app.auditor().logged("outcome=running").await.len() == 2).then_some(());
+    eventually("both exports run", both_run).await;
     assert_another_caller_is_served(&app).await;
     assert_eq!(app.auditor().logged("outcome=running").await.len(), 2);
 }
@@ -50,7 +52,7 @@ async fn unread_replies_make_only_their_own_caller_wait() {
     }
     let outcomes = app.auditor().finished(3).await;
     let codes: Vec<_> = outcomes.iter().map(|query| &query["error_code"]).collect();
-    assert_eq!(json!(codes), json!(["busy", "busy", null]));
+    assert_eq!(json!(codes), json!([null, "busy", "busy"]));
     assert_another_caller_is_served(&app).await;
     app.analyst().query("SELECT 'a small reply never waits'").await.ok();
 
@@ -67,5 +69,5 @@ async fn a_plan_and_a_listing_are_counted_like_rows() {
     let listing = app.analyst().get("/v1/schema").await;
     let logged = app.auditor().finished(2).await;
     let bytes: Vec<_> = logged.iter().map(|query| &query["bytes"]).collect();
-    assert_eq!(json!(bytes), json!([listing.text.len(), plan.text.len()]));
+    assert_eq!(json!(bytes), json!([plan.text.len(), listing.text.len()]));
 }

@@ -43,9 +43,9 @@ async fn number(setup: &Setup, sql: &str) -> u64 {
     setup.on_store(sql).await[0][0].as_ref().unwrap().parse().unwrap()
 }
 
-/// Every row of the store.
+/// Every row of the store, apart from the list of its migrations.
 async fn dump(setup: &Setup) -> Vec<Vec<Option<String>>> {
-    let tables = "store migrations mappings audit_events audit_queries audit_tables".split(' ');
+    let tables = "store mappings budgets audit_events audit_queries audit_tables".split(' ');
     let reads = tables.map(|table| format!("SELECT * FROM dq_{table} ORDER BY 1, 2;"));
     setup.on_store(&reads.collect::<String>()).await
 }

@@ -24,8 +24,8 @@ async fn a_move_keeps_every_row_and_closes_the_old_store_even_to_a_running_proxy
     let new = with_new_store(&old).await;
     let said = new.proxy(MOVE).await.ok();
     assert!(said.contains(&anchor.head.unwrap().hash.to_string()), "{said}");
-    // The first two rows are the store's own state and its migration.
-    assert_eq!(dump(&new).await[2..], dump(&old).await[2..]);
+    // The first row is the store's own state.
+    assert_eq!(dump(&new).await[1..], dump(&old).await[1..]);
     old.analyst().query("SELECT 1").await.error("unavailable");
     assert_refuses(&new, MOVE, "already holds a log").await;
 
@@ -72,5 +72,5 @@ async fn a_move_that_is_refused_or_fails_loses_nothing() {
     assert_eq!(number(&new, "SELECT count(*) FROM dq_audit_events").await, 0);
     new.on_store("DROP TABLE nothing CASCADE").await;
     new.proxy(MOVE).await.ok();
-    assert_eq!(dump(&new).await[2..], before[2..]);
+    assert_eq!(dump(&new).await[1..], before[1..]);
 }
