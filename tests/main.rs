@@ -8,6 +8,7 @@ mod console;
 mod demo;
 mod engines;
 mod login;
+mod masks;
 mod mysql;
 mod postgres;
 mod providers;

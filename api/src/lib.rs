@@ -9,6 +9,7 @@ pub mod limits;
 mod logical_type;
 pub mod login;
 pub mod mapping;
+pub mod masks;
 pub mod names;
 mod open_enum;
 pub mod query;

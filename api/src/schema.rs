@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::masks::Domain;
 use crate::open_enum::open_enum;
 use crate::query::Dialect;
 use crate::{QueryId, RoleName, SourceName, TableName};
@@ -115,6 +116,9 @@ pub struct TableColumn {
     /// The values of an enum.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<String>,
+    /// Present if the role reads the column as pseudonyms of this domain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mask: Option<Domain>,
 }
 
 /// `columns` of this table join `other_columns` of `other_table`.

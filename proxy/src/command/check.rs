@@ -10,6 +10,7 @@ use dq_api::text::escape_controls;
 use futures_util::future::join_all;
 
 use crate::config::{Config, Issuer, Password, Tls};
+use crate::engines::masks::MaskedSource;
 use crate::engines::{Finding, Severity, check_role};
 use crate::telemetry::Telemetry;
 use crate::{audit, auth, store, web};
@@ -30,6 +31,12 @@ pub async fn run(config_file: &Path) -> anyhow::Result<()> {
     parts
         .extend(config.issuers.iter().map(|issuer| format!("issuer {}", issuer.name)).zip(issuers));
     parts.extend(config.roles().map(|role| role.to_string()).zip(roles));
+    for (name, _) in config.sources.iter().filter(|(_, source)| source.reveal.is_some()) {
+        // If a role's settings are wrong, that fault has been reported already.
+        if let Ok(source) = MaskedSource::of(&config, name) {
+            parts.push((format!("sources.{name}.reveal"), source.check_reveal().await));
+        }
+    }
     for (part, findings) in &parts {
         report(&mut io::stdout(), part, findings)?;
     }

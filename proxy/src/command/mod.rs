@@ -5,6 +5,7 @@ mod demo;
 mod init;
 mod logging;
 mod manuals;
+mod masks;
 mod move_store;
 mod rotate_key;
 mod serve;
@@ -38,6 +39,9 @@ enum Command {
     Serve(logging::Arguments),
     /// Try the store, every issuer and every role, and say what to fix
     Check,
+    /// Show personal data to agents only as pseudonyms
+    #[command(subcommand)]
+    Masks(masks::Command),
     /// Sign a token of the `local` issuer
     Token(token::Arguments),
     /// Move a SQLite store into the configuration's empty PostgreSQL store
@@ -59,6 +63,7 @@ pub fn main(clients: ClientCommands) -> ExitCode {
         Command::Init(arguments) => block_on(init::run(&config, &arguments, &mut io::stdout())),
         Command::Serve(arguments) => block_on(serve::run(&config, &arguments)),
         Command::Check => block_on(check::run(&config)),
+        Command::Masks(command) => block_on(masks::run(&config, &command)),
         Command::Token(arguments) => token::run(&config, &arguments),
         Command::MoveStore(arguments) => block_on(move_store::run(&config, &arguments)),
         Command::RotateKey(arguments) => block_on(rotate_key::run(&config, &arguments)),

@@ -2,6 +2,7 @@
 
 mod issuer;
 mod limits;
+mod masks;
 mod password;
 mod problem;
 mod requests;
@@ -23,6 +24,7 @@ use url::Url;
 
 pub use self::issuer::{ClaimPath, Issuer, LoginSettings};
 pub use self::limits::Limits;
+pub use self::masks::ColumnRule;
 pub use self::password::Password;
 pub use self::problem::Problem;
 use self::problem::{Checked, Within, ensure};
@@ -178,6 +180,11 @@ impl Config {
             let resolved = source.resolve(&self.folder, self.limits);
             let checked =
                 resolved.and_then(|()| self.store.refuse_as_source(&source.url, &self.folder));
+            checked.within(name).within("sources")?;
+        }
+        for (name, source) in &self.sources {
+            let revealers = source.reveal.as_ref().map_or(&[][..], |reveal| &reveal.who);
+            let checked = self.check_selectors(revealers).within("who").within("reveal");
             checked.within(name).within("sources")?;
         }
         self.check_selectors(&self.access.admins).within("admins").within("access")?;

@@ -7,6 +7,7 @@ use dq_api::RoleName;
 use serde::Deserialize;
 
 use super::limits::{Limits, Overrides};
+use super::masks::{ColumnRule, Reveal};
 use super::password::{CommandLine, Password};
 use super::requests::Requests;
 use super::{Checked, Within, ensure};
@@ -22,6 +23,7 @@ pub struct Source {
     pub row_security: bool,
     #[serde(default)]
     pub allow_functions: Vec<String>,
+    pub reveal: Option<Reveal>,
     #[serde(default)]
     pub roles: BTreeMap<RoleName, Role>,
 }
@@ -52,6 +54,11 @@ pub struct Role {
     /// Each is written `table.column`.
     #[serde(default)]
     pub hidden_columns: Vec<String>,
+    #[serde(default)]
+    masks: BTreeMap<String, toml::Value>,
+    /// `masks` and `hidden_columns` together.
+    #[serde(skip)]
+    pub column_rules: Vec<ColumnRule>,
     /// Without it, nobody can request the role.
     pub requests: Option<Requests>,
     #[serde(default, rename = "limits")]
@@ -100,11 +107,36 @@ impl Source {
         for (name, role) in &mut self.roles {
             role.resolve(folder, limits).within(name).within("roles")?;
         }
-        Ok(())
+        if let Some(reveal) = &mut self.reveal {
+            reveal.resolve(folder).within("reveal")?;
+        }
+        self.check_shared_logins()
+    }
+
+    /// The database tells roles apart only by their logins.
+    fn check_shared_logins(&self) -> Checked {
+        let mut by_login = BTreeMap::new();
+        for (name, role) in &self.roles {
+            let login = role.login(name);
+            let (first, rules) = *by_login.entry(login).or_insert((name, &role.column_rules));
+            let message = format!(
+                "the role {first} also logs in as {login}, and has other `masks` or \
+                 `hidden_columns`: give each its own login"
+            );
+            ensure(*rules == role.column_rules, "user", message).within(name).within("roles")?;
+        }
+        let is_a_role = self.reveal.as_ref().is_some_and(|it| by_login.contains_key(&*it.user));
+        let message = "a role has this login too, and could read the real values: use another";
+        ensure(!is_a_role, "user", message).within("reveal")
     }
 }
 
 impl Role {
+    /// The database user of the role called `name`.
+    pub fn login<'a>(&'a self, name: &'a RoleName) -> &'a str {
+        if self.user.is_empty() { name.as_str() } else { &self.user }
+    }
+
     pub fn has_own_max_cost(&self) -> bool {
         self.written_limits.max_cost.is_some()
     }
@@ -117,7 +149,7 @@ impl Role {
             folder,
         )?;
         self.limits = self.written_limits.over(base).within("limits")?;
-        let qualified = self.hidden_columns.iter().all(|column| column.contains('.'));
-        ensure(qualified, "hidden_columns", "write each as `table.column`")
+        self.column_rules = ColumnRule::list(&self.masks, &self.hidden_columns)?;
+        Ok(())
     }
 }

@@ -1,10 +1,11 @@
 //! What each kind of database must provide: an [`EngineType`], and an [`Engine`] for each role.
 
 use async_trait::async_trait;
-use dq_api::Error;
+use dq_api::{Error, ErrorCode};
 
 use super::Finding;
 use super::catalog::{Relations, Scope};
+use super::masks::{Inspection, MaskSupport};
 use super::settings::{Setting, SettingError, Settings};
 use super::shared::plan::Plan;
 use super::shared::worker::Worker;
@@ -26,6 +27,8 @@ pub struct EngineType {
     pub unsupported: fn(Setting) -> Option<&'static str>,
     /// Checks a role's settings and builds its engine. It connects to nothing.
     pub open: fn(&Settings) -> Result<Box<dyn Engine>, SettingError>,
+    /// `None` for an engine that has no masks.
+    pub masks: Option<&'static dyn MaskSupport>,
     pub worker: Option<Worker>,
 }
 
@@ -57,4 +60,10 @@ pub trait Engine: Send + Sync {
 
     /// Logs in as the role, and reports what the operator should fix. It ends in bounded time.
     async fn check(&self) -> Vec<Finding>;
+
+    /// Finds the columns that the role's `column_rules` name, and each way in which the role can
+    /// still reach their values. It runs every few seconds, so it must stay cheap.
+    async fn inspect_masks(&self, _deadline: Deadline) -> Result<Inspection, Error> {
+        Err(ErrorCode::Forbidden.because("this kind of database has no masks"))
+    }
 }

@@ -39,7 +39,7 @@ impl ErrorHints {
     pub async fn improve(&self, error: Error) -> Error {
         let Query { input, role, tables, .. } = &*self.0;
         let (dialect, sql) = (role.engine_type.hints, &input.request.sql);
-        if matches!(input.work, Work::Schema(_)) {
+        if matches!(input.work, Work::Schema(_)) || is_explained(&error) {
             return error;
         }
         let error = hints::from_text(error, dialect, sql);
@@ -54,6 +54,7 @@ impl ErrorHints {
     pub fn unreadable(&self, error: &Error) -> Option<Unreadable> {
         let missing = self.0.role.engine_type.hints.missing_kind(error);
         match error.code {
+            _ if is_explained(error) => None,
             ErrorCode::PermissionDenied => Some(Unreadable::Denied),
             ErrorCode::NotFound => Some(Unreadable::NotFound),
             _ => (missing == Some(MissingKind::Table)).then_some(Unreadable::NotFound),
@@ -88,4 +89,8 @@ impl ErrorHints {
         let recent = role.catalog.recent(&*role.engine, self.0.job());
         tokio::time::timeout(CATALOG_TIMEOUT, recent).await.ok()?.ok()
     }
+}
+
+fn is_explained(error: &Error) -> bool {
+    error.cause.as_deref() == Some(hints::MASKED)
 }

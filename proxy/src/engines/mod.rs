@@ -8,6 +8,7 @@ mod catalog;
 mod engine;
 mod error_hints;
 mod finding;
+pub mod masks;
 #[cfg(feature = "past-the-guard")]
 pub mod past_the_guard;
 mod registry;

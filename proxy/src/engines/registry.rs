@@ -8,6 +8,7 @@ use dq_api::{Error, ErrorCode, RoleName, SourceName};
 
 use super::catalog::Catalog;
 use super::engine::{Engine, EngineType};
+use super::masks;
 use super::settings::{Setting, SettingError, Settings};
 use super::{ENGINE_TYPES, Finding};
 use crate::config::{Config, NamedRole, Problem};
@@ -21,7 +22,7 @@ pub(super) struct RoleEngine {
     pub engine_type: &'static EngineType,
     pub engine: Box<dyn Engine>,
     pub catalog: Catalog,
-    settings: Settings,
+    pub settings: Settings,
 }
 
 impl Engines {
@@ -66,7 +67,11 @@ impl RoleEngine {
             for setting in Setting::written_for(named) {
                 (engine_type.unsupported)(setting).map_or(Ok(()), |why| Err(setting.error(why)))?;
             }
-            let engine = (engine_type.open)(&settings)?;
+            let lacks_login = named.source.reveal.as_ref().is_some_and(|it| it.user.is_empty());
+            if lacks_login && (engine_type.unsupported)(Setting::RevealLogin).is_none() {
+                return Err(Setting::RevealLogin.error("name the login that reveals, with `user`"));
+            }
+            let engine = masks::enforce(engine_type, &settings, (engine_type.open)(&settings)?);
             Ok(Self { engine_type, engine, catalog: Catalog::default(), settings })
         };
         open(Settings::of(config, named)).map_err(|it: SettingError| config.locate(it.at(named)))

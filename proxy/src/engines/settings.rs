@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use dq_api::TableName;
 
-use crate::config::{Config, DatabaseUrl, NamedRole, Password, Problem};
+use crate::config::{ColumnRule, Config, DatabaseUrl, NamedRole, Password, Problem};
 
 /// One role's settings. A reload keeps an engine, with its connections, while these stay equal.
 #[derive(Debug, Clone, PartialEq)]
@@ -21,6 +21,7 @@ pub struct Settings {
     pub allow_functions: Vec<TableName>,
     pub tables: Vec<String>,
     pub hidden_columns: Vec<String>,
+    pub column_rules: Vec<ColumnRule>,
 }
 
 /// A key of the configuration that an engine can object to.
@@ -29,14 +30,18 @@ pub enum Setting {
     Url,
     /// `user`, or any of the password keys.
     Login,
+    /// The same keys in the source's `[reveal]`.
+    RevealLogin,
     MaxCost,
     RowSecurity,
     AllowFunctions,
     Tables,
     HiddenColumns,
+    Masks,
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct SettingError {
     setting: Setting,
     message: String,
@@ -47,7 +52,7 @@ impl Settings {
         Self {
             url: source.url.clone(),
             folder: config.folder.clone(),
-            user: if role.user.is_empty() { name.to_string() } else { role.user.clone() },
+            user: role.login(name).into(),
             password: role.password.clone(),
             allow_superuser: role.allow_superuser,
             pool_size: role.limits.pool_size,
@@ -56,6 +61,7 @@ impl Settings {
             allow_functions: source.allow_functions.iter().map(|it| it.as_str().into()).collect(),
             tables: role.tables.clone(),
             hidden_columns: role.hidden_columns.clone(),
+            column_rules: role.column_rules.clone(),
         }
     }
 }
@@ -71,8 +77,10 @@ impl Setting {
             (Self::AllowFunctions, !source.allow_functions.is_empty()),
             (Self::MaxCost, role.has_own_max_cost()),
             (Self::Login, !role.user.is_empty() || role.password.is_some()),
+            (Self::RevealLogin, source.reveal.as_ref().is_some_and(|it| it.has_login())),
             (Self::Tables, !role.tables.is_empty()),
             (Self::HiddenColumns, !role.hidden_columns.is_empty()),
+            (Self::Masks, role.column_rules.iter().any(|rule| rule.domain.is_some())),
         ];
         all.into_iter().filter_map(|(setting, is_written)| is_written.then_some(setting))
     }
@@ -91,9 +99,11 @@ impl SettingError {
             Setting::RowSecurity => &["row_security"],
             Setting::AllowFunctions => &["allow_functions"],
             Setting::Login => &["roles", role, "user"],
+            Setting::RevealLogin => &["reveal", "user"],
             Setting::MaxCost => &["roles", role, "limits", "max_cost"],
             Setting::Tables => &["roles", role, "tables"],
             Setting::HiddenColumns => &["roles", role, "hidden_columns"],
+            Setting::Masks => &["roles", role, "masks"],
         };
         Problem::at(&[&["sources", named.source_name.as_str()], keys].concat(), self.message)
     }

@@ -26,8 +26,10 @@ use self::missing::Missing;
 pub use self::missing::MissingKind;
 pub use self::names::suggest_tables;
 pub use self::other_role::reads_more;
-pub use self::tokens::Tokens;
+pub use self::tokens::{Token, Tokens};
 
+/// The `cause` of an error that a mask explains. Such an error already has its hint.
+pub const MASKED: &str = "masked";
 const LISTS_NAMES: &str = "`dq schema` lists the tables and their columns";
 
 /// Improves an error of the guard or the database, using only the SQL.

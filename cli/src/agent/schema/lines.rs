@@ -12,7 +12,7 @@ const FOUND_COMMENT_BYTES: usize = 200;
 /// ->artist`.
 pub fn summary(table: &Table, search: Option<&str>) -> String {
     let column = |column: &TableColumn| {
-        spaced([column.name.clone(), types::brief(&column.type_name), keys(table, column)])
+        spaced([column.name.clone(), shown_type(column, types::brief), keys(table, column)])
     };
     let parts: Vec<_> = table.columns.iter().map(column).chain(composite_keys(table)).collect();
     let mut line = format!("{}: {}", title(table), parts.join(", "));
@@ -37,7 +37,7 @@ pub fn details(table: &Table) -> Vec<String> {
         let required = if column.nullable || is_implied { "" } else { "not null" };
         spaced([
             column.name.clone(),
-            types::exact(&column.type_name),
+            shown_type(column, types::exact),
             values(column),
             required.into(),
             keys(table, column),
@@ -72,6 +72,10 @@ fn title(table: &Table) -> String {
     };
     let rows = table.rows.map(|rows| format!("~{} rows", roughly(rows)));
     spaced([table.name.clone(), kind.into(), rows.unwrap_or_default()])
+}
+
+fn shown_type(column: &TableColumn, spell: fn(&str) -> String) -> String {
+    column.mask.as_ref().map_or_else(|| spell(&column.type_name), |it| format!("masked({it})"))
 }
 
 fn keys(table: &Table, column: &TableColumn) -> String {

@@ -14,6 +14,9 @@ use super::{client, counted, stdout};
 use crate::client::env_var;
 use crate::output::{CommandError, notice};
 
+const MASK_LEGEND: &str = "masked(D): text pseudonyms such as D_500b39d25caa8822. Count, group, \
+                           filter and join on them within one D. Quote them whole: your user can \
+                           reveal them";
 const NARROWING_HINT: &str = "narrow it with `dq schema TABLE...` or --search WORD";
 
 pub async fn run(args: SchemaArgs) -> Result<(), CommandError> {
@@ -48,7 +51,9 @@ fn describe(
 ) -> (String, Option<String>) {
     let (tables, search) = (&reply.tables, request.search.as_deref());
     let page = |body: Vec<String>| -> String {
-        let lines = std::iter::once(heading(reply, request)).chain(body);
+        let has_mask = tables.iter().flat_map(|it| &it.columns).any(|it| it.mask.is_some());
+        let legend = has_mask.then(|| MASK_LEGEND.into());
+        let lines = std::iter::once(heading(reply, request)).chain(legend).chain(body);
         lines.map(|line| format!("{}\n", escape_controls(&line))).collect()
     };
     let listing = || page(tables.iter().map(|table| lines::summary(table, search)).collect());

@@ -54,6 +54,10 @@ impl Relations {
         self
     }
 
+    pub fn tables_mut(&mut self) -> impl Iterator<Item = &mut Table> {
+        self.tables.iter_mut()
+    }
+
     pub(super) fn into_tables(self) -> Vec<Table> {
         let mut tables = self.tables;
         let mut referrers: HashMap<String, Vec<ForeignKey>> = HashMap::new();

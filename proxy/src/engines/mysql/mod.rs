@@ -56,6 +56,7 @@ pub static TYPE: EngineType = EngineType {
     hints: &hints::Hints,
     unsupported,
     open,
+    masks: None,
     worker: None,
 };
 
@@ -77,7 +78,9 @@ fn unsupported(setting: Setting) -> Option<&'static str> {
         Url | Login | AllowFunctions => None,
         MaxCost => Some("MySQL does not price a query: set `max_join_size` on the server"),
         RowSecurity => Some("MySQL has no row security: give the role a view"),
-        Tables | HiddenColumns => Some("on MySQL, use the database's own grants"),
+        Tables | HiddenColumns | Masks | RevealLogin => {
+            Some("on MySQL, use the database's own grants")
+        }
     }
 }
 

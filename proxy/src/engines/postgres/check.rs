@@ -10,7 +10,7 @@ use super::connector::is_incompatible;
 use super::error::SessionError;
 use super::functions::FUNCTIONS;
 use super::request::Request;
-use super::{Postgres, guard, relations, types};
+use super::{Postgres, guard, masks, relations, types};
 use crate::engines::Finding;
 use crate::engines::shared::account::tls_finding;
 use crate::engines::shared::pool::Session;
@@ -75,6 +75,14 @@ async fn inspect(
     let no_tables = Statement { sql: relations::RELATIONS, params: &[Some("{}".into())] };
     for_each_row(connection, no_tables, |_| {}).await?;
 
+    if !engine.masks.rules.is_empty() {
+        let opaque = Statement { sql: masks::OPAQUE, params: &[] };
+        let read = for_each_row(connection, opaque, |cells| {
+            let [kind, objects] = *cells else { return };
+            findings.push(masks::opaque_warning(kind, objects));
+        });
+        read.await?;
+    }
     // A superuser has every weakness, and has been reported already.
     if !is_superuser {
         let read = for_each_row(connection, Statement { sql: WEAKNESSES, params: &[] }, |cells| {

@@ -24,7 +24,7 @@ open_views AS (
     JOIN pg_rewrite r ON r.ev_class = v.oid AND r.rulename = '_RETURN'
     JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass::oid AND d.objid = r.oid
         AND d.refclassid = 'pg_class'::regclass::oid AND d.refobjid <> v.oid
-    WHERE v.relkind = 'v' AND NOT EXISTS (
+    WHERE v.relkind = 'v' AND pg_get_userbyid(v.relowner) !~ '^dq_masks_' AND NOT EXISTS (
         SELECT FROM pg_options_to_table(v.reloptions)
         WHERE CASE WHEN option_name IN ('security_barrier', 'security_invoker') THEN option_value::boolean END
     )

@@ -6,7 +6,9 @@ use std::time::Duration;
 use dq_api::text::shorten;
 use dq_api::{Error, ErrorCode};
 
+use super::masks;
 use super::wire::take_text;
+use crate::engines::masks::not_in_force;
 use crate::engines::shared::error::{self, MAX_MESSAGE_BYTES, SEE_SCHEMA, TRY_AGAIN};
 use crate::query::Deadline;
 
@@ -30,6 +32,10 @@ pub struct ServerError {
 
 pub fn for_caller(cause: SessionError, deadline: Deadline) -> Error {
     cause.for_caller(|error| {
+        let is_missing = matches!(error.sqlstate.as_str(), "42P01" | "42501");
+        if is_missing && error.own_statement.as_deref().is_some_and(masks::is_search_path_step) {
+            return not_in_force();
+        }
         let sqlstate = Some(error.sqlstate.clone());
         if error.is_incompatibility() {
             tracing::warn!(cause = %error, "a source cannot run a statement that dq needs");

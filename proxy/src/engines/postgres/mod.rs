@@ -14,6 +14,7 @@ mod functions;
 mod guard;
 mod hints;
 mod login;
+mod masks;
 mod plan;
 mod query_comment;
 mod relations;
@@ -32,6 +33,7 @@ use self::address::Address;
 use self::connector::Connector;
 use self::decode::Field;
 use self::functions::FunctionCache;
+use self::masks::MaskState;
 use self::plan::CompactPlan;
 use self::request::{MAX_PARAMETERS, Purpose, Request};
 use self::rows::Rows;
@@ -39,6 +41,7 @@ use self::types::TypeCache;
 use super::Finding;
 use super::catalog::{Relations, Scope};
 use super::engine::{Engine, EngineType};
+use super::masks::Inspection;
 use super::settings::{Setting, SettingError, Settings};
 use super::shared::plan::Plan;
 use super::shared::pool;
@@ -51,7 +54,8 @@ pub static TYPE: EngineType = EngineType {
     telemetry_name: "postgresql",
     hints: &hints::Hints,
     unsupported,
-    open,
+    open: |settings| Ok(Box::new(Postgres::new(settings)?)),
+    masks: Some(&masks::Masks),
     worker: None,
 };
 
@@ -62,6 +66,7 @@ struct Postgres {
     pool: Arc<Pool>,
     functions: FunctionCache,
     types: TypeCache,
+    masks: MaskState,
     row_security: bool,
     max_cost: Option<f64>,
 }
@@ -70,20 +75,9 @@ fn unsupported(setting: Setting) -> Option<&'static str> {
     use Setting::*;
     match setting {
         Url | Login | MaxCost | RowSecurity | AllowFunctions => None,
-        Tables | HiddenColumns => Some("on PostgreSQL, use the database's own grants"),
+        Masks | HiddenColumns | RevealLogin => None,
+        Tables => Some("on PostgreSQL, use the database's own grants"),
     }
-}
-
-fn open(settings: &Settings) -> Result<Box<dyn Engine>, SettingError> {
-    let address = Address::parse(settings.url.as_str(), &settings.folder);
-    let connector = Connector::new(address.map_err(|cause| Setting::Url.error(cause))?, settings);
-    Ok(Box::new(Postgres {
-        pool: Pool::new(connector, settings.pool_size),
-        functions: FunctionCache::new(settings.allow_functions.clone()),
-        types: TypeCache::default(),
-        row_security: settings.row_security,
-        max_cost: settings.max_cost,
-    }))
 }
 
 #[async_trait]
@@ -136,23 +130,50 @@ impl Engine for Postgres {
     async fn check(&self) -> Vec<Finding> {
         check::findings(self).await
     }
+
+    async fn inspect_masks(&self, deadline: Deadline) -> Result<Inspection, Error> {
+        self.find_paths(deadline).await
+    }
 }
 
 impl Postgres {
+    fn new(settings: &Settings) -> Result<Self, SettingError> {
+        let address = Address::parse(settings.url.as_str(), &settings.folder);
+        let address = address.map_err(|cause| Setting::Url.error(cause))?;
+        Ok(Self {
+            pool: Pool::new(Connector::new(address, settings), settings.pool_size),
+            functions: FunctionCache::new(settings.allow_functions.clone()),
+            types: TypeCache::default(),
+            masks: MaskState::new(settings.column_rules.clone()),
+            row_security: settings.row_security,
+            max_cost: settings.max_cost,
+        })
+    }
+
+    /// Runs one of dq's own statements for no particular caller, and without the masks' views.
+    async fn read_own(
+        &self,
+        statement: Statement<'_>,
+        deadline: Deadline,
+        take: impl FnMut(&Row) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let request =
+            Request { params: statement.params, ..Request::fixed(statement.sql, deadline.at) };
+        let failed = |error| error::for_caller(error, deadline);
+        let mut lease = self.pool.begin(&request, deadline).await.map_err(failed)?;
+        lease.fields(statement).await.map_err(failed)?;
+        Rows::new(lease, Vec::new(), deadline).for_each(take).await
+    }
+
     async fn for_each_row(
         &self,
         job: Job<'_>,
         purpose: Purpose,
         statement: Statement<'_>,
-        mut take: impl FnMut(&Row) -> Result<(), Error>,
+        take: impl FnMut(&Row) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let (lease, _) = self.start(job, purpose, statement).await?;
-        let (mut rows, mut row) = (Rows::new(lease, Vec::new(), job.deadline), Row::default());
-        while rows.read(&mut row).await? {
-            take(&row)?;
-            row.clear();
-        }
-        Ok(())
+        Rows::new(lease, Vec::new(), job.deadline).for_each(take).await
     }
 
     /// Sends the statement, and reads up to where its rows begin.
@@ -169,8 +190,9 @@ impl Postgres {
             return Err(ErrorCode::TooLarge.because(message).with_hint(hint));
         }
         let comment = &query_comment::of(job, self.row_security);
+        let masks = &self.masks.set_up();
         let (deadline, row_memory) = (job.deadline.at, Some(job.row_memory));
-        let request = Request { purpose, comment, sql, params, deadline, row_memory };
+        let request = Request { purpose, comment, sql, params, deadline, row_memory, masks };
         let failed = |error| error::for_caller(error, job.deadline);
         let mut lease = self.pool.begin(&request, job.deadline).await.map_err(failed)?;
         let fields = lease.fields(statement).await.map_err(failed)?;

@@ -22,25 +22,41 @@ candidates AS MATERIALIZED (
     ) found (oid, is_named)
     GROUP BY oid
 ),
+-- The views that the script for masks made for this role. Each is listed as the table behind it.
+masked_views AS MATERIALIZED (
+    SELECT DISTINCT v.oid AS view_id, n.nspname AS view_schema, t.oid
+    FROM pg_namespace n
+    JOIN pg_depend member ON member.refclassid = 'pg_namespace'::regclass::oid AND member.refobjid = n.oid
+    JOIN pg_class v ON member.classid = 'pg_class'::regclass::oid AND v.oid = member.objid
+    JOIN pg_rewrite r ON r.ev_class = v.oid
+    JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass::oid AND d.objid = r.oid
+    JOIN pg_class t ON d.refclassid = 'pg_class'::regclass::oid AND t.oid = d.refobjid
+        AND t.relname = v.relname AND t.oid <> v.oid
+    WHERE n.nspowner = (SELECT oid FROM pg_roles WHERE rolname = ('dq_masks_' || current_user::text)::name)
+      AND (n.nspname = ANY (current_schemas(false)) OR NOT pg_table_is_visible(t.oid))
+),
 readable AS MATERIALIZED (
     SELECT c.oid, c.relname, c.relkind, n.nspname, t.is_named,
-        CASE WHEN pg_table_is_visible(c.oid) THEN quote_ident(c.relname::text)
-            ELSE format('%I.%I', n.nspname, c.relname) END AS spelled,
+        CASE WHEN pg_table_is_visible(coalesce(view_id, c.oid)) THEN quote_ident(c.relname::text)
+            ELSE format('%I.%I', coalesce(view_schema, n.nspname), c.relname) END AS spelled,
         ARRAY(
             SELECT a.attnum FROM pg_attribute a
             WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-                AND has_column_privilege(c.oid, a.attnum, 'SELECT')
+                AND CASE WHEN view_id IS NULL THEN has_column_privilege(c.oid, a.attnum, 'SELECT')
+                     ELSE a.attname IN (SELECT attname FROM pg_attribute WHERE attrelid = view_id) END
         ) AS columns,
         has_table_privilege(c.oid, 'SELECT') AS whole
     FROM candidates t
     JOIN pg_class c ON c.oid = t.oid
     JOIN pg_namespace n ON n.oid = c.relnamespace
+    LEFT JOIN masked_views m ON m.oid = c.oid
     WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm')
+      AND c.oid NOT IN (SELECT view_id FROM masked_views) AND n.nspname <> ('dq_masks_' || current_user::text)::name
         AND n.nspname <> 'information_schema' AND n.nspname !~ '^pg_'
         AND c.relname NOT IN ('pg_stat_statements', 'pg_stat_statements_info')
         -- The condition names both tables, so that it is tested only for the candidates.
         AND CASE WHEN t.oid = c.oid THEN
-            has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT') END
+            has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(coalesce(view_id, c.oid), 'SELECT') END
 ),
 -- Two kinds of table are shown only when they are asked for by name: an extension's own, and a
 -- partition or child whose columns the role can read through a table above it.

@@ -56,6 +56,8 @@ pub struct Request<'a> {
     pub deadline: Instant,
     pub purpose: Purpose,
     pub row_memory: Option<&'a MemoryShare>,
+    /// The statements that make the transaction use the role's masks.
+    pub masks: &'a [String],
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -89,6 +91,7 @@ impl<'a> Request<'a> {
             deadline,
             purpose: Purpose::ReadCatalog,
             row_memory: None,
+            masks: &[],
         }
     }
 
@@ -107,6 +110,7 @@ impl<'a> Request<'a> {
         if let Some(path) = search_path {
             steps.push(Step { sql: SET_SEARCH_PATH.into(), params: vec![Some(path.into())] });
         }
+        steps.extend(self.masks.iter().cloned().map(Step::new));
         if self.purpose == Purpose::ReadCatalog {
             steps.extend(CATALOG_SET_UP.map(Step::new));
         }

@@ -16,6 +16,17 @@ impl Rows {
     pub fn new(lease: Lease, columns: Vec<Column>, deadline: Deadline) -> Self {
         Self { lease, columns, deadline }
     }
+
+    pub async fn for_each(
+        mut self,
+        mut take: impl FnMut(&Row) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut row = Row::default();
+        while self.read(&mut row).await? {
+            take(&row)?;
+        }
+        Ok(())
+    }
 }
 
 #[async_trait]

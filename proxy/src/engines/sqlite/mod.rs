@@ -36,6 +36,7 @@ pub static TYPE: EngineType = EngineType {
     hints: &hints::Hints,
     unsupported,
     open,
+    masks: None,
     worker: Some(WORKER),
 };
 
@@ -54,7 +55,8 @@ fn unsupported(setting: Setting) -> Option<&'static str> {
     use Setting::*;
     match setting {
         Url | Tables | HiddenColumns => None,
-        Login => Some("SQLite has no users or passwords"),
+        Masks => Some("SQLite has no masks"),
+        Login | RevealLogin => Some("SQLite has no users or passwords"),
         MaxCost => Some("SQLite does not price a query"),
         RowSecurity => Some("SQLite has no row security: list a view in the role's `tables`"),
         AllowFunctions => Some("SQLite stores no functions"),

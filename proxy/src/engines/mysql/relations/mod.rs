@@ -115,6 +115,7 @@ fn add_column(tables: &mut Tables, row: [String; 6]) {
         type_name,
         nullable: nullable == "YES",
         comment: Some(comment).filter(|comment| !comment.is_empty()),
+        mask: None,
     });
 }
 

@@ -74,6 +74,7 @@ fn table(
             nullable: !column.not_null && !is_rowid(column),
             comment: None,
             values: Vec::new(),
+            mask: None,
         });
     let indexes = indexes(database, relation)?.into_iter().filter(|index| !index.is_primary_key);
     Ok(Table {
