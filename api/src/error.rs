@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::QueryId;
-use crate::open_enum::open_enum;
+use crate::open_enum::{open_enum, parse_known};
 
 open_enum! {
     ErrorCode {
@@ -28,6 +28,8 @@ open_enum! {
         Unavailable = "unavailable",
     }
 }
+
+parse_known!(ErrorCode, "an error code");
 
 /// What the reader of an error should do next. The number is the exit status.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 
 pub mod access_request;
 pub mod audit;
+mod column_name;
 pub mod error;
 mod lenient;
 pub mod limits;
@@ -17,6 +18,7 @@ pub mod schema;
 pub mod text;
 pub mod whoami;
 
+pub use column_name::ColumnName;
 pub use error::{Error, ErrorCode};
 pub use names::{IssuerName, QueryId, RequestId, Revision, RoleName, SourceName, TableName};
 pub use open_enum::OtherName;

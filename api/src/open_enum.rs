@@ -107,6 +107,23 @@ macro_rules! open_enum {
 }
 pub(crate) use open_enum;
 
+/// Implements `FromStr` for an open enum. It accepts only the values that this release knows, since
+/// the text is a filter that a user typed.
+macro_rules! parse_known {
+    ($name:ident, $noun:literal) => {
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                let found = Self::ALL.into_iter().find(|value| value.as_str() == text);
+                let known = || Self::ALL.map(Self::as_str).join(", ");
+                found.ok_or_else(|| format!("{} is one of {}", $noun, known()))
+            }
+        }
+    };
+}
+pub(crate) use parse_known;
+
 #[cfg(test)]
 mod tests {
     use serde_json::{from_value, json};

@@ -53,6 +53,18 @@ pub fn shorten(text: &str, max_bytes: usize) -> Cow<'_, str> {
     }
 }
 
+/// The start of `sql` on one line. A line break after `--` or `#` is shown as `↵`, because the next
+/// line would otherwise seem to be part of a comment.
+pub fn sql_preview(sql: &str, max_bytes: usize) -> String {
+    let lines = sql.trim().split_inclusive(['\n', '\r']);
+    let words = lines.flat_map(|line| {
+        let ends_comment =
+            line.ends_with(['\n', '\r']) && (line.contains("--") || line.contains('#'));
+        line.split_whitespace().chain(ends_comment.then_some("↵"))
+    });
+    shorten(&words.take(max_bytes).collect::<Vec<_>>().join(" "), max_bytes).into_owned()
+}
+
 /// Whether this character can send a command to a terminal, reorder text, or break a line.
 pub fn is_control(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')

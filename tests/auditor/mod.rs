@@ -3,6 +3,8 @@
 mod export;
 mod follow;
 mod questions;
+mod review;
+mod search;
 mod tampering;
 mod verify;
 

@@ -48,7 +48,7 @@ async fn each_filter_finds_exactly_its_queries(store: Store) {
         ("--until 1h", &[]),
         ("--since 2999-01-01", &[]),
     ] {
-        let found = shell.stdout(&format!("dqctl audit list --format json {filter}")).await;
+        let found = shell.run(&format!("dqctl audit list --format json {filter}")).await.ok();
         let found: Vec<Value> = serde_json::from_str(&found).unwrap();
         let sessions = Vec::from_iter(found.iter().map(|it| it["session"].as_str().unwrap()));
         assert_eq!(
@@ -85,7 +85,7 @@ async fn a_long_past_is_paged_and_counted_exactly(store: Store) {
     assert!(list("--outcome running").await.is_empty());
     shell.run("dqctl audit list").await.ends_with(0, "showing the newest 50 queries");
 
-    let summary = shell.stdout("dqctl audit summary --format json --table customers").await;
+    let summary = shell.run("dqctl audit summary --format json --table customers").await.ok();
     let summary: Value = serde_json::from_str(&summary).unwrap();
     assert_eq!(json!([summary["total"]["queries"], summary["total"]["rows"]]), json!([275, 550]));
     assert_eq!(

@@ -11,6 +11,8 @@ use crate::support::store::{Store, on_both_stores};
 
 on_both_stores!(
     each_kind_of_tampering_is_found_at_its_first_record,
+    a_read_that_was_hidden_from_searches_is_found,
+    a_damaged_record_is_marked_and_hides_no_other,
     a_cut_tail_shows_until_the_auditor_accepts_a_restore
 );
 
@@ -43,7 +45,7 @@ async fn each_kind_of_tampering_is_found_at_its_first_record(store: Store) {
     let queries = |change: &str| format!("UPDATE dq_audit_queries SET {change} WHERE seq = 4");
     let copy_of_query = |seq: i64| {
         format!(
-            "INSERT INTO dq_audit_queries SELECT {seq}, query_id, time_us, subject, email, source, role, session, outcome, finish_seq FROM dq_audit_queries WHERE seq = 4"
+            "INSERT INTO dq_audit_queries (seq, query_id, time_us, subject, email, source, role, session, outcome, finish_seq) SELECT {seq}, query_id, time_us, subject, email, source, role, session, outcome, finish_seq FROM dq_audit_queries WHERE seq = 4"
         )
     };
     let prefix = |through: u64| {
@@ -63,6 +65,10 @@ async fn each_kind_of_tampering_is_found_at_its_first_record(store: Store) {
         (4, queries("outcome = 'refused'")),
         (4, queries("outcome = 'running', finish_seq = NULL")),
         (4, queries("finish_seq = 8")),
+        (4, queries("error_code = 'timeout'")),
+        (4, queries("profile = 'other'")),
+        (4, queries("profile = (SELECT profile FROM dq_audit_queries WHERE seq = 7)")),
+        (6, "UPDATE dq_audit_queries SET error_code = NULL WHERE seq = 6".into()),
         (4, "DELETE FROM dq_audit_queries WHERE seq = 4".into()),
         (4, "DELETE FROM dq_audit_tables WHERE seq = 4".into()),
         (4, "UPDATE dq_audit_tables SET name = 'other' WHERE seq = 4".into()),
@@ -171,4 +177,52 @@ async fn a_query_under_forged_mappings_shows_after_they_are_gone_until_it_is_acc
     assert!(ran.status == 1 && ran.stderr.contains("record 5: its query ran under"), "{ran}");
     shell.stdout(ran.stderr.split('`').nth(1).unwrap()).await;
     shell.stdout("dqctl audit verify").await;
+}
+
+/// A query without a profile passes for one of release 0.1.0, which no search by column finds.
+async fn a_read_that_was_hidden_from_searches_is_found(store: Store) {
+    let (app, shell) = shop(store).await;
+    app.fill_log(8..9, "2021-03-01T00:00:00Z".parse().unwrap(), jiff::SignedDuration::ZERO).await;
+    app.on_store("CREATE TABLE kept AS SELECT * FROM dq_audit_terms").await;
+    let undo = "DELETE FROM dq_audit_terms; INSERT INTO dq_audit_terms SELECT * FROM kept; \
+        UPDATE dq_audit_queries SET profile = (SELECT min(profile) FROM kept)";
+    for tampering in [
+        "UPDATE dq_audit_queries SET profile = ''",
+        "DELETE FROM dq_audit_terms WHERE term = 'column:customers.email'",
+        "UPDATE dq_audit_terms SET term = 'column:customers.email·column:customers.id' WHERE term = 'column:customers.email'",
+    ] {
+        assert_eq!(app.auditor().logged("column=customers.email").await.len(), 1);
+        shell.run("dqctl audit verify").await.ok();
+        app.on_store(tampering).await;
+        assert!(app.auditor().logged("column=customers.email").await.is_empty());
+        shell.run("dqctl audit verify").await.ends_with(1, "record 4: its search columns");
+        app.on_store(undo).await;
+    }
+}
+
+async fn a_damaged_record_is_marked_and_hides_no_other(store: Store) {
+    let not_json = store.pick("CAST(x'7bff' AS TEXT)", "'{'");
+    let (app, shell) = shop(store).await;
+    run_queries(&app).await;
+    app.auditor().finished(3).await;
+    app.on_store(&format!("UPDATE dq_audit_events SET event = {not_json} WHERE seq IN (4, 8)"))
+        .await;
+    let listed = app.auditor().logged("").await;
+    let told = listed.iter().map(|it| json!([it["sql"], it["outcome"], it["damaged"].is_string()]));
+    let expected = json!([
+        ["SELECT * FROM customers", "unknown", true],
+        ["DROP TABLE orders", "refused", false],
+        ["-- record 4 of the log is damaged", "unknown", true],
+    ]);
+    assert_eq!(json!(Vec::from_iter(told)), expected);
+    for command in ["list", "export --format csv", "export --format ocsf --after 0"] {
+        let ran = shell.run(&format!("dqctl audit {command}")).await;
+        ran.ends_with(0, "record 4 is damaged");
+        assert!(
+            ran.stdout.contains("DROP TABLE orders") && ran.stdout.contains("is damaged"),
+            "{ran}"
+        );
+    }
+    shell.run("dqctl audit summary").await.ends_with(0, "2 queries have a damaged record");
+    shell.run("dqctl audit callers").await.ends_with(0, "damaged records are left out (2)");
 }

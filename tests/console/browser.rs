@@ -101,29 +101,18 @@ async fn an_auditor_finds_a_refused_query_by_keyboard_and_sees_its_markup_as_tex
 
     let audrey = browser_of(&app, "audrey").await;
     audrey.sees("harmless").await;
-    let tab_to = async |selector: &str| {
-        for _ in 0..40 {
-            audrey.press(TAB).await;
-            if audrey.evaluate(&format!("document.activeElement.matches('{selector}')")).await
-                == true
-            {
-                return;
-            }
-        }
-        panic!("the keyboard does not reach {selector}");
-    };
-    tab_to("[name=outcome]").await;
+    audrey.tab_to("[name=outcome]").await;
     audrey.press(&format!("ref{TAB}{ENTER}")).await;
     assert!(!audrey.sees("1 query").await.contains("harmless"));
     assert!(audrey.url().await.ends_with("/console/queries?outcome=refused&since=7d"));
-    tab_to("td a").await;
+    audrey.tab_to("td a").await;
     audrey.press(ENTER).await;
     assert!(audrey.sees("In the log").await.contains("not_read_only"));
     assert_eq!(audrey.evaluate("document.querySelector('pre').innerText").await, sql);
     assert_eq!(audrey.evaluate("document.querySelectorAll('#planted, script').length").await, 0);
 
     audrey.set_width(320).await;
-    let pages = ["queries", "mappings", "history", "check", "integrity"];
+    let pages = ["queries", "review", "mappings", "history", "check", "integrity"];
     let pages = pages.map(|page| format!("{}/console/{page}", app.url));
     for page in [audrey.url().await].iter().chain(&pages) {
         audrey.open(page).await;

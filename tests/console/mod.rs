@@ -1,7 +1,9 @@
 //! The web console: over plain HTTP, and in a real browser.
 
 mod browser;
+mod browser_audit;
 mod browser_edits;
+mod completeness;
 mod edits;
 mod mappings;
 mod protection;

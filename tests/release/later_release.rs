@@ -81,6 +81,7 @@ fn signed_log() -> String {
             event,
             signature: Some(Signature { key_id: public_key.id(), public_key, value }),
             index: index.clone().filter(|_| head.seq <= 5),
+            extended_index: None,
             stray_rows: false,
         };
         log += &format!("{}\n", merged(json!(record), json!({ "new": 1 })));

@@ -45,7 +45,8 @@ async fn number(setup: &Setup, sql: &str) -> u64 {
 
 /// Every row of the store, apart from the list of its migrations.
 async fn dump(setup: &Setup) -> Vec<Vec<Option<String>>> {
-    let tables = "store mappings budgets audit_events audit_queries audit_tables".split(' ');
+    let tables =
+        "store mappings budgets audit_events audit_queries audit_tables audit_terms".split(' ');
     let reads = tables.map(|table| format!("SELECT * FROM dq_{table} ORDER BY 1, 2;"));
     setup.on_store(&reads.collect::<String>()).await
 }

@@ -125,8 +125,7 @@ async fn the_log_verifies_from_an_anchor_whose_head_and_key_were_pruned(store: S
     let stranger = Some(public_key(&Ed25519KeyPair::generate().unwrap()));
     verify(&app.auditor().records().await, Anchor { public_key: stranger, head: None })
         .unwrap_err();
-    let left =
-        "SELECT (SELECT count(*) FROM dq_audit_queries) + (SELECT count(*) FROM dq_audit_tables)";
+    let left = "SELECT (SELECT count(*) FROM dq_audit_queries) + (SELECT count(*) FROM dq_audit_tables) + (SELECT count(*) FROM dq_audit_terms)";
     assert_eq!(number(&app, left).await, 0);
     assert_eq!(number(&app, "SELECT count(*) FROM dq_mappings").await, 2);
     app.analyst().query("SELECT 1").await.ok();

@@ -108,6 +108,18 @@ impl Browser {
         self.post("actions", json!({ "actions": [keyboard] })).await;
     }
 
+    /// Presses Tab until an element that matches `selector` has the focus.
+    pub async fn tab_to(&self, selector: &str) {
+        for _ in 0..50 {
+            self.press(TAB).await;
+            if self.evaluate(&format!("document.activeElement.matches('{selector}')")).await == true
+            {
+                return;
+            }
+        }
+        panic!("the keyboard does not reach {selector}");
+    }
+
     pub async fn evaluate(&self, expression: &str) -> Value {
         self.post("execute/sync", json!({ "script": format!("return {expression}"), "args": [] }))
             .await

@@ -1,17 +1,20 @@
 //! Gives a store a past: any number of logged queries, chained and signed as the proxy would.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
+
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dq_api::audit::{
-    Actor, Event, FORMAT_VERSION, Fact, Finish, Head, Outcome, PublicKey, QueryIndex, QueryKind,
-    Submission,
+    Actor, Event, FORMAT_VERSION, Fact, Finish, Head, Outcome, Profile, PublicKey, QueryIndex,
+    QueryKind, Submission, TableRead,
 };
 use dq_api::{ErrorCode, QueryId, Revision};
 use jiff::{SignedDuration, Timestamp};
 
 use super::app::Setup;
 
-const QUERIES_PER_TRANSACTION: u64 = 2000;
+const QUERIES_PER_TRANSACTION: usize = 2000;
 
 /// What the query with this number was. Tests derive what they expect from these rules.
 pub fn submission(number: u64) -> Submission {
@@ -29,7 +32,7 @@ pub fn submission(number: u64) -> Submission {
     let subject = format!("user-{}", number % 997);
     Submission {
         query_id: QueryId::generate(),
-        kind: QueryKind::Query,
+        kind: if number % 1000 == 12 { QueryKind::Export } else { QueryKind::Query },
         actor: Actor {
             issuer: "test".into(),
             email: Some(format!("{subject}@example.com")),
@@ -48,11 +51,63 @@ pub fn submission(number: u64) -> Submission {
         reason: Some(format!("ticket {}", number / 10)),
         session: Some(format!("run-{}", number / 50)),
         tables: tables.iter().map(|table| (*table).into()).collect(),
-        reads: Vec::new(),
-        reads_complete: false,
+        reads: reads(number, tables),
+        reads_complete: number % 1000 != 2,
         original_sql: None,
         original_params: None,
         trace_id: None,
+    }
+}
+
+/// A query of `orders` also reads one of 2,000 pairs of other columns, as agents' queries vary.
+fn reads(number: u64, tables: &[&str]) -> Vec<TableRead> {
+    let varying = [format!("a{}", number % 2000 / 40), format!("b{}", number % 40)];
+    let of = |table: &&str| match *table {
+        "hr.salaries" => read(table, &["employee", "id", "salary"], &[]),
+        "customers" if number % 10_000 == 8 => read("shop.customers", &["email", "id"], &[]),
+        "customers" => read("shop.customers", &["id", "name"], &[]),
+        _ => read("shop.orders", &["id", "status", "total", &varying[0], &varying[1]], &[]),
+    };
+    tables.iter().map(of).collect()
+}
+
+pub fn read(table: &str, columns: &[&str], via: &[&str]) -> TableRead {
+    TableRead {
+        table: table.into(),
+        columns: columns.iter().map(ToString::to_string).collect(),
+        masked: Vec::new(),
+        via: via.iter().map(|view| (*view).into()).collect(),
+    }
+}
+
+/// One query of a made-up past.
+pub struct PastQuery {
+    pub query: Submission,
+    pub time: Timestamp,
+    pub outcome: Outcome,
+    pub error_code: Option<ErrorCode>,
+    /// Each row is 100 bytes.
+    pub rows: u64,
+    /// Whether it is stored as release 0.1.0 would, without `reads` and without a profile.
+    pub is_from_0_1_0: bool,
+}
+
+impl PastQuery {
+    pub fn numbered(number: u64, time: Timestamp) -> Self {
+        let outcome = outcome(number);
+        let error_code = match outcome {
+            Outcome::Refused => Some(ErrorCode::NoMapping),
+            Outcome::Failed => Some(ErrorCode::Timeout),
+            _ => None,
+        };
+        Self { query: submission(number), time, outcome, error_code, rows: 2, is_from_0_1_0: false }
+    }
+
+    /// A successful query through the mapping of the group `staff` to `analyst`.
+    pub fn by(subject: &str, time: Timestamp, rows: u64) -> Self {
+        let mut past = Self { rows, ..Self::numbered(0, time) };
+        (past.query.actor.subject, past.query.actor.email) = (subject.into(), None);
+        past
     }
 }
 
@@ -68,24 +123,29 @@ pub fn outcome(number: u64) -> Outcome {
 impl Setup {
     /// Appends the queries with these numbers to the log, query 0 at `start` and each later one a
     /// `step` on. Each is a signed commit of its own, as on a proxy that is never busy.
-    pub async fn fill_log(
-        &self,
-        numbers: std::ops::Range<u64>,
-        start: Timestamp,
-        step: SignedDuration,
-    ) {
+    pub async fn fill_log(&self, numbers: Range<u64>, start: Timestamp, step: SignedDuration) {
+        let time = |number| start + step * i32::try_from(number).unwrap();
+        self.append_to_log(numbers.map(|number| PastQuery::numbered(number, time(number)))).await;
+    }
+
+    pub async fn append_to_log(&self, queries: impl IntoIterator<Item = PastQuery>) {
         let pem = std::fs::read_to_string(self.path("audit.key")).unwrap();
         let der = BASE64_STANDARD
             .decode(String::from_iter(pem.lines().filter(|it| !it.starts_with('-'))));
         let key = Ed25519KeyPair::from_pkcs8(&der.unwrap()).unwrap();
         let tip = self.on_store("SELECT seq || ':' || hash FROM dq_tip").await;
         let mut head: Head = tip[0][0].as_ref().unwrap().parse().unwrap();
-        for first in numbers.clone().step_by(QUERIES_PER_TRANSACTION as usize) {
-            let mut rows =
-                Rows { key: &key, head, events: vec![], queries: vec![], tables: vec![] };
-            for number in first..numbers.end.min(first + QUERIES_PER_TRANSACTION) {
-                rows.add(number, start + step * i32::try_from(number).unwrap());
-            }
+        let mut queries = queries.into_iter().peekable();
+        while queries.peek().is_some() {
+            let mut rows = Rows {
+                key: &key,
+                head,
+                events: vec![],
+                queries: vec![],
+                tables: vec![],
+                terms: [].into(),
+            };
+            queries.by_ref().take(QUERIES_PER_TRANSACTION).for_each(|query| rows.add(query));
             head = rows.head;
             self.on_store(&rows.sql()).await;
         }
@@ -98,31 +158,33 @@ struct Rows<'a> {
     events: Vec<String>,
     queries: Vec<String>,
     tables: Vec<String>,
+    terms: BTreeSet<String>,
 }
 
 impl Rows<'_> {
-    fn add(&mut self, number: u64, time: Timestamp) {
-        let (query, outcome, seq) =
-            (Box::new(submission(number)), outcome(number), self.head.seq + 1);
-        let query_id = query.query_id;
+    fn add(&mut self, past: PastQuery) {
+        let PastQuery { mut query, time, outcome, error_code, rows, is_from_0_1_0 } = past;
+        if is_from_0_1_0 {
+            (query.reads, query.reads_complete) = (Vec::new(), false);
+        }
+        let (query_id, query, seq) = (query.query_id, Box::new(query), self.head.seq + 1);
         let event = |fact| Event { version: FORMAT_VERSION, time, instance: "0".repeat(36), fact };
         let first = event(match outcome {
-            Outcome::Refused => Fact::QueryRefused { query, error_code: ErrorCode::NoMapping },
+            Outcome::Refused => Fact::QueryRefused { query, error_code: error_code.unwrap() },
             _ => Fact::QueryStarted { query, deadline: time + SignedDuration::from_secs(32) },
         });
         let finishes = matches!(outcome, Outcome::Ok | Outcome::Failed);
         self.append(&first, None, !finishes);
         let mut index = QueryIndex::of(&first).unwrap();
         if finishes {
-            let error_code = (outcome == Outcome::Failed).then_some(ErrorCode::Timeout);
             let finish = Finish {
                 query_id,
                 start_seq: seq,
                 outcome,
                 error_code,
                 sqlstate: None,
-                rows: 2,
-                bytes: 200,
+                rows,
+                bytes: rows * 100,
                 duration_ms: 3,
             };
             self.append(&event(Fact::QueryFinished(finish)), Some(seq), true);
@@ -140,8 +202,23 @@ impl Rows<'_> {
             outcome,
             finish_seq,
         } = index;
-        let texts = [Some(query_id), Some(subject), email, source, role, session, Some(outcome)]
-            .map(literal);
+        let profile = Profile::of(&first.fact).filter(|_| !is_from_0_1_0);
+        let id = profile.as_ref().map(Profile::id).unwrap_or_default();
+        self.terms
+            .extend(profile.iter().flat_map(|it| &it.0).map(|term| format!("('{id}', '{term}')")));
+        let error_code = error_code.filter(|_| !is_from_0_1_0).map(|code| code.to_string());
+        let texts = [
+            Some(query_id),
+            Some(subject),
+            email,
+            source,
+            role,
+            session,
+            Some(outcome),
+            Some(id),
+            error_code,
+        ]
+        .map(literal);
         self.queries.push(format!(
             "({seq}, {time_us}, {}, {})",
             texts.join(", "),
@@ -162,15 +239,25 @@ impl Rows<'_> {
     }
 
     fn sql(&self) -> String {
-        let [events, queries, tables] =
-            [&self.events, &self.queries, &self.tables].map(|rows| rows.join(", "));
-        format!(
-            "BEGIN;
-            INSERT INTO dq_audit_events (seq, prev, hash, public_key, signature, start_seq, event) VALUES {events};
-            INSERT INTO dq_audit_queries (seq, time_us, query_id, subject, email, source, role, session, outcome, finish_seq) VALUES {queries};
-            INSERT INTO dq_audit_tables (seq, time_us, name) VALUES {tables};
-            COMMIT"
-        )
+        let terms = Vec::from_iter(self.terms.iter().cloned());
+        let inserts = [
+            ("events (seq, prev, hash, public_key, signature, start_seq, event)", &self.events),
+            (
+                "queries (seq, time_us, query_id, subject, email, source, role, session, outcome, profile, error_code, finish_seq)",
+                &self.queries,
+            ),
+            ("tables (seq, time_us, name)", &self.tables),
+            ("terms (profile, term)", &terms),
+        ];
+        let insert = |(table, rows): (_, &Vec<String>)| {
+            format!(
+                "INSERT INTO dq_audit_{table} VALUES {} ON CONFLICT DO NOTHING;",
+                rows.join(", ")
+            )
+        };
+        let inserts: String =
+            inserts.into_iter().filter(|(_, rows)| !rows.is_empty()).map(insert).collect();
+        format!("BEGIN; {inserts} COMMIT")
     }
 }
 

@@ -7,7 +7,7 @@ use aws_lc_rs::{digest, signature};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Event, Fact, QueryIndex};
+use super::{Event, ExtendedIndex, Fact, QueryIndex};
 
 /// The prefix of every signed message, so that a head's signature is valid for no other purpose.
 const HEAD_CONTEXT: &[u8] = b"dq audit head v1\0";
@@ -157,6 +157,9 @@ pub struct Record {
     /// The search columns of the query that this event belongs to, if it belongs to one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub index: Option<QueryIndex>,
+    /// Present with `index`, unless a program of release 0.1.0 served or exported the record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extended_index: Option<ExtendedIndex>,
     /// True if the store has search rows, at or next to this record, that belong to no query.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stray_rows: bool,

@@ -4,7 +4,6 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::net::IpAddr;
-use std::str::FromStr;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,11 +11,11 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    ClosedRequest, Hash, Head, LoggedChange, PublicKey, QueryFilter, Record, RequestRules,
-    TableRead,
+    ClosedRequest, ExtendedFilter, Hash, Head, LoggedChange, PublicKey, QueryFilter, Record,
+    RequestRules, TableRead,
 };
 use crate::mapping::{Difference, Mapping, MappingFields, Selector};
-use crate::open_enum::open_enum;
+use crate::open_enum::{open_enum, parse_known};
 use crate::{
     ErrorCode, IssuerName, QueryId, RequestId, Revision, RoleName, SourceName, TableName, lenient,
 };
@@ -105,6 +104,8 @@ pub enum Fact {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         #[serde(deserialize_with = "lenient::read")]
         filter: Option<Box<QueryFilter>>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        extended_filter: Option<Box<ExtendedFilter>>,
     },
     /// Every record up to and including `through` was deleted.
     LogPruned {
@@ -261,14 +262,5 @@ impl fmt::Display for Outcome {
     }
 }
 
-/// Accepts only the outcomes that this release knows, since the text is a filter that a user typed.
-impl FromStr for Outcome {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let found = Self::ALL.into_iter().find(|outcome| outcome.as_str() == text);
-        found.ok_or_else(|| {
-            format!("an outcome is one of {}", Self::ALL.map(Self::as_str).join(", "))
-        })
-    }
-}
+parse_known!(Outcome, "an outcome");
+parse_known!(QueryKind, "a kind");

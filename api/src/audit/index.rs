@@ -10,7 +10,7 @@ use super::{Event, Fact, Outcome};
 use crate::text;
 
 /// PostgreSQL refuses long index entries, and one bad event must not fail a shared commit.
-const MAX_KEY_BYTES: usize = 256;
+pub(super) const MAX_KEY_BYTES: usize = 256;
 
 /// A query's search columns. Each is kept as plain text, so that the verifier sees any value that
 /// was written over it.

@@ -2,11 +2,17 @@
 
 mod chain;
 mod event;
+mod filter;
 mod index;
+mod omissions;
+mod profile;
 mod query;
 mod reads;
 mod requests;
+mod review;
+mod search;
 mod summary;
+mod time;
 mod verdict;
 mod verify;
 mod verify_index;
@@ -16,12 +22,21 @@ pub use event::{
     Actor, ConfigSummary, Event, FORMAT_VERSION, Fact, Finish, IssuerSummary, Original, Outcome,
     QueryKind, Submission,
 };
+pub use filter::{ExtendedFilter, QueryFilter};
 pub use index::{QueryIndex, search_key};
-pub use query::{FeedLine, LoggedQuery, QueryFilter, QueryPage, parse_instant, parse_time};
+pub use omissions::{Omissions, Unjudged};
+pub use profile::{ExtendedIndex, Profile, Term};
+pub use query::{FeedLine, LoggedQuery, QueryPage};
 pub use reads::TableRead;
 pub use requests::{ClosedRequest, RequestRules};
+pub use review::{
+    BASELINE_DAYS, CallerOrder, CallerReport, CallerUsage, Coverage, UnusedMapping, UnusedMappings,
+    Volume,
+};
+pub use search::Search;
 pub use summary::{
     Bucket, CallerCounts, Counts, DayCounts, OutcomeCounts, Step, Summary, TableCounts,
 };
+pub use time::{parse_instant, parse_time};
 pub use verdict::{Anchor, Broken, LoggedChange, SignedHead, Verdict, Verified};
 pub use verify::Verifier;

@@ -5,7 +5,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{LoggedQuery, Outcome};
+use super::{LoggedQuery, Omissions, Outcome};
 use crate::{IssuerName, SourceName};
 
 /// `GET /v1/audit/summary`. Days are in order, and the other lists have the most queries first.
@@ -16,6 +16,11 @@ pub struct Summary {
     pub tables: Vec<TableCounts>,
     pub outcomes: Vec<OutcomeCounts>,
     pub days: Vec<DayCounts>,
+    /// The number of queries among these that have a record which cannot be read.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub damaged: u64,
+    #[serde(flatten)]
+    pub omissions: Omissions,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -24,8 +29,13 @@ pub struct Counts {
     pub queries: u64,
     pub refused: u64,
     pub failed: u64,
-    /// The number of rows sent to callers.
+    /// Those of `failed` whose error is `permission_denied`.
+    #[serde(default)]
+    pub denied: u64,
+    /// The number of rows sent to callers. `bytes` is their size.
     pub rows: u64,
+    #[serde(default)]
+    pub bytes: u64,
     /// The time of the newest query.
     pub last: Option<Timestamp>,
 }
@@ -35,7 +45,9 @@ impl Counts {
         self.queries += 1;
         self.refused += u64::from(logged.outcome == Outcome::Refused);
         self.failed += u64::from(logged.outcome == Outcome::Failed);
+        self.denied += u64::from(logged.was_denied());
         self.rows = self.rows.saturating_add(logged.rows.unwrap_or_default());
+        self.bytes = self.bytes.saturating_add(logged.bytes.unwrap_or_default());
         self.last = self.last.max(Some(logged.time));
     }
 }
@@ -51,7 +63,7 @@ pub struct CallerCounts {
     pub counts: Counts,
 }
 
-/// A query counts once for each table that it names.
+/// A query counts once for each table that it read or named.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = OfTable)]
 pub struct TableCounts {
@@ -84,6 +96,7 @@ pub struct DayCounts {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Step {
+    Minute,
     Hour,
     #[default]
     Day,
@@ -93,13 +106,14 @@ impl Step {
     pub const fn microseconds(self) -> i64 {
         const HOUR: i64 = 3_600_000_000;
         match self {
+            Self::Minute => HOUR / 60,
             Self::Hour => HOUR,
             Self::Day => 24 * HOUR,
         }
     }
 }
 
-/// `GET /v1/audit/timeline`: one hour or day in UTC that has queries.
+/// `GET /v1/audit/timeline`: one minute, hour or day in UTC that has queries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Bucket {
     pub start: Timestamp,
@@ -107,4 +121,11 @@ pub struct Bucket {
     pub queries: u64,
     pub refused: u64,
     pub failed: u64,
+    /// Those of `failed` whose error is `permission_denied`. It is left out if there are none.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub denied: u64,
+}
+
+pub(super) fn is_zero(count: &u64) -> bool {
+    *count == 0
 }

@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 
 use super::verdict::broken;
-use super::{Broken, Event, Fact, Finish, Head, Outcome, QueryIndex, Record};
+use super::{Broken, Event, Fact, Finish, Head, Outcome, Profile, QueryIndex, Record};
+use crate::ErrorCode;
 
 const INDEX_MISMATCH: &str = "its search columns do not match its event";
 
@@ -43,7 +44,7 @@ impl IndexVerifier {
             }
             (None, derived, stored) => derived.is_none() && stored.is_none(),
         };
-        match (matches, record.stray_rows) {
+        match (matches && has_right_extended_index(record, &event.fact), record.stray_rows) {
             (true, false) => Ok(()),
             (true, true) => broken(record.seq, "it has search rows that belong to no query"),
             (false, _) => broken(finish.map_or(record.seq, |it| it.start_seq), INDEX_MISMATCH),
@@ -83,4 +84,26 @@ fn is_finished_by(stored: &QueryIndex, finish: &Finish, seq: u64) -> bool {
     stored.finish_seq == Some(seq)
         && stored.query_id == finish.query_id.to_string()
         && stored.outcome == finish.outcome.as_str()
+}
+
+/// A search reads the event of every row that has no profile, but assumes that such a query has no
+/// `reads`. So a profile may be missing only from a query that release 0.1.0 could have logged.
+fn has_right_extended_index(record: &Record, fact: &Fact) -> bool {
+    let (Some(stored), Some(index)) = (&record.extended_index, &record.index) else { return true };
+    let has_error = |code: Option<ErrorCode>| {
+        let expected = code.filter(|_| stored.profile.is_some());
+        stored.error_code.as_deref() == expected.map(ErrorCode::as_str)
+    };
+    let (query, has_right_error) = match fact {
+        Fact::QueryFinished(finish) => return has_error(finish.error_code),
+        Fact::QueryRefused { query, error_code } => (query, has_error(Some(*error_code))),
+        // The error of a finished query is checked at the record of its outcome.
+        Fact::QueryStarted { query, .. } => (query, index.finish_seq.is_some() || has_error(None)),
+        _ => return false,
+    };
+    has_right_error
+        && match &stored.profile {
+            Some(id) => Profile::of(fact).is_some_and(|derived| derived.id() == *id),
+            None => query.reads.is_empty() && !query.reads_complete,
+        }
 }

@@ -4,6 +4,7 @@ mod audit;
 mod files;
 mod login;
 mod mappings;
+mod old_proxy;
 mod relay;
 mod report;
 mod requests;
@@ -113,15 +114,4 @@ async fn query_client() -> Result<Client, Error> {
     let proxy = files::proxy_address()?;
     let token = relay::TokenSource::from_env(&proxy)?.get(None).await?;
     Ok(Client::new(proxy)?.with_token(token))
-}
-
-/// Replaces the error with which release 0.1.0 answers a route that it does not have. `for_what`
-/// completes the sentence "the proxy is too old".
-fn too_old(error: Error, for_what: &str) -> Error {
-    if error.code != ErrorCode::NotFound || !error.message.starts_with("there is no route") {
-        return error;
-    }
-    ErrorCode::BadRequest
-        .because(format!("the proxy is too old {for_what}, so nothing was changed"))
-        .with_hint("upgrade the proxy, or use the dqctl of its release")
 }

@@ -19,10 +19,10 @@ mod writer;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use dq_api::audit::Fact;
+use dq_api::audit::{Fact, Head};
 use dq_api::mapping::{Difference, Mappings};
 use dq_api::{Error, ErrorCode};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 
 pub use self::budget::{Budget, QueryBudget};
 use self::chain::Chain;
@@ -45,6 +45,7 @@ use crate::store::{self, Precondition, Store};
 pub struct Audit {
     writer: mpsc::UnboundedSender<WriteRequest>,
     refusals: Arc<RefusalLimiter>,
+    last_written: watch::Receiver<Head>,
 }
 
 /// Why an event was not written.
@@ -106,12 +107,13 @@ impl Audit {
     pub fn start(store: Store, key: PrivateKey) -> Self {
         let (writer, receiver) = mpsc::unbounded_channel();
         let refusals = Arc::new(RefusalLimiter::new());
-        let audit = Self { writer, refusals: Arc::clone(&refusals) };
+        let (announce, last_written) = watch::channel(Head::EMPTY);
+        let audit = Self { writer, refusals: Arc::clone(&refusals), last_written };
         if let Some(retention) = store.retention() {
             let (audit, store, key_file) = (audit.clone(), store.clone(), key.file().to_owned());
             tokio::spawn(Pruner { audit, store, key_file, retention }.run());
         }
-        tokio::spawn(writer::run(Chain::new(store, key), receiver, refusals));
+        tokio::spawn(writer::run(Chain::new(store, key), receiver, refusals, announce));
         audit
     }
 
@@ -160,6 +162,19 @@ impl Audit {
     /// own log. Returns whether that succeeded.
     pub async fn close(&self) -> bool {
         self.send(WriteRequest::Close).await.is_ok()
+    }
+
+    /// The head after this process's newest commit.
+    fn last_written(&self) -> Head {
+        *self.last_written.borrow()
+    }
+
+    /// Has the next commit write the counts of refusals, which otherwise wait up to ten seconds.
+    fn defer_refusal_counts(&self) {
+        for entry in self.refusals.take_counts() {
+            // The writer is gone only when the process is ending.
+            let _ = self.writer.send(WriteRequest::Defer(Box::new(entry)));
+        }
     }
 
     async fn append(&self, entry: Entry) -> Result<u64, AppendError> {

@@ -4,7 +4,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{mpsc, oneshot};
+use dq_api::audit::Head;
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 
 use super::AppendError;
@@ -43,6 +44,7 @@ pub async fn run(
     mut chain: Chain,
     mut receiver: mpsc::UnboundedReceiver<WriteRequest>,
     refusals: Arc<RefusalLimiter>,
+    last_written: watch::Sender<Head>,
 ) {
     let every = |period| {
         let mut ticks = interval_at(Instant::now() + period, period);
@@ -64,7 +66,7 @@ pub async fn run(
         }
         let batch = Batch::new(requests, &mut chain, &refusals);
         if batch.has_waiters() || due.is_some_and(|due| due <= Instant::now()) {
-            let result = batch.commit(&mut chain).await;
+            let result = batch.commit(&mut chain, &last_written).await;
             outage.report(&result);
             due =
                 (result.is_err() && chain.has_deferred()).then(|| Instant::now() + RETRY_INTERVAL);
@@ -130,8 +132,13 @@ impl Batch {
 
     /// Commits the batch and answers its callers. On failure the replies are dropped, which each
     /// caller reads as [`AppendError::StoreFailed`].
-    async fn commit(self, chain: &mut Chain) -> anyhow::Result<()> {
+    async fn commit(
+        self,
+        chain: &mut Chain,
+        last_written: &watch::Sender<Head>,
+    ) -> anyhow::Result<()> {
         let Committed { head, results } = time_commit(chain.extend(&self.entries)).await?;
+        last_written.send_replace(head);
         for (reply, result) in self.replies.into_iter().zip(results) {
             let receipt = result.map_err(AppendError::from);
             if reply.send(receipt.map(|receipt| receipt.seq)).is_err() {

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dq_api::audit::{Anchor, FeedLine, LoggedQuery, QueryFilter, Verdict};
-use dq_api::{Error, QueryId};
+use dq_api::audit::{
+    Anchor, CallerOrder, CallerReport, FeedLine, LoggedQuery, QueryFilter, Search, UnusedMappings,
+    Verdict,
+};
+use dq_api::{Error, ErrorCode, QueryId};
 use futures_util::{Stream, stream};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::Service;
 use crate::audit::LogReader;
@@ -17,6 +20,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// After this many polls with no new query, a line is sent anyway, so that a gateway does not close
 /// the stream as idle.
 const MAX_QUIET_POLLS: usize = 40;
+const DEFAULT_CALLERS_AGE: SignedDuration = SignedDuration::from_hours(7 * 24);
+const DEFAULT_UNUSED_AGE: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 impl Service {
     /// Logs that `auditor` reads `what`, and opens the log.
@@ -24,9 +29,9 @@ impl Service {
         &self,
         auditor: &Manager<Auditor>,
         what: impl Into<String>,
-        filter: Option<&QueryFilter>,
+        search: Option<&Search>,
     ) -> Result<LogReader, Error> {
-        self.log_readers.open(auditor, what, filter).await
+        self.log_readers.open(auditor, what, search).await
     }
 
     pub async fn logged_query(
@@ -35,6 +40,36 @@ impl Service {
         id: QueryId,
     ) -> Result<LoggedQuery, Error> {
         self.read_log(auditor, format!("query {id}"), None).await?.query(id).await
+    }
+
+    /// How much each caller received. Without `since`, it covers the week before `until` or now.
+    pub async fn caller_report(
+        &self,
+        auditor: &Manager<Auditor>,
+        mut search: Search,
+        order: CallerOrder,
+    ) -> Result<CallerReport, Error> {
+        let end = search.filter.until.unwrap_or_else(Timestamp::now);
+        let default = end.checked_sub(DEFAULT_CALLERS_AGE).unwrap_or(Timestamp::MIN);
+        let since = *search.filter.since.get_or_insert(default);
+        let mut log = self.read_log(auditor, "the callers' usage", Some(&search)).await?;
+        log.callers(&search, since, order).await
+    }
+
+    pub async fn unused_mappings(
+        &self,
+        auditor: &Manager<Auditor>,
+        since: Option<Timestamp>,
+    ) -> Result<UnusedMappings, Error> {
+        let now = Timestamp::now();
+        let since = since.unwrap_or(now - DEFAULT_UNUSED_AGE);
+        if since > now {
+            let message = "`since` is in the future, so every mapping would count as unused";
+            return Err(ErrorCode::BadRequest.because(message));
+        }
+        let search = QueryFilter { since: Some(since), ..QueryFilter::default() }.into();
+        let mut log = self.read_log(auditor, "the unused mappings", Some(&search)).await?;
+        log.unused_mappings(auditor.policy().marked(), since).await
     }
 
     /// Verifies the log on this proxy. That detects damage to the store, but the auditor has to
@@ -61,14 +96,14 @@ impl Service {
     pub async fn follow_log(
         self: Arc<Self>,
         auditor: &Manager<Auditor>,
-        filter: QueryFilter,
+        search: Search,
         after: Option<u64>,
     ) -> Result<impl Stream<Item = Result<Vec<FeedLine>, Error>> + use<>, Error> {
-        let log = self.log_readers.open_to_follow(auditor, &filter).await?;
+        let log = self.log_readers.open_to_follow(auditor, &search).await?;
         let after = after.unwrap_or(log.signed_head()?.head.seq);
         log.check_position(after)?;
         let caller = auditor.caller().clone();
-        let follower = Follower { service: self, caller, log, filter, after, has_ended: false };
+        let follower = Follower { service: self, caller, log, search, after, has_ended: false };
         Ok(stream::try_unfold(follower, |mut follower| async move {
             Ok(follower.next().await?.map(|lines| (lines, follower)))
         }))
@@ -79,7 +114,7 @@ struct Follower {
     service: Arc<Service>,
     caller: Caller,
     log: LogReader,
-    filter: QueryFilter,
+    search: Search,
     after: u64,
     has_ended: bool,
 }
@@ -92,7 +127,7 @@ impl Follower {
         }
         for _ in 0..MAX_QUIET_POLLS {
             self.service.manager::<Auditor>(&self.caller, "follow the log").await?;
-            let (queries, next) = self.log.poll_queries(&self.filter, self.after).await?;
+            let (queries, next) = self.log.poll_queries(&self.search, self.after).await?;
             // This is checked after the read, so that nothing that was logged later is sent.
             self.has_ended =
                 self.service.retired.is_cancelled() || self.caller.expires_at() <= Timestamp::now();

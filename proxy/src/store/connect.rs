@@ -103,9 +103,14 @@ fn sqlite_url(path: &Path) -> anyhow::Result<Url> {
 }
 
 impl StoreConnection {
+    /// Chooses between two spellings of a piece of SQL.
+    pub(super) fn dialect(&self, sqlite: &'static str, postgres: &'static str) -> &'static str {
+        if self.file.is_some() { sqlite } else { postgres }
+    }
+
     /// Begins a read transaction, in which every statement sees the same state of the store.
     pub async fn begin_snapshot(&mut self) -> anyhow::Result<()> {
-        self.run(if self.file.is_some() { "BEGIN" } else { SNAPSHOT_ON_POSTGRES }).await
+        self.run(self.dialect("BEGIN", SNAPSHOT_ON_POSTGRES)).await
     }
 
     pub async fn end_snapshot(&mut self) -> anyhow::Result<()> {

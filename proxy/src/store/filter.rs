@@ -1,137 +1,111 @@
-//! Translates an auditor's filter into SQL conditions on the search columns.
+//! Translates an auditor's search into SQL conditions on the search columns.
 
-use dq_api::audit::{Outcome, QueryFilter, search_key};
-use jiff::Timestamp;
-use sqlx::Row;
+use dq_api::audit::{Outcome, Search, Term, search_key};
 
-use super::StoreConnection;
 use super::statement::{Statement, Value};
 
-const TABLE_NAME: &str = "t.name";
+/// Release 0.1.0 writes no profile and no error code, so a search by one of those takes its rows
+/// apart from the others.
+const WITHOUT_PROFILE: &str = "";
 
-/// A column, and the search key that it must equal.
-type Condition = (&'static str, String);
-
-pub(super) struct SqlFilter {
-    /// The database scans the index of the first condition, and checks the others on each row.
-    conditions: Vec<Condition>,
-    range: TimeRange,
+/// A condition on a row `q` of `dq_audit_queries`.
+pub(super) enum Condition {
+    /// An indexed column equals this key.
+    Column(&'static str, String),
+    /// The SQL names a table with this key.
+    NamedTable(String),
+    /// The profile has all of these terms. The first should be the rarest.
+    Terms(Vec<String>),
 }
 
-/// A range of times in microseconds. It includes `since` and excludes `until`.
-#[derive(Clone, Copy)]
-pub(super) struct TimeRange {
-    since: i64,
-    until: i64,
-}
-
-impl TimeRange {
-    pub(super) fn of(filter: &QueryFilter) -> Self {
-        // Event times are whole microseconds, so rounding a bound up selects the same events.
-        let rounded_up =
-            |at: Timestamp| at.as_microsecond() + i64::from(at.subsec_nanosecond() % 1000 > 0);
-        Self {
-            since: filter.since.map_or(i64::MIN, rounded_up),
-            until: filter.until.map_or(i64::MAX, rounded_up),
-        }
+impl Condition {
+    pub(super) fn without_profile() -> Self {
+        Self::Column("q.profile", WITHOUT_PROFILE.into())
     }
 
-    /// The part of the range that a scan has still to cover once it has reached `time_us`.
-    ///
-    /// The cursor's time replaces the filter's bound, instead of being a second condition. Given
-    /// two bounds on one side, SQLite may seek to either, and could read again every row that the
-    /// scan has passed.
-    pub(super) fn remaining_from(self, time_us: i64, newest_first: bool) -> Self {
-        if newest_first {
-            Self { until: self.until.min(time_us.saturating_add(1)), ..self }
-        } else {
-            Self { since: self.since.max(time_us), ..self }
+    /// Appends the condition inside `coalesce`. There it cannot use an index, and PostgreSQL
+    /// estimates that it is often true. So the planner scans the index that was chosen for it, and
+    /// never joins or sorts the whole log.
+    pub(super) fn push_check(&self, statement: &mut Statement) {
+        match self {
+            Self::Column(column, key) => {
+                statement.push(" AND coalesce(").push(column).push(" = ");
+                statement.bind(Value::text(key)).push(", false)");
+            }
+            Self::NamedTable(key) => {
+                statement.push(" AND coalesce((SELECT true FROM dq_audit_tables t");
+                statement.push(" WHERE t.seq = q.seq AND t.name = ");
+                statement.bind(Value::text(key)).push("), false)");
+            }
+            Self::Terms(terms) => push_term_checks(statement, "q.profile", terms),
         }
-    }
-
-    pub(super) fn push_to(self, statement: &mut Statement, time: &'static str) {
-        statement.push(" AND ").push(time).push(" >= ").bind(self.since);
-        statement.push(" AND ").push(time).push(" < ").bind(self.until);
     }
 }
 
-impl StoreConnection {
-    /// Orders the filter's conditions so that the most selective comes first.
-    ///
-    /// SQLite has no statistics to choose an index by, so this looks up the time of each
-    /// condition's 257th newest match. The condition with the oldest such time, or with fewer
-    /// matches than that, is the most selective.
-    pub(super) async fn plan_filter(
-        &mut self,
-        filter: &QueryFilter,
-        range: TimeRange,
-    ) -> anyhow::Result<SqlFilter> {
-        let conditions = conditions(filter);
-        if conditions.len() < 2 {
-            return Ok(SqlFilter { range, conditions });
-        }
-        let mut probed = Vec::new();
-        for (column, key) in conditions {
-            let mut probe = Statement::new("SELECT time_us FROM ");
-            probe.push(if column == TABLE_NAME {
-                "dq_audit_tables t"
-            } else {
-                "dq_audit_queries q"
-            });
-            probe.push(" WHERE ").push(column).push(" = ").bind(Value::text(&key));
-            range.push_to(&mut probe, "time_us");
-            probe.push(" ORDER BY time_us DESC LIMIT 1 OFFSET 256");
-            let probe_time: Option<i64> =
-                self.fetch(probe).await?.first().map(|row| row.try_get(0)).transpose()?;
-            probed.push((probe_time, (column, key)));
-        }
-        probed.sort_by_key(|(probe_time, _)| *probe_time);
-        Ok(SqlFilter { range, conditions: probed.into_iter().map(|(_, it)| it).collect() })
+pub(super) fn push_term_checks(statement: &mut Statement, profile: &'static str, terms: &[String]) {
+    for term in terms {
+        statement.push(" AND coalesce((SELECT true FROM dq_audit_terms x WHERE x.profile = ");
+        statement.push(profile).push(" AND x.term = ").bind(Value::text(term)).push("), false)");
     }
 }
 
-impl SqlFilter {
-    /// Appends `FROM` and `WHERE`. Returns the names of the time and record number columns of the
-    /// scanned index, for the caller to order by.
-    pub(super) fn push_to(self, statement: &mut Statement) -> (&'static str, &'static str) {
-        let by_table = self.conditions.first().is_some_and(|(column, _)| *column == TABLE_NAME);
-        let (time, seq) = if by_table { ("t.time_us", "t.seq") } else { ("q.time_us", "q.seq") };
-        statement.push(if by_table {
-            " FROM dq_audit_tables t CROSS JOIN dq_audit_queries q WHERE q.seq = t.seq"
-        } else {
-            " FROM dq_audit_queries q WHERE true"
+/// The conditions that the row of every match meets.
+pub(super) struct Conditions {
+    pub(super) main: Vec<Condition>,
+    /// The conditions for rows without a profile, if `main` leaves those out.
+    pub(super) for_old_rows: Option<Vec<Condition>>,
+}
+
+impl Conditions {
+    pub(super) fn of(search: &Search) -> Self {
+        let Search { filter, extended } = search;
+        let stored = |outcome| if outcome == Outcome::Unknown { Outcome::Running } else { outcome };
+        let query_id = filter.query_id.map(|id| id.to_string());
+        let shared = [
+            ("q.query_id", query_id.as_deref()),
+            ("q.session", filter.session.as_deref()),
+            ("q.subject", filter.subject.as_deref()),
+            ("q.email", filter.email.as_deref()),
+            ("q.outcome", filter.outcome.map(stored).map(Outcome::as_str)),
+        ];
+        let mut main = columns(shared);
+        let (count_of_shared, terms) = (main.len(), terms(search));
+        main.extend(columns([("q.error_code", extended.error.map(|code| code.as_str()))]));
+        main.extend((!terms.is_empty()).then_some(Condition::Terms(terms)));
+        let for_old_rows = (main.len() > count_of_shared).then(|| {
+            let mut old = columns(shared);
+            old.push(Condition::without_profile());
+            old.extend(columns([
+                ("q.role", filter.role.as_ref().map(|role| role.as_str())),
+                ("q.source", filter.source.as_ref().map(|source| source.as_str())),
+            ]));
+            let table = filter.table.as_ref().filter(|_| !extended.unjudged);
+            old.extend(table.map(|table| Condition::NamedTable(search_key(&table.name))));
+            old
         });
-        // Every condition but the first is wrapped in `coalesce`. There it cannot use an index, and
-        // PostgreSQL estimates that it is often true. So the planner scans the first condition's
-        // index in order, and never joins or sorts the whole log.
-        for (at, (column, key)) in self.conditions.into_iter().enumerate() {
-            let (before, after) = match (at, column) {
-                (0, _) => (" AND ", ""),
-                (_, TABLE_NAME) => (
-                    " AND coalesce((SELECT true FROM dq_audit_tables t WHERE t.seq = q.seq AND ",
-                    "), false)",
-                ),
-                _ => (" AND coalesce(", ", false)"),
-            };
-            statement.push(before).push(column).push(" = ").bind(Value::text(key)).push(after);
-        }
-        self.range.push_to(statement, time);
-        (time, seq)
+        // A query without a profile has no `reads`, so it is never known to have read a column.
+        let old_rows_can_match = extended.column.is_none() || extended.unjudged;
+        Self { main, for_old_rows: for_old_rows.filter(|_| old_rows_can_match) }
     }
 }
 
-fn conditions(filter: &QueryFilter) -> Vec<Condition> {
-    let stored = |outcome| if outcome == Outcome::Unknown { Outcome::Running } else { outcome };
-    let query_id = filter.query_id.map(|id| id.to_string());
-    let columns = [
-        ("q.query_id", query_id.as_deref()),
-        ("q.session", filter.session.as_deref()),
-        ("q.subject", filter.subject.as_deref()),
-        ("q.email", filter.email.as_deref()),
-        (TABLE_NAME, filter.table.as_ref().map(|table| table.name.as_str())),
-        ("q.role", filter.role.as_ref().map(|role| role.as_str())),
-        ("q.source", filter.source.as_ref().map(|source| source.as_str())),
-        ("q.outcome", filter.outcome.map(stored).map(Outcome::as_str)),
+fn columns<const N: usize>(wanted: [(&'static str, Option<&str>); N]) -> Vec<Condition> {
+    let condition =
+        |(column, text): (_, Option<&str>)| Some(Condition::Column(column, search_key(text?)));
+    wanted.into_iter().filter_map(condition).collect()
+}
+
+fn terms(Search { filter, extended }: &Search) -> Vec<String> {
+    let column = extended.column.as_ref().map(|it| Term::Column(&it.table, &it.name));
+    let reads = match extended.unjudged {
+        true => [Some(Term::Incomplete), None],
+        false => [column, filter.table.as_ref().map(Term::Table)],
+    };
+    let others = [
+        filter.role.as_ref().map(Term::Role),
+        extended.kind.map(Term::Kind),
+        filter.source.as_ref().map(Term::Source),
+        extended.issuer.as_ref().map(Term::Issuer),
     ];
-    columns.into_iter().filter_map(|(column, text)| Some((column, search_key(text?)))).collect()
+    reads.into_iter().chain(others).flatten().map(Term::key).collect()
 }

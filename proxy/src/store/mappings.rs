@@ -39,6 +39,15 @@ impl StoreConnection {
         self.fetch(read).await?.first().map(mappings_of).transpose()
     }
 
+    /// The mappings that were in force at `time`.
+    pub async fn mappings_as_of(&mut self, time: Timestamp) -> anyhow::Result<Mappings> {
+        // A time is stored as RFC 3339 text in UTC, which sorts in order to the second.
+        let mut read = Statement::new("SELECT revision, mappings FROM dq_mappings");
+        read.push(" WHERE substr(time, 1, 19) < ").bind(Value::text(time.strftime("%FT%T")));
+        read.push(" ORDER BY revision DESC LIMIT 1");
+        self.fetch(read).await?.first().map_or(Ok(EMPTY_MAPPINGS), mappings_of)
+    }
+
     /// Up to `limit` of the changes that came before the revision `before`, newest first.
     pub async fn changes(&mut self, before: Revision, limit: usize) -> anyhow::Result<Vec<Change>> {
         let mut read = Statement::new("SELECT revision, time, actor, difference FROM dq_mappings");

@@ -1,13 +1,15 @@
 //! Stores the mappings and the audit log, in SQLite or PostgreSQL. Most SQL is written once, in the
-//! syntax that the two share. The differences are in `connect`, `setup`, `migrate`, `transaction`
-//! and the migrations.
+//! syntax that the two share. The differences are in `connect`, `setup`, `migrate`, `transaction`,
+//! the migrations, and the calls of `StoreConnection::dialect`.
 //!
 //! Every write goes through a [`Transaction`]. Only `audit` commits one, so every change is logged.
 
 mod budgets;
+mod candidates;
 mod conditional;
 mod connect;
 mod counts;
+mod cursor;
 mod filter;
 mod maintenance;
 mod mappings;
@@ -19,6 +21,7 @@ mod rows;
 mod search;
 mod setup;
 mod statement;
+mod time_range;
 mod transaction;
 mod transfer;
 
@@ -30,11 +33,12 @@ use dq_api::{Error, ErrorCode};
 pub use self::budgets::{Charge, Usage};
 pub use self::conditional::{ConditionalWrite, Mutation, Precondition};
 pub use self::connect::{Store, StoreConnection};
+pub use self::cursor::{Cursor, Order};
 pub use self::maintenance::MaintenanceEvent;
 pub use self::mappings::NewRevision;
 pub use self::requests::{RequestFilter, RequestLimits, StoredRequest};
 pub use self::rows::NewRecord;
-pub use self::search::{Cursor, FoundQuery, Scan};
+pub use self::search::{FoundQuery, Scan};
 pub use self::transaction::{Tip, Transaction};
 
 /// Marks a SQLite file as a store of dq (`PRAGMA application_id`), so that it is never a source.

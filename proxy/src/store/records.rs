@@ -3,7 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use dq_api::audit::{Hash, Head, Outcome, PublicKey, QueryIndex, Record, Signature};
+use dq_api::audit::{
+    ExtendedIndex, Hash, Head, Outcome, Profile, PublicKey, QueryIndex, Record, Signature,
+};
 use futures_util::TryStreamExt;
 use sqlx::Row;
 use sqlx::any::AnyRow;
@@ -16,6 +18,8 @@ const PAGE_BYTES: usize = 4 << 20;
 /// A single statement, so that a record and its search columns come from the same snapshot.
 const READ_RECORDS: &str = "SELECT e.seq, e.prev, e.hash, e.public_key, e.signature, e.event, \
     q.query_id, q.time_us, q.subject, q.email, q.source, q.role, q.session, q.outcome, q.finish_seq, \
+    q.profile, q.error_code, \
+    (SELECT string_agg(replace(p.term, $4, 'X'), $4) FROM dq_audit_terms p WHERE p.profile = q.profile) AS terms, \
     (SELECT max(seq) FROM dq_audit_events) AS newest, \
     (SELECT string_agg(replace(t.name, $4, 'X'), $4) FROM dq_audit_tables t WHERE t.seq = q.seq AND t.time_us = q.time_us) AS tables \
     FROM dq_audit_events e LEFT JOIN dq_audit_queries q ON q.seq = coalesce(e.start_seq, e.seq) \
@@ -31,10 +35,10 @@ const FIND_STRAY: &str = "SELECT min(seq) FROM ( \
       t.time_us IS DISTINCT FROM (SELECT q.time_us FROM dq_audit_queries q WHERE q.seq = t.seq) \
     ) AS strays";
 
-/// Joins a query's table names in [`READ_RECORDS`]. Search keys are lower-case ASCII, so no valid
+/// Joins a query's table names, and its terms, in [`READ_RECORDS`]. Search keys are lower-case ASCII, so no valid
 /// name contains it. A name that was tampered with could, and would then split into valid names. To
 /// prevent that, the statement first replaces the separator with `X`, which no valid name contains.
-const TABLE_SEPARATOR: &str = "·";
+const KEY_SEPARATOR: &str = "·";
 
 impl StoreConnection {
     /// Reads the next page of the records after `after`, as they were when the log ended at record
@@ -65,7 +69,7 @@ impl StoreConnection {
 
     async fn stored_records(&mut self, after: u64, through: u64) -> anyhow::Result<Vec<Record>> {
         let query = sqlx::query(READ_RECORDS).bind(to_sql_seq(after)).bind(to_sql_seq(through));
-        let mut rows = query.bind(PAGE_RECORDS).bind(TABLE_SEPARATOR).fetch(&mut self.driver);
+        let mut rows = query.bind(PAGE_RECORDS).bind(KEY_SEPARATOR).fetch(&mut self.driver);
         let (mut page, mut bytes) = (Vec::new(), 0);
         while bytes < PAGE_BYTES
             && let Some(row) = rows.try_next().await?
@@ -73,9 +77,19 @@ impl StoreConnection {
             let Head { seq, hash } = head_of(&row)?;
             let event: String = row.try_get("event")?;
             bytes += event.len();
-            let (prev, signature, index) =
-                (hash_in(&row, "prev")?, signature_of(&row)?, index_of(&row, through)?);
-            page.push(Record { seq, prev, hash, event, signature, index, stray_rows: false });
+            let (prev, signature) = (hash_in(&row, "prev")?, signature_of(&row)?);
+            let (index, extended_index) = indexes_of(&row, through)?.unzip();
+            let stray_rows = false;
+            page.push(Record {
+                seq,
+                prev,
+                hash,
+                event,
+                signature,
+                index,
+                extended_index,
+                stray_rows,
+            });
         }
         Ok(page)
     }
@@ -103,20 +117,19 @@ fn hash_in(row: &AnyRow, column: &str) -> anyhow::Result<Hash> {
 
 /// Reads a record's search columns. An outcome that was written after record `through` is reported
 /// as still running, because the reader will not see that outcome's record.
-fn index_of(row: &AnyRow, through: u64) -> anyhow::Result<Option<QueryIndex>> {
+fn indexes_of(row: &AnyRow, through: u64) -> anyhow::Result<Option<(QueryIndex, ExtendedIndex)>> {
     let Some(query_id) = row.try_get("query_id")? else { return Ok(None) };
-    let tables: Option<String> = row.try_get("tables")?;
-    let tables: BTreeSet<String> =
-        tables.iter().flat_map(|all| all.split(TABLE_SEPARATOR)).map(String::from).collect();
+    let (tables, terms) = (keys_in(row, "tables")?, keys_in(row, "terms")?);
+    let has_profile = !terms.is_empty() || !row.try_get::<String, _>("profile")?.is_empty();
     let newest = row.try_get::<i64, _>("newest")?.cast_unsigned();
-    let (outcome, finish_seq) = match row
-        .try_get::<Option<i64>, _>("finish_seq")?
-        .map(i64::cast_unsigned)
-    {
-        Some(later) if through < later && later <= newest => (Outcome::Running.to_string(), None),
-        finish_seq => (row.try_get("outcome")?, finish_seq),
-    };
-    Ok(Some(QueryIndex {
+    let (outcome, finish_seq, error_code) =
+        match row.try_get::<Option<i64>, _>("finish_seq")?.map(i64::cast_unsigned) {
+            Some(later) if through < later && later <= newest => {
+                (Outcome::Running.to_string(), None, None)
+            }
+            finish_seq => (row.try_get("outcome")?, finish_seq, row.try_get("error_code")?),
+        };
+    let index = QueryIndex {
         query_id,
         time_us: row.try_get("time_us")?,
         subject: row.try_get("subject")?,
@@ -127,5 +140,14 @@ fn index_of(row: &AnyRow, through: u64) -> anyhow::Result<Option<QueryIndex>> {
         tables,
         outcome,
         finish_seq,
-    }))
+    };
+    Ok(Some((
+        index,
+        ExtendedIndex { profile: has_profile.then(|| Profile(terms).id()), error_code },
+    )))
+}
+
+fn keys_in(row: &AnyRow, column: &str) -> anyhow::Result<BTreeSet<String>> {
+    let joined: Option<String> = row.try_get(column)?;
+    Ok(joined.iter().flat_map(|all| all.split(KEY_SEPARATOR)).map(String::from).collect())
 }

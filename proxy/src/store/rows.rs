@@ -1,7 +1,9 @@
 //! Encodes new records as one JSON array of rows for each table. A commit of any size then uses the
 //! same statement, which the connection prepares only once.
 
-use dq_api::audit::{Event, Fact, Hash, Head, QueryIndex, Signature};
+use std::collections::BTreeMap;
+
+use dq_api::audit::{Event, Fact, Hash, Head, Profile, QueryIndex, Signature};
 use serde::Serialize;
 
 use super::MaintenanceEvent;
@@ -15,20 +17,28 @@ pub struct NewRecord {
     pub signature: Option<Signature>,
 }
 
-/// Returns four arrays: the events, the queries, the queries' tables, and the outcomes.
-pub(super) fn encode(records: &[NewRecord]) -> anyhow::Result<[String; 4]> {
-    let mut arrays: [Array; 4] = Default::default();
-    let [events, queries, tables, outcomes] = &mut arrays;
+/// Returns five arrays: the events, the queries, the queries' tables, the outcomes and the profiles.
+pub(super) fn encode(records: &[NewRecord]) -> anyhow::Result<[String; 5]> {
+    let mut arrays: [Array; 5] = Default::default();
+    let [events, queries, tables, outcomes, profiles] = &mut arrays;
+    let mut distinct_profiles = BTreeMap::new();
     for NewRecord { prev, head: Head { seq, hash }, event, text, signature } in records {
         let mut start_seq = None;
         if let Fact::QueryFinished(finish) = &event.fact {
             start_seq = Some(finish.start_seq);
-            outcomes.push(&(finish.start_seq, finish.outcome, seq))?;
+            outcomes.push(&(finish.start_seq, finish.outcome, seq, finish.error_code))?;
         }
         let (key, signature) = signature.as_ref().map(|it| (it.public_key, &it.value)).unzip();
         let landmark = MaintenanceEvent::of(&event.fact).map(MaintenanceEvent::as_str);
         events.push(&(seq, prev, hash, key, signature, start_seq, landmark, text))?;
-        let Some(index) = QueryIndex::of(event) else { continue };
+        let Some((index, profile)) = QueryIndex::of(event).zip(Profile::of(&event.fact)) else {
+            continue;
+        };
+        let error_code = match event.fact {
+            Fact::QueryRefused { error_code, .. } => Some(error_code),
+            _ => None,
+        };
+        let profile_id = profile.id();
         let QueryIndex { time_us, query_id, subject, email, source, role, session, .. } = &index;
         queries.push(&(
             seq,
@@ -40,9 +50,13 @@ pub(super) fn encode(records: &[NewRecord]) -> anyhow::Result<[String; 4]> {
             role,
             session,
             &index.outcome,
+            &profile_id,
+            error_code,
         ))?;
+        distinct_profiles.insert(profile_id, profile.0);
         index.tables.iter().try_for_each(|name| tables.push(&(seq, time_us, name)))?;
     }
+    distinct_profiles.iter().try_for_each(|profile| profiles.push(&profile))?;
     Ok(arrays.map(|Array(items)| format!("[{items}]")))
 }
 

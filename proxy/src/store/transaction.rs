@@ -17,9 +17,15 @@ use super::{NewRecord, StoreConnection, rows, setup};
 const BEGIN_ON_SQLITE: &str = "BEGIN IMMEDIATE; SELECT * FROM dq_tip";
 const BEGIN_ON_POSTGRES: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT * FROM dq_lock()";
 const COMMIT_ON_SQLITE: &str = include_str!("append.sqlite.sql");
-const APPEND_ON_POSTGRES: &str = "SELECT dq_append($1::jsonb, $2::jsonb, $3::jsonb, $4::jsonb)";
+const APPEND_ON_POSTGRES: &str =
+    "SELECT dq_append($1::jsonb, $2::jsonb, $3::jsonb, $4::jsonb, $5::jsonb)";
 const APPEND_AFTER: &str =
-    "SELECT dq_append_after($5, $6, $7, $1::jsonb, $2::jsonb, $3::jsonb, $4::jsonb)";
+    "SELECT dq_append_after($6, $7, $8, $1::jsonb, $2::jsonb, $3::jsonb, $4::jsonb, $5::jsonb)";
+/// Deletes the profiles that only the queries from record `$1` to record `$2` have.
+const DELETE_PROFILES: &str = "DELETE FROM dq_audit_terms WHERE profile IN ( \
+    SELECT profile FROM (SELECT DISTINCT profile FROM dq_audit_queries WHERE seq BETWEEN $1 AND $2) old \
+    WHERE (SELECT q.seq FROM dq_audit_queries q WHERE q.profile = old.profile AND q.seq + 0 > $2 \
+      ORDER BY q.time_us DESC LIMIT 1) IS NULL)";
 
 /// The chain's last record, and the rest of the store's state that a commit depends on.
 #[derive(Debug, Clone)]
@@ -113,6 +119,9 @@ impl Transaction {
         &mut self,
         range: &RangeInclusive<u64>,
     ) -> anyhow::Result<()> {
+        let mut profiles = Statement::new(DELETE_PROFILES);
+        profiles.add_value(Value::seq(*range.start())).add_value(Value::seq(*range.end()));
+        self.connection.fetch(profiles).await?;
         for table in ["dq_audit_tables", "dq_audit_queries", "dq_audit_events"] {
             let mut delete = Statement::new("DELETE FROM ");
             delete.push(table).push(" WHERE seq BETWEEN ").bind(Value::seq(*range.start()));

@@ -13,6 +13,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 
 use crate::config::Config;
+use crate::store::Cursor;
 
 /// A parser's error can quote the request, so it is cut to this length.
 const MAX_CAUSE_LENGTH: usize = 400;
@@ -90,4 +91,10 @@ pub fn client_ip(parts: &Parts, config: &Config) -> Option<IpAddr> {
         address = before.to_canonical();
     }
     Some(address)
+}
+
+pub fn cursor(text: &str) -> Result<Cursor, Error> {
+    text.parse().map_err(|_| {
+        ErrorCode::BadRequest.because("`cursor` must be the `next` of an earlier page")
+    })
 }

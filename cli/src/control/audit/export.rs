@@ -4,16 +4,17 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use dq_api::audit::{FeedLine, QueryFilter, Record};
+use dq_api::audit::{FeedLine, QueryPage, Record, Search};
 use dq_api::{Error, ErrorCode};
 use dq_common::output::{QueryFormat, write_json_line};
 
 use super::filter::Filter;
 use super::local_state::LocalState;
 use super::position::PositionFile;
-use super::records;
+use super::{NEW_OPTIONS, notices, records};
 use crate::client::{Client, Method};
 use crate::control::manage_client;
+use crate::control::old_proxy::too_old;
 use crate::control::report::{self, count};
 use crate::output::{CommandError, notice};
 
@@ -56,18 +57,18 @@ struct Progress {
 
 impl Export {
     pub async fn run(self) -> Result<(), CommandError> {
-        let filter = QueryFilter::from(self.filter);
+        let search = Search::from(self.filter);
         let position = self.position_file.map(PositionFile::open).transpose()?;
         let after = position.as_ref().map(|file| file.after).or(self.after);
         let mut progress = Progress { out: report::out(), written: 0, after };
         let client = manage_client().await?;
         let (exported, (one, many)) = match self.format {
-            Format::Jsonl => (progress.events(&client, &filter).await?, ("event", "events")),
+            Format::Jsonl => (progress.events(&client, &search).await?, ("event", "events")),
             Format::Csv => {
-                (progress.queries(&client, &filter, QueryFormat::Csv).await?, ("query", "queries"))
+                (progress.queries(&client, &search, QueryFormat::Csv).await?, ("query", "queries"))
             }
             Format::Ocsf => {
-                (progress.queries(&client, &filter, QueryFormat::Ocsf).await?, ("query", "queries"))
+                (progress.queries(&client, &search, QueryFormat::Ocsf).await?, ("query", "queries"))
             }
         };
         progress.out.flush()?;
@@ -81,7 +82,14 @@ impl Export {
             }
             (None, _) => {}
         }
-        Ok(exported?)
+        exported?;
+        // The stream has no place for this count, and a feed would repeat it at every run.
+        if after.is_none() && search.unjudged().is_some() {
+            let request = client.request(Method::GET, "/v1/audit/queries").query(&search);
+            let page: QueryPage = client.json(request.query(&[("limit", 1)])).await?;
+            notices::omissions(&page.omissions);
+        }
+        Ok(())
     }
 }
 
@@ -90,8 +98,8 @@ impl Export {
 type ExportResult = Result<Result<(), Error>, CommandError>;
 
 impl Progress {
-    async fn events(&mut self, client: &Client, filter: &QueryFilter) -> ExportResult {
-        if *filter != QueryFilter::default() {
+    async fn events(&mut self, client: &Client, search: &Search) -> ExportResult {
+        if *search != Search::default() {
             return Err(ErrorCode::BadRequest
                 .because("the events form a chain, which a filter would break")
                 .with_hint("use --format csv or ocsf, or `dqctl audit list --all --format jsonl`")
@@ -122,15 +130,19 @@ impl Progress {
     async fn queries(
         &mut self,
         client: &Client,
-        filter: &QueryFilter,
+        search: &Search,
         format: QueryFormat,
     ) -> ExportResult {
-        let request = client.request(Method::GET, "/v1/audit/export").query(filter);
-        let mut lines = client.lines(request.query(&[("after", self.after)])).await?;
+        let request = client.request(Method::GET, "/v1/audit/export").query(search);
+        let mut lines = client
+            .lines(request.query(&[("after", self.after)]))
+            .await
+            .map_err(too_old(NEW_OPTIONS))?;
         format.write_start(&mut self.out)?;
         loop {
             match lines.next_json().await {
                 Ok(Some(FeedLine::Query(logged))) => {
+                    notices::if_damaged(&logged);
                     format.write(&mut self.out, &logged)?;
                     (self.written, self.after) =
                         (self.written + 1, self.after.and(Some(logged.seq)));

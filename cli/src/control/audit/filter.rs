@@ -2,12 +2,16 @@
 
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser as NotEmpty;
-use dq_api::audit::{Outcome, QueryFilter, parse_time};
+use dq_api::audit::{ExtendedFilter, Outcome, QueryFilter, QueryKind, Search, parse_time};
+use dq_api::{ColumnName, ErrorCode};
 use jiff::Timestamp;
 
 #[derive(Args)]
 #[command(next_help_heading = "Filters, all of which must match")]
 pub struct Filter {
+    /// The identity provider, by its name in the configuration
+    #[arg(long, value_parser = NotEmpty::new())]
+    issuer: Option<String>,
     /// The token's subject, exactly
     #[arg(long, value_parser = NotEmpty::new())]
     subject: Option<String>,
@@ -20,9 +24,21 @@ pub struct Filter {
     /// The role that was used
     #[arg(long, value_parser = NotEmpty::new())]
     role: Option<String>,
-    /// A table that the SQL names, with or without its schema, in any letter case
+    /// A table that the query named or read, also through a view, in any letter case
     #[arg(long, value_parser = NotEmpty::new())]
     table: Option<String>,
+    /// A column that the query read, also through * or a view, in any letter case
+    #[arg(long, value_name = "TABLE.COLUMN")]
+    column: Option<ColumnName>,
+    /// The queries that --table or --column cannot judge, in place of those that it finds
+    #[arg(long)]
+    unjudged: bool,
+    /// query, export, explain or schema
+    #[arg(long)]
+    kind: Option<QueryKind>,
+    /// The code of the error, such as permission_denied or not_read_only
+    #[arg(long, value_name = "CODE")]
+    error: Option<ErrorCode>,
     /// running, ok, refused, failed, cancelled or unknown
     #[arg(long)]
     outcome: Option<Outcome>,
@@ -40,9 +56,16 @@ pub struct Filter {
     search: Option<String>,
 }
 
-impl From<Filter> for QueryFilter {
+impl From<Filter> for Search {
     fn from(filter: Filter) -> Self {
-        Self {
+        let extended = ExtendedFilter {
+            column: filter.column,
+            error: filter.error,
+            kind: filter.kind,
+            issuer: filter.issuer.map(Into::into),
+            unjudged: filter.unjudged,
+        };
+        let filter = QueryFilter {
             query_id: None,
             subject: filter.subject,
             email: filter.email,
@@ -54,6 +77,7 @@ impl From<Filter> for QueryFilter {
             since: filter.since,
             until: filter.until,
             search: filter.search,
-        }
+        };
+        Self { filter, extended }
     }
 }

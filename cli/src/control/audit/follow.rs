@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use dq_api::audit::{FeedLine, LoggedQuery, QueryFilter};
+use dq_api::audit::{FeedLine, LoggedQuery, Search};
 use dq_api::error::NextStep;
 use dq_common::output::QueryFormat;
 
-use super::line;
+use super::{NEW_OPTIONS, line, notices};
 use crate::client::Method;
 use crate::control::manage_client;
+use crate::control::old_proxy::too_old;
 use crate::control::report::{self, write_line};
 use crate::output::{CommandError, notice};
 
@@ -19,7 +20,7 @@ const MAX_RETRY_DELAY: Duration = Duration::from_secs(30);
 const WIDTHS: [usize; line::HEADER.len()] = [20, 36, 16, 16, 23, 5, 0, 0];
 
 struct Follower<'a> {
-    filter: &'a QueryFilter,
+    search: &'a Search,
     /// The output format, or `None` for a table.
     format: Option<QueryFormat>,
     /// Everything up to this record has been printed.
@@ -30,7 +31,7 @@ struct Follower<'a> {
 /// Prints `first`, and then each query logged after the record `after`. When the token expires or
 /// the proxy restarts, it reconnects without missing a query.
 pub async fn run(
-    filter: &QueryFilter,
+    search: &Search,
     first: Vec<LoggedQuery>,
     after: Option<u64>,
     format: Option<QueryFormat>,
@@ -39,7 +40,7 @@ pub async fn run(
         Some(format) => format.write_start(&mut io::stdout())?,
         None => write_padded(&mut io::stdout(), line::HEADER)?,
     }
-    let mut follower = Follower { filter, format, after, retry_delay: FIRST_RETRY_DELAY };
+    let mut follower = Follower { search, format, after, retry_delay: FIRST_RETRY_DELAY };
     follower.print(&first)?;
     loop {
         match follower.listen().await {
@@ -57,8 +58,11 @@ pub async fn run(
 impl Follower<'_> {
     async fn listen(&mut self) -> Result<(), CommandError> {
         let client = manage_client().await?;
-        let request = client.request(Method::GET, "/v1/audit/follow").query(self.filter);
-        let mut lines = client.lines(request.query(&[("after", self.after)])).await?;
+        let request = client.request(Method::GET, "/v1/audit/follow").query(self.search);
+        let mut lines = client
+            .lines(request.query(&[("after", self.after)]))
+            .await
+            .map_err(too_old(NEW_OPTIONS))?;
         // A batch is printed only once it is complete. Otherwise a lost connection would repeat its
         // start.
         let mut batch = Vec::new();
@@ -78,9 +82,10 @@ impl Follower<'_> {
     fn print(&self, queries: &[LoggedQuery]) -> io::Result<()> {
         let mut out = report::out();
         for logged in queries {
+            notices::if_damaged(logged);
             match self.format {
                 Some(format) => format.write(&mut out, logged)?,
-                None => write_padded(&mut out, line::cells(logged))?,
+                None => write_padded(&mut out, line::cells(logged, self.search))?,
             }
         }
         out.flush()

@@ -1,7 +1,7 @@
 //! A logged query on one line, for a person.
 
-use dq_api::audit::LoggedQuery;
-use dq_api::text::shorten;
+use dq_api::audit::{LoggedQuery, Search};
+use dq_api::text::{shorten, sql_preview};
 
 use crate::control::report::time;
 
@@ -11,7 +11,7 @@ pub const HEADER: [&str; 8] =
 const MAX_SQL_PREVIEW_BYTES: usize = 60;
 const MAX_TEXT_PREVIEW_BYTES: usize = 40;
 
-pub fn cells(logged: &LoggedQuery) -> [String; 8] {
+pub fn cells(logged: &LoggedQuery, search: &Search) -> [String; 8] {
     let query = &logged.query;
     let role = match (&query.source, &query.role) {
         (Some(source), Some(role)) => format!("{source}/{role}"),
@@ -20,17 +20,20 @@ pub fn cells(logged: &LoggedQuery) -> [String; 8] {
         (None, None) => String::new(),
     };
     let outcome = match logged.error_code {
+        _ if logged.damaged.is_some() => "DAMAGED".into(),
         Some(code) => format!("{} ({code})", logged.outcome),
         None => logged.outcome.to_string(),
     };
     let sql = match query.sql.as_str() {
         "" => format!("({})", query.kind.as_str()),
-        sql => preview(sql, MAX_SQL_PREVIEW_BYTES),
+        sql => sql_preview(sql, MAX_SQL_PREVIEW_BYTES),
     };
+    let name = query.actor.name();
+    let only_claims_email = search.filter.email.is_some() && !query.actor.email_verified;
     [
         time(logged.time),
         query.query_id.to_string(),
-        query.actor.name().to_owned(),
+        if only_claims_email { format!("{name} (email not verified)") } else { name.to_owned() },
         preview(&role, MAX_TEXT_PREVIEW_BYTES),
         outcome,
         logged.rows.map(|rows| rows.to_string()).unwrap_or_default(),

@@ -5,25 +5,29 @@ use std::num::NonZeroUsize;
 
 use clap::{Args, ValueEnum};
 use dq_api::Error;
-use dq_api::audit::{LoggedQuery, QueryFilter, QueryPage};
+use dq_api::audit::{LoggedQuery, Omissions, QueryPage, Search};
 use dq_api::limits::MAX_AUDIT_PAGE;
 use dq_common::output::{QueryFormat, json_text};
 
 use super::filter::Filter;
-use super::{follow, line};
+use super::{NEW_OPTIONS, follow, line, notices};
 use crate::client::Method;
 use crate::control::manage_client;
+use crate::control::old_proxy::too_old;
 use crate::control::report::{self, count};
 use crate::output::{CommandError, notice};
 
 #[derive(Args)]
 pub struct List {
-    /// How many of the newest to show
+    /// How many to show
     #[arg(long, value_name = "N", default_value = "50")]
     limit: NonZeroUsize,
     /// Show every one
     #[arg(long, conflicts_with_all = ["limit", "follow"])]
     all: bool,
+    /// Begin with the oldest, as a session went
+    #[arg(long, conflicts_with = "follow")]
+    oldest_first: bool,
     /// Show the newest, oldest first, and then each new query as it comes
     #[arg(long, short, conflicts_with = "until")]
     follow: bool,
@@ -45,11 +49,13 @@ enum Format {
 
 /// The queries that meet a filter, a page at a time.
 struct Pages<'a> {
-    filter: &'a QueryFilter,
+    search: &'a Search,
+    oldest_first: bool,
     wanted: usize,
     cursor: Option<String>,
     /// Where the log ended when the first page was read.
     head_seq: Option<u64>,
+    omissions: Omissions,
 }
 
 impl Pages<'_> {
@@ -58,43 +64,57 @@ impl Pages<'_> {
             return Ok(None);
         }
         let client = manage_client().await?;
-        let request = client.request(Method::GET, "/v1/audit/queries").query(self.filter);
+        let request = client.request(Method::GET, "/v1/audit/queries").query(self.search);
         let request = request.query(&[("limit", self.wanted.min(MAX_AUDIT_PAGE))]);
-        let page: QueryPage = client.json(request.query(&[("cursor", &self.cursor)])).await?;
+        let request = request.query(&[("oldest_first", self.oldest_first.then_some(true))]);
+        let page = client.json(request.query(&[("cursor", &self.cursor)])).await;
+        let page: QueryPage = page.map_err(too_old(NEW_OPTIONS))?;
         self.wanted = self.wanted.saturating_sub(page.queries.len());
         self.cursor = page.next;
-        self.head_seq.get_or_insert(page.head_seq);
+        if self.head_seq.is_none() {
+            (self.head_seq, self.omissions) = (Some(page.head_seq), page.omissions);
+        }
         Ok(Some(page.queries))
     }
 }
 
 impl List {
     pub async fn run(self) -> Result<(), CommandError> {
-        let filter = QueryFilter::from(self.filter);
+        let search = Search::from(self.filter);
         let wanted = if self.all { usize::MAX } else { self.limit.get() };
-        let mut pages = Pages { filter: &filter, wanted, cursor: None, head_seq: None };
+        let mut pages = Pages {
+            search: &search,
+            oldest_first: self.oldest_first,
+            wanted,
+            cursor: None,
+            head_seq: None,
+            omissions: Omissions::default(),
+        };
         if self.follow {
             let mut newest = Vec::new();
             while let Some(page) = pages.next().await? {
                 newest.extend(page);
             }
             newest.reverse();
-            return follow::run(&filter, newest, pages.head_seq, self.format.for_programs()).await;
+            notices::omissions(&pages.omissions);
+            return follow::run(&search, newest, pages.head_seq, self.format.for_programs()).await;
         }
         let mut printer =
             Printer { out: report::out(), format: self.format, printed: 0, rows: Vec::new() };
         while let Some(page) = pages.next().await? {
-            page.iter().try_for_each(|logged| printer.print(logged))?;
+            page.iter().try_for_each(|logged| printer.print(logged, &search))?;
         }
         let printed = printer.finish()?;
         if pages.cursor.is_some() {
             let shown = count(printed, "query", "queries");
+            let end = if self.oldest_first { "oldest" } else { "newest" };
             notice(&format!(
-                "showing the newest {shown}: narrow the filters, or add --limit N or --all"
+                "showing the {end} {shown}: narrow the filters, or add --limit N or --all"
             ));
         } else if printed == 0 && self.format == Format::Table {
             notice("no logged query matches");
         }
+        notices::omissions(&pages.omissions);
         Ok(())
     }
 }
@@ -118,11 +138,12 @@ struct Printer {
 }
 
 impl Printer {
-    fn print(&mut self, logged: &LoggedQuery) -> io::Result<()> {
+    fn print(&mut self, logged: &LoggedQuery, search: &Search) -> io::Result<()> {
+        notices::if_damaged(logged);
         let is_first = self.printed == 0;
         self.printed += 1;
         match self.format.for_programs() {
-            None => self.rows.push(line::cells(logged)),
+            None => self.rows.push(line::cells(logged, search)),
             Some(_) if self.format == Format::Json => {
                 write!(self.out, "{}\n{}", if is_first { '[' } else { ',' }, json_text(logged)?)?;
             }

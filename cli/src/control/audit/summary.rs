@@ -4,13 +4,15 @@ use std::io::{self, Write};
 use std::num::NonZeroUsize;
 
 use clap::Args;
-use dq_api::audit::{Counts, QueryFilter, Summary};
+use dq_api::audit::{Counts, Search, Summary};
 
 use super::filter::Filter;
+use super::{NEW_OPTIONS, notices};
 use crate::client::Method;
 use crate::control::manage_client;
+use crate::control::old_proxy::too_old;
 use crate::control::report::{Report, count, table, time, write_line};
-use crate::output::CommandError;
+use crate::output::{CommandError, notice};
 
 #[derive(Args)]
 pub struct Summarize {
@@ -25,20 +27,31 @@ pub struct Summarize {
 
 impl Summarize {
     pub async fn run(self) -> Result<(), CommandError> {
-        let (client, filter) = (manage_client().await?, QueryFilter::from(self.filter));
-        let request = client.request(Method::GET, "/v1/audit/summary").query(&filter);
-        let summary: Summary = client.json(request).await?;
-        self.report.print(&summary, |out| describe(out, &summary, self.limit.get()))
+        let (client, search) = (manage_client().await?, Search::from(self.filter));
+        let request = client.request(Method::GET, "/v1/audit/summary").query(&search);
+        let summary: Summary = client.json(request).await.map_err(too_old(NEW_OPTIONS))?;
+        self.report.print(&summary, |out| describe(out, &summary, self.limit.get()))?;
+        notices::omissions(&summary.omissions);
+        if summary.damaged > 0 {
+            let damaged = count(summary.damaged, "query has", "queries have");
+            notice(&format!("{damaged} a damaged record; run `dqctl audit verify`"));
+        }
+        Ok(())
     }
 }
 
 fn describe(out: &mut impl Write, summary: &Summary, limit: usize) -> io::Result<()> {
-    let Summary { total, callers, tables, outcomes, days } = summary;
+    let Summary { total, callers, tables, outcomes, days, .. } = summary;
     let (queries, rows) =
         (count(total.queries, "query", "queries"), count(total.rows, "row", "rows"));
+    let denied =
+        if total.denied > 0 { format!(" ({} denied)", total.denied) } else { String::new() };
     write_line(
         out,
-        format!("{queries}, {} refused, {} failed; {rows} returned.", total.refused, total.failed),
+        format!(
+            "{queries}, {} refused, {} failed{denied}; {rows} returned.",
+            total.refused, total.failed
+        ),
     )?;
     let alone = |name: String| [name, String::new(), String::new()];
     let callers = callers.iter().map(|it| {

@@ -12,8 +12,9 @@ use serde::de::DeserializeOwned;
 
 use super::{read, show};
 use crate::client::{Client, Method};
+use crate::control::manage_client;
+use crate::control::old_proxy::too_old;
 use crate::control::report::{Report, write_line};
-use crate::control::{manage_client, too_old};
 use crate::output::{CommandError, notice};
 
 /// The most mappings printed after a change. If there are more, only those of the affected callers
@@ -128,7 +129,7 @@ async fn post<T: DeserializeOwned>(
     request: &EditRequest,
 ) -> Result<T, Error> {
     let reply = client.json(client.request(Method::POST, route).json(request)).await;
-    reply.map_err(|error| too_old(error, "for this dqctl to change mappings"))
+    reply.map_err(too_old("for this dqctl to change mappings, so nothing was changed"))
 }
 
 fn show_state(

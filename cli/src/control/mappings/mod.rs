@@ -10,6 +10,7 @@ mod remove;
 mod show;
 mod stale;
 mod unknown_fields;
+mod unused;
 mod who;
 
 use clap::Subcommand;
@@ -28,6 +29,8 @@ pub enum Mappings {
     History(read::ShowHistory),
     /// Show what a login would get, and through which mapping
     Test(check::Test),
+    /// List the grants through which no query has come. For auditors
+    Unused(unused::Unused),
     /// Give a subject, an email or a group a role
     Add(add::Add),
     /// Take a role away, or lift a block
@@ -45,6 +48,7 @@ impl Mappings {
             Self::Export(export) => export.run().await,
             Self::History(history) => history.run().await,
             Self::Test(test) => test.run().await,
+            Self::Unused(unused) => unused.run().await,
             Self::Add(add) => add.run().await,
             Self::Remove(remove) => remove.run().await,
             Self::Block(block) => block.run().await,

@@ -8,8 +8,9 @@ use dq_api::{Error, RequestId};
 use reqwest::RequestBuilder;
 use serde::de::DeserializeOwned;
 
+use super::old_proxy::too_old;
 use super::report::{Report, write_line};
-use super::{manage_client, query_client, too_old};
+use super::{manage_client, query_client};
 use crate::client::{Client, Method};
 use crate::output::CommandError;
 
@@ -155,7 +156,7 @@ async fn list(client: &Client, route: &str, all: bool, report: Report) -> Result
 }
 
 async fn send<T: DeserializeOwned>(client: &Client, request: RequestBuilder) -> Result<T, Error> {
-    client.json(request).await.map_err(|error| too_old(error, "to take requests"))
+    client.json(request).await.map_err(too_old("to take requests, so nothing was changed"))
 }
 
 /// Without a `public_url`, the console is taken to be where this command reached the proxy.

@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use super::{SPREADSHEET_START, json_text, write_json_line, write_spreadsheet_row};
 
-/// Every field of a logged query.
-const COLUMNS: [&str; 29] = [
+/// Every field of a logged query. A new one goes at the end, for programs that read by position.
+const COLUMNS: [&str; 32] = [
     "seq",
     "time",
     "query_id",
@@ -42,6 +42,9 @@ const COLUMNS: [&str; 29] = [
     "original_sql",
     "original_params",
     "trace_id",
+    "reads",
+    "reads_complete",
+    "damaged",
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -74,7 +77,9 @@ impl QueryFormat {
 }
 
 /// The name and value of each field, in the order of the CSV's columns. Lists and objects are JSON.
-pub fn query_fields(logged: &LoggedQuery) -> io::Result<[(&'static str, Option<String>); 29]> {
+pub fn query_fields(
+    logged: &LoggedQuery,
+) -> io::Result<[(&'static str, Option<String>); COLUMNS.len()]> {
     let mut fields = serde_json::to_value(logged)?;
     Ok(COLUMNS.map(|name| {
         let text = match fields.get_mut(name).map(Value::take) {

@@ -78,11 +78,16 @@ pub fn datastore_activity(logged: &LoggedQuery) -> Value {
         "role": query.role,
         "params": query.params,
         "tables": query.tables,
+        "reads": query.reads,
+        "reads_complete": query.reads_complete,
         "rows": logged.rows,
         "sqlstate": logged.sqlstate,
         "original_sql": query.original_sql,
         "original_params": query.original_params,
     });
+    if let Some(problem) = &logged.damaged {
+        event["unmapped"]["damaged"] = problem.as_str().into();
+    }
     let mut overflow = Map::new();
     cut_long_strings(&mut event, "", &mut overflow);
     if !overflow.is_empty() {

@@ -1,6 +1,6 @@
 //! Reads and verifies the log as a chain of records.
 
-use dq_api::audit::{Anchor, Event, Fact, Record, Verdict, Verifier};
+use dq_api::audit::{Anchor, Broken, Event, Fact, Head, Record, Verdict, Verifier};
 use dq_api::{Error, ErrorCode};
 use futures_util::{Stream, stream};
 
@@ -16,13 +16,39 @@ impl LogReader {
         })
     }
 
-    pub(super) async fn verify(mut self, anchor: Anchor) -> Result<Verdict, Error> {
+    /// One record's event as it is stored, or `None` if the log has no such record.
+    pub async fn event_text(&mut self, seq: u64) -> Result<Option<String>, Error> {
+        let bytes = read(self.connection.event(seq)).await?;
+        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    /// `last_written` is the newest head that this process wrote before the read began. A log that
+    /// no longer holds it was cut, although what is left is a valid chain.
+    pub(super) async fn verify(
+        mut self,
+        anchor: Anchor,
+        last_written: Head,
+    ) -> Result<Verdict, Error> {
         let mut verifier = Verifier::new(anchor);
         loop {
             let page = self.records(verifier.head().seq).await?;
             if page.is_empty() {
-                return Ok(verifier.finish().into());
+                let end = verifier.head().seq;
+                let verified = verifier.finish().and_then(|verified| {
+                    let problem = format!(
+                        "it is missing: this proxy wrote the log up to record {}",
+                        last_written.seq
+                    );
+                    if end < last_written.seq {
+                        Err(Broken { seq: end + 1, problem })
+                    } else {
+                        Ok(verified)
+                    }
+                });
+                return Ok(verified.into());
             }
+            let is_replaced =
+                page.iter().any(|it| it.seq == last_written.seq && it.head() != last_written);
             // Checking hashes and signatures is slow, and must not block a thread that serves
             // queries.
             let checked = tokio::task::spawn_blocking(move || {
@@ -31,6 +57,10 @@ impl LogReader {
                     .map(|()| verifier)
             });
             match checked.await.map_err(|_| ErrorCode::Unavailable.because("dq is stopping"))? {
+                Ok(_) if is_replaced => {
+                    let problem = "the log up to here is not the one that this proxy wrote".into();
+                    return Ok(Verdict::Broken(Broken { seq: last_written.seq, problem }));
+                }
                 Ok(so_far) => verifier = so_far,
                 Err(broken) => return Ok(Verdict::Broken(broken)),
             }

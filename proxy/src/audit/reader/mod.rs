@@ -4,13 +4,17 @@
 //! between them. It sees the records up to the head that the log had when the read began.
 
 mod chain;
-mod counts;
 mod feed;
+mod omissions;
+mod parse;
 mod queries;
+mod review;
+mod summary;
+mod timeline;
 
 use std::sync::Arc;
 
-use dq_api::audit::{Anchor, Fact, QueryFilter, SignedHead, Verdict};
+use dq_api::audit::{Anchor, ExtendedFilter, Fact, Search, SignedHead, Verdict};
 use dq_api::{Error, ErrorCode};
 use jiff::Timestamp;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -49,15 +53,15 @@ impl LogReaders {
     }
 
     /// Logs that `auditor` reads `what`, and opens a reader. The same commit writes this process's
-    /// deferred outcomes, so the reader sees them.
+    /// deferred outcomes and counts of refusals, so the reader sees them.
     pub async fn open(
         &self,
         auditor: &Manager<Auditor>,
         what: impl Into<String>,
-        filter: Option<&QueryFilter>,
+        search: Option<&Search>,
     ) -> Result<LogReader, Error> {
         let permit = acquire(&self.readers).await?;
-        self.log_read(auditor, what.into(), filter).await?;
+        self.log_read(auditor, what.into(), search).await?;
         self.connect(permit).await
     }
 
@@ -65,10 +69,10 @@ impl LogReaders {
     pub async fn open_to_follow(
         &self,
         auditor: &Manager<Auditor>,
-        filter: &QueryFilter,
+        search: &Search,
     ) -> Result<LogReader, Error> {
         let permit = acquire(&self.followers).await?;
-        self.log_read(auditor, "queries as they come".into(), Some(filter)).await?;
+        self.log_read(auditor, "queries as they come".into(), Some(search)).await?;
         self.connect(permit).await
     }
 
@@ -82,7 +86,8 @@ impl LogReaders {
     ) -> Result<Verdict, Error> {
         let permit = acquire(&self.readers).await?;
         let logged = self.log_read(auditor, "a verification".into(), None).await;
-        match self.connect(permit).await?.verify(anchor).await? {
+        let last_written = self.audit.last_written();
+        match self.connect(permit).await?.verify(anchor, last_written).await? {
             broken @ Verdict::Broken(_) => Ok(broken),
             whole => logged.map(|()| whole),
         }
@@ -92,15 +97,25 @@ impl LogReaders {
         &self,
         auditor: &Manager<Auditor>,
         what: String,
-        filter: Option<&QueryFilter>,
+        search: Option<&Search>,
     ) -> Result<(), Error> {
-        filter.map(QueryFilter::check).transpose()?;
-        let (actor, filter) = (auditor.caller().actor().clone(), filter.cloned().map(Box::new));
-        self.audit.record(Fact::LogRead { actor, what, filter }).await.map(drop).map_err(|_| {
-            ErrorCode::Unavailable
-                .because("dq cannot write its audit log, and every read of it must be logged")
-                .with_hint("try again later; `dqctl audit verify` tells whether the log is broken")
-        })
+        search.map(Search::check).transpose()?;
+        let actor = auditor.caller().actor().clone();
+        let filter = search.map(|it| Box::new(it.filter.clone()));
+        let extended = search.map(|it| &it.extended).filter(|it| **it != ExtendedFilter::default());
+        let extended_filter = extended.cloned().map(Box::new);
+        self.audit.defer_refusal_counts();
+        self.audit
+            .record(Fact::LogRead { actor, what, filter, extended_filter })
+            .await
+            .map(drop)
+            .map_err(|_| {
+                ErrorCode::Unavailable
+                    .because("dq cannot write its audit log, and every read of it must be logged")
+                    .with_hint(
+                        "try again later; `dqctl audit verify` tells whether the log is broken",
+                    )
+            })
     }
 
     async fn connect(&self, permit: OwnedSemaphorePermit) -> Result<LogReader, Error> {
@@ -117,7 +132,11 @@ impl LogReader {
     pub fn signed_head(&self) -> Result<SignedHead, Error> {
         let head = self.tip.head;
         let signed = self.tip.signature.clone().map(|signature| SignedHead { head, signature });
-        signed.ok_or_else(|| damaged(head.seq, "it has no signature"))
+        signed.ok_or_else(|| {
+            ErrorCode::Unavailable
+                .because(format!("record {} of the log is damaged: it has no signature", head.seq))
+                .with_hint("run `dqctl audit verify`")
+        })
     }
 
     /// Fails if continuing after record `after` would skip pruned records, or if the log ends
@@ -159,10 +178,4 @@ async fn acquire(semaphore: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, Err
 
 async fn read<T>(work: impl Future<Output = anyhow::Result<T>>) -> Result<T, Error> {
     store::with_timeout(work).await.map_err(store::unavailable)
-}
-
-fn damaged(seq: u64, cause: impl std::fmt::Display) -> Error {
-    ErrorCode::Unavailable
-        .because(format!("record {seq} of the log is damaged: {cause}"))
-        .with_hint("run `dqctl audit verify`")
 }

@@ -5,7 +5,8 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::Uri;
 use dq_api::audit::{
-    Anchor, Bucket, LoggedQuery, QueryFilter, QueryPage, SignedHead, Step, Summary, Verdict,
+    Anchor, Bucket, ExtendedFilter, LoggedQuery, Outcome, QueryFilter, QueryPage, Search,
+    SignedHead, Step, Summary, Verdict,
 };
 use dq_api::limits::{DEFAULT_AUDIT_PAGE, MAX_AUDIT_PAGE, MAX_REQUEST_BYTES};
 use dq_api::{Error, QueryId};
@@ -15,7 +16,8 @@ use utoipa::IntoParams;
 use super::extract::{json_body, last_segment, page_limit};
 use super::{ApiError, ServiceState};
 use crate::policy::{Auditor, Manager};
-use crate::web::request::{malformed, query_string};
+use crate::store::Order;
+use crate::web::request::{cursor, malformed, query_string};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -24,6 +26,8 @@ struct Paging {
     limit: Option<usize>,
     /// The `next` of the page before.
     cursor: Option<String>,
+    /// Begin with the oldest query, and go forward. Send it again with each `cursor`.
+    oldest_first: Option<bool>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -35,25 +39,34 @@ struct Steps {
 
 /// Parses the filter in a query string, skipping the keys `others`. An unknown key is refused,
 /// because ignoring a misspelled filter would give a misleading answer.
-pub fn filter(uri: &Uri, others: &[&str]) -> Result<QueryFilter, Error> {
+pub fn search(uri: &Uri, others: &[&str]) -> Result<Search, Error> {
     let pairs: Vec<(String, String)> = query_string(uri)?;
     let conditions = pairs.into_iter().filter(|(key, _)| !others.contains(&key.as_str()));
-    QueryFilter::from_pairs(conditions).map_err(|cause| malformed("query string", &cause))
+    Search::from_pairs(conditions).map_err(|cause| malformed("query string", &cause))
 }
 
 /// Search the logged queries, newest first. For auditors.
-#[utoipa::path(get, path = "/v1/audit/queries", tag = "manage", params(Paging, QueryFilter),
+#[utoipa::path(get, path = "/v1/audit/queries", tag = "manage", params(Paging, QueryFilter, ExtendedFilter),
     responses((status = 200, description = "One page", body = QueryPage)))]
 pub async fn queries(
     State(service): ServiceState,
     auditor: Manager<Auditor>,
     uri: Uri,
 ) -> Result<Json<QueryPage>, ApiError> {
-    let Paging { limit, cursor } = query_string(&uri)?;
-    let filter = filter(&uri, &["limit", "cursor"])?;
+    let Paging { limit, cursor: from, oldest_first } = query_string(&uri)?;
+    let search = search(&uri, &["limit", "cursor", "oldest_first"])?;
     let limit = page_limit(limit, DEFAULT_AUDIT_PAGE, MAX_AUDIT_PAGE)?;
-    let mut log = service.read_log(&auditor, "queries", Some(&filter)).await?;
-    Ok(Json(log.queries(&filter, cursor.as_deref(), limit).await?))
+    let order = if oldest_first == Some(true) { Order::OldestFirst } else { Order::NewestFirst };
+    let from = from.as_deref().map(cursor).transpose()?;
+    let mut log = service.read_log(&auditor, "queries", Some(&search)).await?;
+    let mut page = log.queries(&search, order, from, limit).await?;
+    if from.is_none() {
+        page.omissions.unjudged = log.unjudged_for_page(&search).await?;
+        if search.filter.outcome == Some(Outcome::Refused) || search.extended.error.is_some() {
+            page.omissions.only_counted = log.only_counted(&search).await?;
+        }
+    }
+    Ok(Json(page))
 }
 
 /// Read one logged query. For auditors.
@@ -69,29 +82,29 @@ pub async fn query(
 }
 
 /// Count the logged queries by caller, table, outcome and day. For auditors.
-#[utoipa::path(get, path = "/v1/audit/summary", tag = "manage", params(QueryFilter),
+#[utoipa::path(get, path = "/v1/audit/summary", tag = "manage", params(QueryFilter, ExtendedFilter),
     responses((status = 200, description = "The counts", body = Summary)))]
 pub async fn summary(
     State(service): ServiceState,
     auditor: Manager<Auditor>,
     uri: Uri,
 ) -> Result<Json<Summary>, ApiError> {
-    let filter = filter(&uri, &[])?;
-    let mut log = service.read_log(&auditor, "a summary", Some(&filter)).await?;
-    Ok(Json(log.summary(&filter).await?))
+    let search = search(&uri, &[])?;
+    let mut log = service.read_log(&auditor, "a summary", Some(&search)).await?;
+    Ok(Json(log.summary(&search).await?))
 }
 
-/// Count the logged queries in each hour or day, for a chart. For auditors.
-#[utoipa::path(get, path = "/v1/audit/timeline", tag = "manage", params(Steps, QueryFilter),
+/// Count the logged queries in each minute, hour or day, for a chart. For auditors.
+#[utoipa::path(get, path = "/v1/audit/timeline", tag = "manage", params(Steps, QueryFilter, ExtendedFilter),
     responses((status = 200, description = "Those that have queries, oldest first", body = [Bucket])))]
 pub async fn timeline(
     State(service): ServiceState,
     auditor: Manager<Auditor>,
     uri: Uri,
 ) -> Result<Json<Vec<Bucket>>, ApiError> {
-    let (Steps { step }, filter) = (query_string(&uri)?, filter(&uri, &["step"])?);
-    let mut log = service.read_log(&auditor, "a timeline", Some(&filter)).await?;
-    Ok(Json(log.timeline(&filter, step.unwrap_or_default()).await?))
+    let (Steps { step }, search) = (query_string(&uri)?, search(&uri, &["step"])?);
+    let mut log = service.read_log(&auditor, "a timeline", Some(&search)).await?;
+    Ok(Json(log.timeline(&search, step.unwrap_or_default()).await?))
 }
 
 /// Read the newest record's number, hash and signature. For auditors.

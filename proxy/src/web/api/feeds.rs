@@ -6,13 +6,13 @@ use axum::http::Uri;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use dq_api::Error;
-use dq_api::audit::{FeedLine, QueryFilter, Record};
+use dq_api::audit::{ExtendedFilter, FeedLine, QueryFilter, Record, Search};
 use dq_common::output::write_json_line;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use super::audit::filter;
+use super::audit::search;
 use super::{ApiError, NDJSON, ServiceState};
 use crate::policy::{Auditor, Manager};
 use crate::web::request::{malformed, query_string};
@@ -34,7 +34,7 @@ pub async fn events(
     uri: Uri,
 ) -> Result<Response, ApiError> {
     let after = query_string::<After>(&uri)?.after.unwrap_or_default();
-    if filter(&uri, &["after"])? != QueryFilter::default() {
+    if search(&uri, &["after"])? != Search::default() {
         return Err(malformed("query string", "the events form a chain, and take no filter").into());
     }
     let log = service.read_log(&auditor, format!("events after {after}"), None).await?;
@@ -48,7 +48,7 @@ pub async fn events(
 /// With `after`, it stops before the first query that still runs, so that a chain of exports has
 /// each query once, with its outcome.
 #[utoipa::path(get, path = "/v1/audit/export", tag = "manage", operation_id = "export_queries",
-    params(After, QueryFilter),
+    params(After, QueryFilter, ExtendedFilter),
     responses((status = 200, content_type = "application/x-ndjson", body = FeedLine,
         description = "A query on each line, and then `next` or `error`")))]
 pub async fn export(
@@ -56,16 +56,16 @@ pub async fn export(
     auditor: Manager<Auditor>,
     uri: Uri,
 ) -> Result<Response, ApiError> {
-    let (After { after }, filter) = (query_string(&uri)?, filter(&uri, &["after"])?);
+    let (After { after }, search) = (query_string(&uri)?, search(&uri, &["after"])?);
     let position = after.unwrap_or_default();
     let what = format!("an export of the queries after {position}");
-    let log = service.read_log(&auditor, what, Some(&filter)).await?;
+    let log = service.read_log(&auditor, what, Some(&search)).await?;
     log.check_position(position)?;
-    Ok(feed(log.into_queries(filter, after)))
+    Ok(feed(log.into_queries(search, after)))
 }
 
 /// Stream queries as they are refused, end, or have run for a second. For auditors.
-#[utoipa::path(get, path = "/v1/audit/follow", tag = "manage", params(After, QueryFilter),
+#[utoipa::path(get, path = "/v1/audit/follow", tag = "manage", params(After, QueryFilter, ExtendedFilter),
     responses((status = 200, content_type = "application/x-ndjson", body = FeedLine,
         description = "Queries, each batch followed by `next`, until the token expires")))]
 pub async fn follow(
@@ -73,8 +73,8 @@ pub async fn follow(
     auditor: Manager<Auditor>,
     uri: Uri,
 ) -> Result<Response, ApiError> {
-    let (After { after }, filter) = (query_string(&uri)?, filter(&uri, &["after"])?);
-    Ok(feed(service.follow_log(&auditor, filter, after).await?))
+    let (After { after }, search) = (query_string(&uri)?, search(&uri, &["after"])?);
+    Ok(feed(service.follow_log(&auditor, search, after).await?))
 }
 
 fn feed(batches: impl Stream<Item = Result<Vec<FeedLine>, Error>> + Send + 'static) -> Response {

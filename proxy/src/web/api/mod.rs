@@ -9,6 +9,7 @@ mod mappings;
 mod openapi;
 mod public;
 mod requests;
+mod review;
 
 use std::sync::Arc;
 
@@ -60,6 +61,8 @@ pub fn routes(config: &Config) -> anyhow::Result<Routes> {
         .routes(routes!(audit::timeline))
         .routes(routes!(audit::head))
         .routes(routes!(audit::verify))
+        .routes(routes!(review::callers))
+        .routes(routes!(review::unused_mappings))
         .routes(routes!(feeds::events))
         .routes(routes!(feeds::export))
         .routes(routes!(feeds::follow))

@@ -12,7 +12,9 @@ mod integrity;
 mod mappings;
 mod protection;
 mod queries;
+mod record;
 mod requests;
+mod review;
 mod sign_in;
 mod view;
 
@@ -57,6 +59,8 @@ pub fn routes<S>(service: Arc<Service>, demo_link: Option<DemoLink>) -> anyhow::
         .route("/console/queries", get(queries::list))
         .route("/console/query", get(queries::detail))
         .route("/console/export", get(queries::export))
+        .route("/console/record", get(record::show))
+        .route("/console/review", get(review::show))
         .route("/console/mappings", get(mappings::list))
         .route("/console/mapping", get(mappings::open).post(mappings::submit))
         .route("/console/history", get(mappings::history))

@@ -15,4 +15,4 @@ pub use self::check::check;
 pub use self::edit::{open, submit};
 pub use self::history::{history, revision_link};
 pub use self::list::list;
-pub use self::table::who;
+pub use self::table::{marks, render as render_table, who};

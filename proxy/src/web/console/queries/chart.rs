@@ -1,15 +1,19 @@
 //! Queries and refusals over time, as SVG. Positions are in percent, so the text keeps its size in
 //! any window.
 
-use dq_api::audit::{Bucket, QueryFilter};
+use dq_api::audit::{Bucket, QueryFilter, Step};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::filters::Filters;
 use crate::web::console::view::{count, noun, number};
 
-const HOUR: i64 = 3600;
+const MINUTE: i64 = 60;
+const HOUR: i64 = 60 * MINUTE;
 const DAY: i64 = 24 * HOUR;
+/// The times that a bar or a label can stand for, besides whole days.
+const ROUND_WIDTHS: [i64; 7] =
+    [MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR];
 const MAX_BARS: i64 = 60;
 const MAX_LABELS: usize = 8;
 /// In percent of the chart's width. Without this limit, a chart with few bars would have very wide
@@ -25,38 +29,57 @@ struct Bar {
     start: i64,
     queries: u64,
     refused: u64,
+    denied: u64,
 }
 
 pub struct Chart {
     bars: Vec<Bar>,
     /// The time that one bar covers, in seconds.
     width: i64,
+    /// The filter's times. The first and the last bar may reach beyond them.
+    since: Timestamp,
+    until: Timestamp,
 }
 
 impl Chart {
-    /// `hours` has a bucket for each hour with a query that matches `filter`, oldest first.
-    pub fn new(hours: &[Bucket], filter: &QueryFilter, now: Timestamp) -> Self {
-        let starts = || hours.iter().map(|hour| hour.start.as_second());
-        let end =
-            filter.until.map_or(now.as_second(), |it| now.as_second().min(it.as_second() - 1));
-        let start = filter.since.map_or(end - DAY + HOUR, Timestamp::as_second).min(end);
+    /// The step of the buckets that [`Self::new`] needs.
+    pub fn step(filter: &QueryFilter, now: Timestamp) -> Step {
+        let (start, end) = span(filter, now);
+        if end - start < 15 * MINUTE * MAX_BARS { Step::Minute } else { Step::Hour }
+    }
+
+    /// `buckets` has one for each step with a query that matches `filter`, oldest first.
+    pub fn new(buckets: &[Bucket], filter: &QueryFilter, now: Timestamp) -> Self {
+        let starts = || buckets.iter().map(|bucket| bucket.start.as_second());
+        let (start, end) = span(filter, now);
         let (start, end) = (starts().fold(start, i64::min), starts().fold(end, i64::max));
-        let width = [HOUR, 3 * HOUR, 6 * HOUR].into_iter().find(|it| (end - start) / it < MAX_BARS);
+        let step = Self::step(filter, now).microseconds() / 1_000_000;
+        let fits = |width: &i64| *width >= step && (end - start) / width < MAX_BARS;
+        let width = ROUND_WIDTHS.into_iter().filter(|it| *it <= 6 * HOUR).find(fits);
         let width = width.unwrap_or((end - start) / MAX_BARS / DAY * DAY + DAY);
         let bar = |slot: i64| {
             let within =
-                || hours.iter().filter(|it| it.start.as_second().div_euclid(width) == slot);
-            let (queries, refused) = (within().map(|it| it.queries), within().map(|it| it.refused));
-            Bar { start: slot * width, queries: queries.sum(), refused: refused.sum() }
+                || buckets.iter().filter(|it| it.start.as_second().div_euclid(width) == slot);
+            let sum = |count: fn(&Bucket) -> u64| within().map(count).sum();
+            let (queries, refused, denied) =
+                (sum(|it| it.queries), sum(|it| it.refused), sum(|it| it.denied));
+            Bar { start: slot * width, queries, refused, denied }
         };
-        Self { bars: (start.div_euclid(width)..=end.div_euclid(width)).map(bar).collect(), width }
+        Self {
+            bars: (start.div_euclid(width)..=end.div_euclid(width)).map(bar).collect(),
+            width,
+            since: filter.since.unwrap_or(Timestamp::MIN),
+            until: filter.until.unwrap_or(Timestamp::MAX),
+        }
     }
 
     pub fn figure(&self, filters: &Filters) -> Markup {
-        let queries: u64 = self.bars.iter().map(|bar| bar.queries).sum();
-        let refused: u64 = self.bars.iter().map(|bar| bar.refused).sum();
+        let sum = |count: fn(&Bar) -> u64| self.bars.iter().map(count).sum::<u64>();
+        let (queries, refused, denied) =
+            (sum(|it| it.queries), sum(|it| it.refused), sum(|it| it.denied));
         let each = match self.width {
-            width @ ..DAY => count(width / HOUR, "hour", "hours"),
+            width @ ..HOUR => count(width / MINUTE, "minute", "minutes"),
+            width @ HOUR..DAY => count(width / HOUR, "hour", "hours"),
             width => count(width / DAY, "day", "days"),
         };
         html! {
@@ -66,6 +89,11 @@ impl Chart {
                         strong { (number(queries)) } " " (noun(queries, "query", "queries"))
                     }
                     span.total.refused { strong { (number(refused)) } " refused" }
+                    @if denied > 0 {
+                        a.total.denied href=(filters.link("queries", &[("error", "permission_denied")])) {
+                            strong { (number(denied)) } " denied"
+                        }
+                    }
                     span.help { (each) " to a bar" }
                     nav.ranges aria-label="Time" {
                         @for (since, name) in RANGES {
@@ -75,7 +103,8 @@ impl Chart {
                         }
                     }
                 }
-                svg height="112" role="img" aria-label="Queries and refusals over time" {
+                a.skip href="#list" { "Skip the chart" }
+                svg height="112" role="group" aria-label="Queries and refusals over time" {
                     (self.plot(filters))
                 }
             }
@@ -102,18 +131,18 @@ impl Chart {
                 text x="-8" y=(y) dy="4" text-anchor="end" { (abbreviated(value)) }
             }
             @for (at, bar) in self.bars.iter().enumerate().filter(|(_, bar)| bar.queries > 0) {
-                @let since = instant(bar.start).to_string();
-                @let until = instant(bar.start + self.width).to_string();
-                @let narrowed = filters.link("queries", &[("since", &since), ("until", &until)]);
-                // The bars are left out of the tab order, since there can be sixty. Keyboard users
-                // have the time filters.
-                a href=(narrowed) tabindex="-1" {
+                @let since = instant(bar.start).max(self.since);
+                @let until = instant(bar.start + self.width).min(self.until);
+                @let narrowed = filters.link("queries", &[("since", &since.to_string()), ("until", &until.to_string())]);
+                a href=(narrowed) {
                     title {
-                        (instant(bar.start).strftime("%Y-%m-%d %H:%M")) ": "
+                        (since.strftime("%Y-%m-%d %H:%M")) ": "
                         (count(bar.queries, "query", "queries")) ", " (number(bar.refused)) " refused"
+                        @if bar.denied > 0 { ", " (number(bar.denied)) " denied" }
                     }
                     rect.slot x=(percent(slot * at as f64)) width=(percent(slot)) height="100%" {}
                     (column(at, bar.queries, None))
+                    @if bar.denied > 0 { (column(at, bar.refused + bar.denied, Some("denied"))) }
                     (column(at, bar.refused, Some("refused")))
                 }
             }
@@ -127,8 +156,7 @@ impl Chart {
     /// Chooses a few bars that begin at round times, and gives each one's position and label.
     fn labels(&self) -> impl Iterator<Item = (usize, String)> {
         let least = self.width * self.bars.len().div_ceil(MAX_LABELS) as i64;
-        let round =
-            [HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR].into_iter().chain((1..).map(|days| days * DAY));
+        let round = ROUND_WIDTHS.into_iter().chain((1..).map(|days| days * DAY));
         let mut round = round.skip_while(move |it| *it < least || it % self.width != 0);
         let interval = round.next().unwrap_or(least);
         let labelled =
@@ -142,6 +170,12 @@ impl Chart {
             (at, instant(bar.start).strftime(format).to_string())
         })
     }
+}
+
+/// The first and the last second that the chart must show.
+fn span(filter: &QueryFilter, now: Timestamp) -> (i64, i64) {
+    let end = filter.until.map_or(now.as_second(), |it| now.as_second().min(it.as_second() - 1));
+    (filter.since.map_or(end - DAY + HOUR, Timestamp::as_second).min(end), end)
 }
 
 fn instant(second: i64) -> Timestamp {
@@ -178,11 +212,16 @@ mod tests {
             queries: 3,
             refused: 1,
             failed: 0,
+            denied: 0,
         };
         let hours = [hour("2026-03-10T11:00:00Z"), hour("2026-03-10T12:00:00Z")];
         let ago = |seconds| Some(instant(now.as_second() - seconds));
-        let spans =
-            [(None, HOUR), (ago(HOUR), HOUR), (ago(7 * DAY), 3 * HOUR), (ago(30 * DAY), DAY)];
+        let spans = [
+            (None, HOUR),
+            (ago(2 * HOUR), 5 * MINUTE),
+            (ago(7 * DAY), 3 * HOUR),
+            (ago(30 * DAY), DAY),
+        ];
         for (since, width) in spans.into_iter().chain([(Some(Timestamp::MIN), 73_202 * DAY)]) {
             let filter =
                 QueryFilter { since, until: Some(Timestamp::MAX), ..QueryFilter::default() };

@@ -7,8 +7,9 @@ use dq_api::audit::{Actor, LoggedQuery, Original, Outcome, QueryKind, Submission
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::outcome;
+use super::{outcome, reads};
 use crate::policy::{Admin, Auditor};
+use crate::web::console::record::record_link;
 use crate::web::console::view::{
     self, ErrorPage, Page, Section, Tone, badge, count, fact, link, number, plain,
 };
@@ -48,14 +49,20 @@ pub async fn detail(
                 a.button href=(link("mapping", block)) { "Block this caller" }
             }
         }))
+        @if let Some(problem) = &logged.damaged {
+            (view::notice(Tone::Bad, &view::sentence(problem), html! {
+                "Nothing on this page can be relied on. " a href="integrity" { "Verify the log" } "."
+            }))
+        }
         (request(&logged.query))
+        (reads::section(&logged))
         .halves {
             section.card.stack { h2 { "Outcome" } (result(&logged)) }
             section.card.stack { h2 { "Caller" } (caller(actor, logged.query.session.as_deref())) }
             section.card.stack { h2 { "Access" } (access(&logged.query)) }
             section.card.stack { h2 { "In the log" } dl.facts {
                 (fact("Query id", Some(html! { code { (id) } })))
-                (fact("Record", Some(number(logged.seq))))
+                (fact("Record", Some(html! { a href=(record_link(logged.seq)) { (number(logged.seq)) } })))
                 (fact("Trace id", logged.query.trace_id.as_ref().map(plain)))
             } }
         }
@@ -64,7 +71,7 @@ pub async fn detail(
 }
 
 /// Renders `value` as a link to the queries that have the same value.
-fn filter_link(filter: &str, value: impl ToString) -> Markup {
+pub fn filter_link(filter: &str, value: impl ToString) -> Markup {
     let value = value.to_string();
     html! { a href=(link("queries", [(filter, &value)])) { (plain(&value)) } }
 }
@@ -109,6 +116,10 @@ fn request(query: &Submission) -> Markup {
 fn result(logged: &LoggedQuery) -> Markup {
     let meaning = match logged.outcome {
         Outcome::Refused => Some("dq refused it before the database heard of it."),
+        _ if logged.damaged.is_some() => None,
+        _ if logged.was_denied() => {
+            Some("It failed, because its role may not read what it asked for.")
+        }
         Outcome::Unknown => Some("It started, and its proxy never logged how it ended."),
         _ => None,
     };

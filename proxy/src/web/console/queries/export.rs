@@ -40,13 +40,13 @@ pub async fn export(
     let asked = FORMATS.into_iter().find(|(name, _)| *name == filters.get("format"));
     let (name, format) = asked
         .ok_or_else(|| ErrorCode::BadRequest.because("`format` must be csv, jsonl or ocsf"))?;
-    let filter = filters.parse()?;
+    let search = filters.parse()?;
     let log =
-        console.service.read_log(&auditor, format!("an export as {name}"), Some(&filter)).await?;
+        console.service.read_log(&auditor, format!("an export as {name}"), Some(&search)).await?;
 
     let mut start = Vec::new();
     let start = format.write_start(&mut start).map(|()| start);
-    let batches = log.into_queries(filter, None).map(move |batch| write(format, batch));
+    let batches = log.into_queries(search, None).map(move |batch| write(format, batch));
     let (media_type, ending) = match format {
         QueryFormat::Csv => ("text/csv; charset=utf-8", "csv"),
         QueryFormat::Jsonl => ("application/x-ndjson", "jsonl"),

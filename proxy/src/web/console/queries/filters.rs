@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use axum::http::Uri;
-use dq_api::audit::{Outcome, QueryFilter};
+use dq_api::audit::{Outcome, QueryKind, Search};
 use dq_api::{Error, ErrorCode};
 use maud::{Markup, html};
 use url::form_urlencoded;
@@ -11,9 +11,13 @@ use url::form_urlencoded;
 use crate::config::Config;
 use crate::web::console::view::{self, field, options};
 
-/// The parameters of the URL that are not filters.
-const OTHER_PARAMETERS: [&str; 2] = ["cursor", "format"];
-const LESS_USED: [&str; 6] = ["subject", "source", "role", "session", "until", "query_id"];
+/// The parameters of the URL that are not filters. A link to another view does not keep them.
+const OTHER_PARAMETERS: [&str; 3] = ["cursor", "after", "format"];
+pub const OLDEST_FIRST: &str = "oldest_first";
+const LESS_USED: [&str; 10] = [
+    "issuer", "subject", "source", "role", "session", "kind", "error", "until", "query_id",
+    "unjudged",
+];
 
 /// The filters as they were typed, so that `7d` stays `7d` in a bookmark.
 pub struct Filters(Vec<(String, String)>);
@@ -33,10 +37,11 @@ impl Filters {
         self.conditions().next().is_none()
     }
 
-    pub fn parse(&self) -> Result<QueryFilter, Error> {
-        QueryFilter::from_pairs(self.conditions().cloned()).map_err(|cause| {
-            ErrorCode::BadRequest.because(format!("the filter is not valid: {cause}"))
-        })
+    pub fn parse(&self) -> Result<Search, Error> {
+        Search::from_pairs(self.conditions().filter(|(name, _)| name != OLDEST_FIRST).cloned())
+            .map_err(|cause| {
+                ErrorCode::BadRequest.because(format!("the filter is not valid: {cause}"))
+            })
     }
 
     /// A link to `page` with these filters and `changes` applied to them. An empty value removes a
@@ -73,19 +78,25 @@ impl Filters {
         };
         let sources = config.sources.keys().map(|it| it.as_str()).collect();
         let roles = config.roles().map(|it| it.name.as_str()).collect();
-        let outcomes = Outcome::ALL.map(|outcome| (outcome.as_str(), outcome.as_str()));
+        let issuers = config.issuers.iter().map(|it| it.name.as_str()).collect();
+        let choice = |label, name, values: &[&str]| {
+            let choices = options(values.iter().map(|value| (value, value)), self.get(name));
+            field(label, "", html! { select name=(name) { option value="" { "any" } (choices) } })
+        };
+        let until =
+            html! { input name="until" value=(self.get("until")) placeholder="1h, or a date"; };
         html! {
             form.card.search action="queries" role="search" {
                 .fields {
                     (text("Search", "search", "SQL or reason"))
                     (text("Email", "email", ""))
                     (text("Table", "table", ""))
-                    (field("Outcome", "", html! {
-                        select name="outcome" {
-                            option value="" { "any" } (options(outcomes, self.get("outcome")))
-                        }
-                    }))
+                    (text("Column", "column", "table.column"))
+                    (choice("Outcome", "outcome", &Outcome::ALL.map(Outcome::as_str)))
                     (text("Since", "since", "7d, or a date"))
+                }
+                @if !self.get(OLDEST_FIRST).is_empty() {
+                    input type="hidden" name=(OLDEST_FIRST) value=(self.get(OLDEST_FIRST));
                 }
                 .actions {
                     button.primary { "Filter" }
@@ -94,13 +105,19 @@ impl Filters {
                 details open[LESS_USED.iter().any(|name| !self.get(name).is_empty())] {
                     summary { "More filters" }
                     .fields {
+                        (suggesting("Issuer", "issuer", issuers))
                         (text("Subject", "subject", ""))
                         (suggesting("Source", "source", sources))
                         (suggesting("Role", "role", roles))
                         (text("Session", "session", ""))
                         (text("Query id", "query_id", ""))
-                        (text("Until", "until", "1h, or a date"))
                     }
+                    .fields {
+                        (choice("Kind", "kind", &QueryKind::ALL.map(QueryKind::as_str)))
+                        (choice("Error", "error", &ErrorCode::ALL.map(ErrorCode::as_str)))
+                        (field("Until", "A date means its start, so that day is left out.", until))
+                    }
+                    (view::tick("unjudged", self.get("unjudged") == "true", "Only the queries that Table or Column cannot judge"))
                 }
             }
         }

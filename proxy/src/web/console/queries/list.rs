@@ -1,24 +1,28 @@
-//! The page that lists the logged queries that match the filters, newest first.
+//! The page that lists the logged queries that match the filters.
+
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::Uri;
 use axum::response::{IntoResponse, Redirect, Response};
 use dq_api::Error;
-use dq_api::audit::{LoggedQuery, QueryFilter, QueryKind, Step};
-use dq_api::text::shorten;
+use dq_api::audit::{Omissions, Search, Unjudged};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::chart::Chart;
 use super::filters::Filters;
-use super::{export, outcome};
+use super::paging::Position;
+use super::{export, row};
 use crate::policy::Auditor;
 use crate::service::Service;
-use crate::web::console::view::{self, Page, Section, number, plain};
+use crate::store::Order;
+use crate::web::console::view::{self, Page, Section, Tone};
 use crate::web::console::{Authorized, ConsoleState};
 
 const PAGE_ROWS: usize = 50;
-const SQL_SHOWN_BYTES: usize = 240;
+/// Some filters make the chart read every match, and the list should not wait long for that.
+const CHART_TIMEOUT: Duration = Duration::from_secs(8);
 
 pub async fn list(
     State(console): ConsoleState,
@@ -47,62 +51,58 @@ async fn results(
     auditor: &Authorized<Auditor>,
     filters: &Filters,
 ) -> Result<Markup, Error> {
-    let (filter, cursor) =
-        (filters.parse()?, Some(filters.get("cursor")).filter(|it| !it.is_empty()));
-    let mut log = service.read_log(auditor, "queries", Some(&filter)).await?;
-    let page = log.queries(&filter, cursor, PAGE_ROWS).await?;
-    if page.queries.is_empty() {
-        let has_any = !log.queries(&QueryFilter::default(), None, 1).await?.queries.is_empty();
-        return Ok(if has_any { none_found(filters) } else { none_yet() });
+    let (search, position) = (filters.parse()?, Position::of(filters)?);
+    let mut log = service.read_log(auditor, "queries", Some(&search)).await?;
+    let page = log.queries(&search, position.scan_order, position.cursor, PAGE_ROWS).await?;
+    let unjudged = log.unjudged_for_page(&search).await?;
+    let omitted = Omissions { unjudged, only_counted: log.only_counted(&search).await? };
+    if page.queries.is_empty() && position.cursor.is_none() {
+        let any = log.queries(&Search::default(), Order::NewestFirst, None, 1).await?.queries;
+        let empty = if any.is_empty() { none_yet() } else { none_found(filters) };
+        return Ok(html! { (omissions(&omitted, filters)) (empty) });
     }
-    let hours = log.timeline(&filter, Step::Hour).await;
-    let newest = cursor.map(|_| filters.link("queries", &[]));
-    let older = page.next.map(|next| filters.link("queries", &[("cursor", &next)]));
+    let now = Timestamp::now();
+    let buckets = log.timeline(&search, Chart::step(&search.filter, now));
+    let buckets = tokio::time::timeout(CHART_TIMEOUT, buckets).await;
+    let pager = position.pager(&page, filters);
+    let mut queries = page.queries;
+    if position.scan_order != position.shown_order {
+        queries.reverse();
+    }
     Ok(html! {
-        @match hours {
-            Ok(hours) => (Chart::new(&hours, &filter, Timestamp::now()).figure(filters)),
-            Err(_) => p.help { "The chart could not be drawn in time. Try a shorter span." },
+        (omissions(&omitted, filters))
+        @match buckets {
+            Ok(Ok(buckets)) => (Chart::new(&buckets, &search.filter, now).figure(filters)),
+            _ => p.help { "The chart could not be drawn in time. Try a shorter span." },
         }
-        .card.flush {
-            table.queries {
-                thead { tr {
-                    th.when { "Time" } th.caller { "Caller" } th.role { "Role" } th { "SQL" }
-                    th.outcome { "Outcome" } th.figure { "Rows" }
-                } }
-                tbody { @for logged in &page.queries { (row(logged)) } }
+        #list.card.flush tabindex="-1" {
+            header { (position.order_links(filters)) }
+            @if queries.is_empty() {
+                p.muted { "There are no more queries in this direction." }
+            } @else {
+                table.queries {
+                    thead { tr {
+                        th.when { "Time" } th.caller { "Caller" } th.role { "Role" }
+                        th { "SQL and reason" } th.outcome { "Outcome" } th.figure { "Rows" }
+                    } }
+                    tbody { @for logged in &queries { (row::render(logged, &search)) } }
+                }
             }
         }
-        (view::pager(("Newest", newest), "", ("Older", older)))
+        (pager)
     })
 }
 
-fn row(logged: &LoggedQuery) -> Markup {
-    let query = &logged.query;
-    let page = format!("query?id={}", query.query_id);
-    let words = query.sql.split_whitespace().take(SQL_SHOWN_BYTES).collect::<Vec<_>>().join(" ");
+fn omissions(omitted: &Omissions, filters: &Filters) -> Markup {
+    let notice = |text: String, more| view::notice(Tone::Warning, &view::sentence(&text), more);
     html! {
-        tr {
-            td.when { a href=(page) { (view::time(logged.time)) } }
-            td.caller {
-                span.clamp { (plain(query.actor.name())) } small { (plain(&query.actor.issuer)) }
-            }
-            td.role {
-                @if let Some(role) = &query.role { span.clamp { (plain(role)) } }
-                @if let Some(source) = &query.source { small.clamp { (plain(source)) } }
-            }
-            td.sql {
-                a.clamp href=(page) tabindex="-1" {
-                    @if query.kind != QueryKind::Query {
-                        (view::badge(view::Tone::Plain, query.kind.as_str())) " "
-                    }
-                    code { (plain(shorten(&words, SQL_SHOWN_BYTES))) }
-                }
-            }
-            td.outcome { (outcome(logged)) }
-            td.figure {
-                @if let Some(rows) = logged.rows { (number(rows)) }
-                @if let Some(ms) = logged.duration_ms { small { (number(ms)) " ms" } }
-            }
+        @if let Some(text) = omitted.unjudged.and_then(Unjudged::describe) {
+            (notice(text, html! {
+                a href=(filters.link("queries", &[("unjudged", "true")])) { "Show those queries" }
+            }))
+        }
+        @if let Some(text) = omitted.describe_only_counted() {
+            (notice(text, html! { "They are not in the chart, the list or the exports." }))
         }
     }
 }

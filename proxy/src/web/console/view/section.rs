@@ -5,6 +5,7 @@ use crate::policy::{Approver, Auditor, ConsoleUser, Manager, Reader};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Section {
     Queries,
+    Review,
     Mappings,
     History,
     Check,
@@ -18,6 +19,7 @@ type MenuEntry = (&'static str, &'static str, fn(&Manager<ConsoleUser>) -> bool)
 impl Section {
     const ALL: &[Self] = &[
         Self::Queries,
+        Self::Review,
         Self::Mappings,
         Self::History,
         Self::Check,
@@ -41,6 +43,7 @@ impl Section {
     const fn entry(self) -> MenuEntry {
         match self {
             Self::Queries => ("queries?since=7d", "Queries", Manager::is_also::<Auditor>),
+            Self::Review => ("review", "Access review", Manager::is_also::<Auditor>),
             Self::Mappings => ("mappings", "Mappings", Manager::is_also::<Reader>),
             Self::History => ("history", "History", Manager::is_also::<Reader>),
             Self::Check => ("check", "Access check", Manager::is_also::<Reader>),
