@@ -66,3 +66,26 @@ async fn a_live_writers_commits_are_seen_and_a_replaced_file_needs_no_restart() 
     fs::rename(app.path("next.db"), app.path("live.db")).unwrap();
     assert_eq!(read().await, json!([["3"]]));
 }
+
+#[tokio::test]
+async fn odd_bytes_and_names_in_the_schema_break_no_other_table() {
+    let untidy = "
+        CREATE TABLE t (n INTEGER /* caf? */);
+        CREATE TABLE latin (id, \"caf?\");
+        CREATE TABLE pragma_table_list (secret);
+        CREATE VIEW broken AS SELECT * FROM gone;
+        INSERT INTO t VALUES (1);
+        CREATE TABLE json_tree AS SELECT 'secret' AS key;
+        PRAGMA writable_schema = ON;
+        UPDATE sqlite_schema SET sql = replace(sql, '?', CAST(x'e9' AS TEXT))";
+    let setup = Setup::new().sqlite_file("old.db", untidy);
+    let app = with_source(setup, "old", "tables = ['t', 'latin', 'broken']").start().await;
+    let agent = app.agent("old", "reader");
+    let listing = agent.dq(&["schema"]).await.ok();
+    assert!(listing.contains("latin") && listing.contains("n int"), "{listing}");
+    assert_eq!(agent.query("SELECT n FROM t").await.rows(), json!([["1"]]));
+    agent.query("SELECT id FROM latin").await.ok();
+    let error = agent.query("SELECT * FROM latin").await.error("query_error");
+    assert!(error.message.contains("not UTF-8"), "{error}");
+    agent.query("SELECT key FROM json_tree").await.error("permission_denied");
+}

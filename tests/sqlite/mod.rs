@@ -2,4 +2,8 @@
 
 mod access;
 mod files;
+mod limits;
+mod parameters;
 mod queries;
+mod search;
+mod views;

@@ -59,3 +59,35 @@ async fn a_query_that_needs_too_much_memory_fails_alone() {
     let rows: Vec<_> = (1..=5).map(|id| [id.to_string().repeat(1_000_000)]).collect();
     assert!(app.analyst().query(large).await.rows() == json!(rows));
 }
+
+#[tokio::test]
+async fn a_slow_query_has_the_types_of_a_fast_one() {
+    let app = Setup::new().sqlite_shop().start().await;
+    for steps in [1, 700_000] {
+        let sql = format!(
+            "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {steps})
+             SELECT NULL AS a, 1 AS b UNION ALL SELECT min(i), 'x' FROM n"
+        );
+        let printed = app.analyst().dq(&["query", "--format", "json", &sql]).await.ok();
+        let rows: serde_json::Value = serde_json::from_str(&printed).unwrap();
+        assert_eq!(rows, json!([{ "a": null, "b": "1" }, { "a": 1, "b": "x" }]));
+    }
+}
+
+#[tokio::test]
+async fn a_table_is_logged_where_sqlite_reads_it_in_place_of_a_cte() {
+    let app = Setup::new().sqlite_shop().start().await;
+    let limit = "LIMIT (SELECT count(*) - 1 FROM Customers)";
+    let cases = [
+        (format!("VALUES (1), (2), (3) UNION SELECT 4 ORDER BY 1 COLLATE NOCASE {limit}"), 3),
+        (format!("VALUES (1), (2), (3) UNION SELECT 4 ORDER BY 1 {limit}"), 0),
+        ("SELECT * FROM (WITH v AS (SELECT * FROM customers) SELECT * FROM v) d".into(), 1),
+    ];
+    for (query, rows) in &cases {
+        let reply = app.analyst().query(&format!("WITH customers AS (SELECT 1) {query}")).await;
+        assert_eq!(reply.rows().as_array().unwrap().len(), *rows, "{query}");
+    }
+    let log = app.auditor().finished(3).await;
+    let tables = log.iter().map(|query| query.get("tables").cloned().unwrap_or(json!([])));
+    assert_eq!(json!(tables.collect::<Vec<_>>()), json!([["Customers"], [], []]));
+}

@@ -4,7 +4,9 @@
 //! call can hide in any such gap. So each dialect splits the text as its server does, and sqlparser
 //! only parses.
 
-use dq_api::{Error, ErrorCode};
+use std::collections::BTreeSet;
+
+use dq_api::{Error, ErrorCode, TableName};
 use sqlparser::dialect::Dialect;
 use sqlparser::tokenizer::TokenWithSpan;
 
@@ -28,6 +30,11 @@ pub trait Grammar {
     /// Rewrites the statement into forms that sqlparser knows. No table or subquery may be left
     /// out.
     fn tokens(lexemes: &[Lexeme]) -> Vec<TokenWithSpan>;
+
+    /// The tables that the log names for a statement that is one query.
+    fn tables(_lexemes: &[Lexeme], reading: &Reading) -> BTreeSet<TableName> {
+        reading.tables.iter().map(|(table, _)| table.clone()).collect()
+    }
 
     /// The dialect's own rules, for a statement that is one query.
     fn check(&self, lexemes: &[Lexeme], reading: &Reading) -> Result<(), Objection>;
@@ -74,7 +81,7 @@ pub fn vet_and_collect<G: Grammar, T>(
         .check(&lexemes, &reading)
         .and_then(|()| check_spaces(&lexemes))
         .and_then(|()| collect(&lexemes, &reading));
-    let tables = reading.tables.into_iter().map(|(table, _)| table).collect();
+    let tables = G::tables(&lexemes, &reading);
     match verdict {
         Ok(collected) => Ok((ReadQuery { tables }, collected)),
         Err(objection) => Err(refuse(objection, tables)),

@@ -27,6 +27,10 @@ const COMMON_ERRORS: &[Rule] = &[
     ("aggregate functions are not allowed", USE_HAVING),
     ("misuse of a", USE_HAVING),
     ("same number of", SAME_COLUMN_COUNT),
+    (
+        "function match in the requested",
+        "MATCH needs a full-text table, not a view that filters one",
+    ),
 ];
 
 pub struct Hints;
@@ -58,7 +62,8 @@ impl DialectHints for Hints {
             TextEnds => "substr(x, 1, n) or substr(x, -n)",
             JsonField => "x->>'key'",
             Greatest => "max(x, y) or min(x, y)",
-            ParseDate | SplitText | MatchPattern | Median | Round | Random | Series => return None,
+            MatchPattern => "x REGEXP 'pattern'",
+            ParseDate | SplitText | Median | Round | Random | Series => return None,
         })
     }
 

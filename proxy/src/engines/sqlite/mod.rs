@@ -95,10 +95,19 @@ impl Engine for Sqlite {
         }
     }
 
-    async fn relations(&self, job: Job<'_>, _scope: Scope<'_>) -> Result<Relations, Error> {
-        match self.start_for(job, Task::Describe).await?.reply().await? {
-            WorkerReply::Tables(tables) => Relations::collect(tables),
-            _ => Err(process::worker_failed()),
+    async fn relations(&self, job: Job<'_>, scope: Scope<'_>) -> Result<Relations, Error> {
+        let names = match scope {
+            Scope::All => None,
+            Scope::Named(names) => Some(names.to_vec()),
+        };
+        let mut process = self.start_for(job, Task::Describe { names }).await?;
+        let mut relations = Relations::default();
+        loop {
+            match process.reply().await? {
+                WorkerReply::Table(table) => relations.push(table)?,
+                WorkerReply::Done => return Ok(relations),
+                _ => return Err(process::worker_failed()),
+            }
         }
     }
 

@@ -39,9 +39,13 @@ impl WorkerProcess {
             tracing::error!(%error, "cannot start a SQLite worker");
             worker_failed()
         };
+        let temporary_folder = worker::FOLDER_VARIABLES
+            .iter()
+            .filter_map(|name| Some((name, std::env::var_os(name)?)));
         let mut child = WORKER
             .command()
             .map_err(cannot_start)?
+            .envs(temporary_folder)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
@@ -75,7 +79,7 @@ impl WorkerProcess {
                 Some(frame) => return Ok(frame),
                 None => {}
             }
-            let coming = protocol::pending_row_size(&self.unread).unwrap_or_default();
+            let coming = protocol::pending_size(&self.unread).unwrap_or_default();
             self.row_memory.reserve(&mut self.unread, coming).await?;
             if !self.row_memory.is_reserved() {
                 self.unread.reserve(READ_BYTES);

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use dq_api::Error;
+use dq_api::limits::MAX_ROW_BYTES;
 use dq_api::query::{Cell, Column};
 use dq_api::schema::Table;
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,11 @@ use crate::query::{Reservation, RowMemory};
 
 const REPLY: u8 = b'J';
 const ROW: u8 = b'R';
+
+/// The limit on the JSON of a [`WorkerReply`]. Only the names of columns can come near it.
+pub const MAX_REPLY_FRAME_BYTES: usize = 2 << 20;
+/// Leaves room for the header of each cell.
+const MAX_FRAME_BYTES: usize = MAX_ROW_BYTES + (1 << 20);
 
 #[derive(Serialize, Deserialize)]
 pub struct WorkerRequest {
@@ -34,7 +40,10 @@ pub struct RoleAccess {
 pub enum Task {
     Run(OwnedStatement),
     Explain(OwnedStatement),
-    Describe,
+    /// Lists the relations with these names and those that refer to them, or else all.
+    Describe {
+        names: Option<Vec<String>>,
+    },
     Check,
 }
 
@@ -47,10 +56,14 @@ pub struct OwnedStatement {
 #[derive(Serialize, Deserialize)]
 pub enum WorkerReply {
     /// The result's columns, with their declared types. Rows follow, and then `Done` or `Failed`.
-    Columns(Vec<Column>),
+    Columns {
+        columns: Vec<Column>,
+        notes: Vec<String>,
+    },
     Done,
     Plan(Plan),
-    Tables(Vec<Table>),
+    /// One table of a listing, which ends with `Done` or `Failed`.
+    Table(Table),
     Findings(Vec<Finding>),
     Failed(WorkerError),
 }
@@ -104,13 +117,16 @@ fn peek(input: &[u8]) -> Option<(u8, usize, usize)> {
     Some((tag, input.len() - rest.len(), length))
 }
 
-/// The size of the row that `input` holds the start of.
-pub fn pending_row_size(input: &[u8]) -> Option<usize> {
-    peek(input).filter(|(tag, ..)| *tag == ROW).map(|(.., length)| length)
+/// The size of the frame that `input` holds the start of.
+pub fn pending_size(input: &[u8]) -> Option<usize> {
+    peek(input).map(|(.., length)| length)
 }
 
-pub fn put_reply(out: &mut Vec<u8>, reply: &WorkerReply) {
-    put(out, REPLY, &serde_json::to_vec(reply).unwrap_or_default());
+/// Returns `None`, and adds nothing, if the reply is over [`MAX_REPLY_FRAME_BYTES`].
+pub fn put_reply(out: &mut Vec<u8>, reply: &WorkerReply) -> Option<()> {
+    let json = serde_json::to_vec(reply).ok().filter(|json| json.len() <= MAX_REPLY_FRAME_BYTES)?;
+    put(out, REPLY, &json);
+    Some(())
 }
 
 pub fn put_cell(row: &mut Vec<u8>, class: StorageClass, text: &str) {
@@ -124,15 +140,19 @@ pub fn put_row(out: &mut Vec<u8>, row: &[u8]) {
 /// Removes the first frame from `input`, if all of it has arrived. A row takes its reservation from `memory`.
 pub fn take_frame(input: &mut BytesMut, memory: &mut RowMemory) -> Option<Frame> {
     let (tag, header, length) = peek(input)?;
+    if length > MAX_FRAME_BYTES {
+        return Some(Frame::Malformed);
+    }
     input.get(header..)?.get(..length)?;
     input.advance(header);
     let payload = input.split_to(length).freeze();
-    if memory.is_reserved() {
+    let reservation = memory.take();
+    if reservation.is_some() {
         // Otherwise the buffer would keep the large allocation for as long as the query runs.
         *input = BytesMut::from(&**input);
     }
     Some(match tag {
-        ROW => Frame::Row(Cells { framed: payload, reservation: memory.take() }),
+        ROW => Frame::Row(Cells { framed: payload, reservation }),
         _ => serde_json::from_slice(&payload).map_or(Frame::Malformed, Frame::Reply),
     })
 }

@@ -18,6 +18,7 @@ const SAMPLE_BYTES: usize = 1 << 20;
 pub struct Rows {
     process: WorkerProcess,
     columns: Vec<Column>,
+    notes: Vec<String>,
     /// Rows that have been read from the worker and not yet handed on.
     ahead: VecDeque<Cells>,
     /// How the statement ended, once it has.
@@ -43,14 +44,19 @@ impl RowSource for Rows {
         }
         Ok(true)
     }
+
+    fn notes(&self) -> Vec<String> {
+        self.notes.clone()
+    }
 }
 
 impl Rows {
     pub async fn open(mut process: WorkerProcess, max_rows: u64) -> Result<Self, Error> {
-        let WorkerReply::Columns(declared) = process.reply().await? else {
+        let WorkerReply::Columns { columns: declared, notes } = process.reply().await? else {
             return Err(worker_failed());
         };
-        let mut rows = Self { process, columns: Vec::new(), ahead: VecDeque::new(), end: None };
+        let mut rows =
+            Self { process, columns: Vec::new(), notes, ahead: VecDeque::new(), end: None };
         rows.read_sample(max_rows.clamp(1, SAMPLE_ROWS) as usize).await;
         let mut widest = vec![StorageClass::Null; declared.len()];
         for cells in &rows.ahead {

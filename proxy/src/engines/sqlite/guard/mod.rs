@@ -2,10 +2,14 @@
 //! schema.
 
 mod lexer;
+mod limit_scope;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
+use std::collections::{BTreeSet, HashSet};
+
+use dq_api::TableName;
 use sqlparser::dialect::{Dialect, SQLiteDialect};
 use sqlparser::tokenizer::TokenWithSpan;
 
@@ -39,9 +43,7 @@ const OTHER_PRAGMAS: &[&str] = &[
 ];
 
 pub fn vet(sql: &str) -> Result<ReadQuery, Refusal> {
-    let mut query = sql::vet(&Sqlite, sql)?;
-    query.tables.retain(|table| !is_json_function(&table.name));
-    Ok(query)
+    sql::vet(&Sqlite, sql)
 }
 
 pub fn lexemes(sql: &str) -> Vec<Lexeme<'_>> {
@@ -74,6 +76,17 @@ impl Grammar for Sqlite {
 
     fn tokens(lexemes: &[Lexeme]) -> Vec<TokenWithSpan> {
         tokens::of(lexemes)
+    }
+
+    fn tables(lexemes: &[Lexeme], reading: &Reading) -> BTreeSet<TableName> {
+        // Without arguments, such a name can be a real table's.
+        let json_calls: HashSet<_> = lexemes
+            .array_windows()
+            .filter(|[name, next]| next.is("(") && is_json_function(&name.unquoted()))
+            .map(|[name, _]| name.at)
+            .collect();
+        let named = reading.tables.iter().filter(|(_, at)| !json_calls.contains(at));
+        named.map(|(table, _)| table.clone()).chain(limit_scope::tables(lexemes, reading)).collect()
     }
 
     fn check(&self, lexemes: &[Lexeme], reading: &Reading) -> Result<(), Objection> {

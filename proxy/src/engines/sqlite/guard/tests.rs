@@ -57,6 +57,7 @@ async fn tables_are_reported_without_ctes() {
             "a b c d e",
         ),
         ("SELECT * FROM a, json_each((SELECT j FROM b))", "a b"),
+        ("SELECT * FROM json_tree", "json_tree"),
         (
             "SELECT sum(1) FILTER (WHERE 1 IN a) OVER (ORDER BY 1 IN 'b'), CAST(1 IN c AS INT)",
             "a b c",

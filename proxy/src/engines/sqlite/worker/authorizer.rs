@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex};
 
 use dq_api::{Error, ErrorCode};
 use rusqlite::Connection;
+use rusqlite::ErrorCode::AuthorizationForStatementDenied;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 
 use super::errors;
-use super::schema::{Relation, RelationKind, RoleSchema, quoted};
+use super::names::quoted;
+use super::schema::{Relation, RelationKind, RoleSchema};
 use crate::engines::sqlite::guard::{READABLE_PRAGMAS, is_unsafe_function};
 use crate::engines::sqlite::protocol::WorkerError;
 
@@ -46,9 +48,9 @@ impl Authorized {
 
     /// Protects the connection to the source's file. This authorizer allows every table, because a
     /// listed view may read any of them. `empty_copy` checks which tables the query itself names.
-    pub fn source(database: Connection, schema: &RoleSchema) -> rusqlite::Result<Self> {
+    pub fn source(database: Connection, schema: &Arc<RoleSchema>) -> rusqlite::Result<Self> {
         super::file::forbid_writes(&database)?;
-        let schema = schema.clone();
+        let schema = Arc::clone(schema);
         Self::new(database, move |action| match action {
             // The first use of `json_each` or another virtual table asks for this, but writes nothing.
             AuthAction::Update { table_name: "sqlite_master", .. } => Ok(Authorization::Ignore),
@@ -63,6 +65,10 @@ impl Authorized {
     pub fn failure(&self, error: rusqlite::Error, sql: &str) -> WorkerError {
         match self.take_denial() {
             Some(denial) => denial.to_error(sql).into(),
+            // rusqlite denies an action by itself if it cannot pass the names to the authorizer.
+            None if error.sqlite_error_code() == Some(AuthorizationForStatementDenied) => {
+                errors::name_is_not_utf8().into()
+            }
             None => errors::in_query(error, sql),
         }
     }

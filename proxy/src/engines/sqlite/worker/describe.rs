@@ -1,16 +1,19 @@
-//! Describes the role's tables for `dq schema`, and finds the problems that `check` reports.
+//! Describes the role's tables for `dq schema`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use dq_api::TableName;
 use dq_api::schema::{ForeignKey, Index, Table, TableColumn, TableKind};
 use rusqlite::Connection;
 
 use super::authorizer::Authorized;
-use super::schema::{ColumnInfo, Relation, RelationKind, RoleSchema, quoted};
-use crate::engines::Finding;
+use super::names::quoted;
+use super::schema::{ColumnInfo, Relation, RelationKind, RoleSchema};
+use super::values::lossy_text;
 use crate::engines::sqlite::guard::lexemes;
-use crate::engines::sqlite::protocol::{RoleAccess, WorkerError};
+use crate::engines::sqlite::protocol::WorkerError;
+use crate::sql::Lexeme;
 
 /// Counting reads the table. Past this many rows, the highest rowid serves as the estimate.
 const MAX_ROWS_COUNTED: i64 = 20_000;
@@ -21,8 +24,17 @@ pub struct NamedIndex {
     index: Index,
 }
 
-pub fn tables(database: Connection, schema: &RoleSchema) -> Result<Vec<Table>, WorkerError> {
-    let served = schema.listed().filter(|relation| relation.kind != RelationKind::Internal);
+/// With `names`, only those relations are described, and the tables that refer to them.
+pub fn tables(
+    database: Connection,
+    schema: &Arc<RoleSchema>,
+    names: Option<&[String]>,
+) -> Result<Vec<Table>, WorkerError> {
+    let names: Option<HashSet<_>> = names.map(|it| it.iter().map(|it| it.to_lowercase()).collect());
+    let served = schema.listed().filter(|relation| {
+        relation.kind != RelationKind::Internal
+            && names.as_ref().is_none_or(|names| is_or_refers_to(relation, names))
+    });
     // A view of a table that is gone, or a virtual table of an unknown module, has no columns.
     let described: Vec<_> = served
         .filter_map(|relation| Some((relation, table(&database, schema, relation).ok()?)))
@@ -34,27 +46,15 @@ pub fn tables(database: Connection, schema: &RoleSchema) -> Result<Vec<Table>, W
     Ok(readable.map(|(_, table)| table).collect())
 }
 
-pub fn findings(
-    database: Connection,
-    schema: &RoleSchema,
-    access: &RoleAccess,
-) -> Result<Vec<Finding>, WorkerError> {
-    let unknown = access.tables.iter().filter(|name| *name != "*" && schema.get(name).is_none());
-    let mut findings: Vec<_> = unknown
-        .map(|name| {
-            let problem = format!("tables: there is no table or view named `{name}`");
-            Finding::fault(problem, "fix its spelling, without quotes, or take it out")
-        })
-        .collect();
-    let source = Authorized::source(database, schema)?;
-    for relation in schema.listed().filter(|relation| !relation.hides_any()) {
-        if let Err(WorkerError::ForCaller(error)) = source.probe(relation) {
-            let problem = format!("`{}` cannot be read: {}", relation.name, error.message);
-            findings
-                .push(Finding::warning(problem, "fix its definition, or leave it out of `tables`"));
-        }
-    }
-    Ok(findings)
+/// `names` are in lower case.
+fn is_or_refers_to(relation: &Relation, names: &HashSet<String>) -> bool {
+    let refers = |[word, table]: &[Lexeme; 2]| {
+        word.is("REFERENCES") && names.contains(&table.unquoted().to_lowercase())
+    };
+    // Searching the text first is much quicker than splitting every definition.
+    names.contains(&relation.name.to_lowercase())
+        || (relation.definition.to_ascii_lowercase().contains("references")
+            && lexemes(&relation.definition).array_windows().any(refers))
 }
 
 fn table(
@@ -146,9 +146,9 @@ fn foreign_keys(
     let mut keys = BTreeMap::<i64, (String, Vec<String>, Vec<String>)>::new();
     database.pragma(Some("main"), "foreign_key_list", &relation.name, |row| {
         let (other, from, to) = keys.entry(row.get("id")?).or_default();
-        *other = row.get("table")?;
-        from.push(row.get("from")?);
-        to.extend(row.get::<_, Option<String>>("to")?);
+        *other = lossy_text(row, "table")?;
+        from.push(lossy_text(row, "from")?);
+        to.extend(Some(lossy_text(row, "to")?).filter(|name| !name.is_empty()));
         Ok(())
     })?;
     let shown = keys.into_values().rev().filter_map(|(other, from, mut to)| {
@@ -169,7 +169,8 @@ fn foreign_keys(
 pub fn indexes(database: &Connection, relation: &Relation) -> rusqlite::Result<Vec<NamedIndex>> {
     let mut indexes = Vec::new();
     database.pragma(Some("main"), "index_list", &relation.name, |row| {
-        let name: String = row.get("name")?;
+        // A query cannot name an index whose name is not UTF-8.
+        let Ok(name) = row.get::<_, String>("name") else { return Ok(()) };
         if let Some(columns) = index_columns(database, relation, &name, row.get("partial")?)? {
             // A partial index makes only some rows unique.
             let unique = row.get::<_, bool>("unique")? && !row.get::<_, bool>("partial")?;
@@ -190,7 +191,7 @@ fn index_columns(
 ) -> rusqlite::Result<Option<Vec<String>>> {
     let mut names = Vec::<Option<String>>::new();
     database.pragma(Some("main"), "index_info", index, |row| {
-        row.get("name").map(|name| names.push(name))
+        lossy_text(row, "name").map(|name| names.push(Some(name).filter(|it| !it.is_empty())))
     })?;
     if let Some(names) = names.into_iter().collect::<Option<Vec<_>>>()
         && !is_partial
@@ -198,7 +199,7 @@ fn index_columns(
         return Ok(sql_names_if_shown(database, relation, &names));
     }
     let sql = "SELECT sql FROM main.sqlite_schema WHERE type = 'index' AND name = ?";
-    let definition: String = database.query_row(sql, [index], |row| row.get(0))?;
+    let definition = database.query_row(sql, [index], |row| lossy_text(row, "sql"))?;
     let lexemes = lexemes(&definition);
     let terms = super::schema::list_items(&lexemes)
         .into_iter()

@@ -3,37 +3,36 @@
 //! SQLite's authorizer is not enough for this. It is not called for the columns of a USING or
 //! NATURAL join, and it cannot tell a listed view from a CTE of the same name. In the copy, an
 //! unlisted table does not exist and a view is a plain table. A hidden column is generated from a
-//! marker string, which appears in the bytecode of any query that uses the column.
+//! marker string, which appears in the bytecode of any query that uses the column. A view with a
+//! fence exists only in `temp`, so a query that would go round the fence does not compile.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
 use super::authorizer::{Authorized, Denial, authorize};
-use super::schema::{ColumnInfo, Relation, RelationKind, RoleSchema, quoted};
+use super::fence::Fences;
+use super::names::{Names, quoted};
+use super::schema::{ColumnInfo, Relation, RelationKind, RoleSchema};
 use super::{describe, errors, file, schema_table};
 use crate::engines::sqlite::guard::{JSON_TABLE_FUNCTIONS, READABLE_PRAGMAS, lexemes};
 use crate::engines::sqlite::protocol::WorkerError;
 
-/// Every word of the query that could be a name, in lower case.
-pub struct Names(BTreeSet<String>);
-
-impl Names {
-    pub fn in_query(sql: &str) -> Self {
-        Self(lexemes(sql).iter().map(|lexeme| lexeme.unquoted().to_ascii_lowercase()).collect())
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.0.contains(&name.to_ascii_lowercase())
-    }
-}
-
 /// A table in a compiled program: the number of its database, and its root page.
 type Root = (i64, i64);
 
-struct EmptyCopy {
-    database: Connection,
+pub struct EmptyCopy {
+    copy: Authorized,
+    schema: Arc<RoleSchema>,
+    markers: Markers,
+    built_in: Denial,
+}
+
+/// How to recognize, in the bytecode, what the role may not read.
+#[derive(Default)]
+struct Markers {
     /// The hidden columns, by their marker strings.
     hidden_columns: HashMap<String, Denial>,
     /// Tables that SQLite itself created in the copy, and that the role may not read.
@@ -42,40 +41,53 @@ struct EmptyCopy {
     virtual_tables: HashSet<String>,
 }
 
-pub fn check(
-    source: &Connection,
-    schema: &RoleSchema,
-    sql: &str,
-    names: &Names,
-) -> Result<(), WorkerError> {
-    let EmptyCopy { database, hidden_columns, hidden_tables, virtual_tables } =
-        EmptyCopy::build(source, schema, names)?;
-    let built_in = Denial::Table(built_in_table(&database, names)?);
-    let rules = schema.clone();
-    let copy = Authorized::new(database, move |action| authorize(action, &rules))?;
-    let refuse = |error| match errors::missing_table(&error).and_then(|name| schema.get(&name)) {
-        Some(table) => Denial::Table(table.name.clone()).to_error(sql).into(),
-        None => copy.failure(error, sql),
-    };
-    let mut program = copy
-        .database
-        .prepare(&format!("EXPLAIN {}", schema_table::substitute(sql, names)))
-        .map_err(refuse)?;
-    let mut steps = program.raw_query();
-    while let Some(step) = steps.next()? {
-        let denial = match step.get::<_, String>("opcode")?.as_str() {
-            "OpenRead" | "ReopenIdx" => hidden_tables.get(&(step.get("p3")?, step.get("p2")?)),
-            "String8" => {
-                step.get::<_, String>("p4").ok().and_then(|text| hidden_columns.get(&text))
-            }
-            "VOpen" if !virtual_tables.contains(&step.get::<_, String>("p4")?) => Some(&built_in),
-            _ => None,
-        };
-        if let Some(denial) = denial {
-            return Err(denial.to_error(sql).into());
-        }
+struct Builder {
+    database: Connection,
+    markers: Markers,
+}
+
+impl EmptyCopy {
+    /// Copies the listed relations that are among `names`.
+    pub fn build(
+        source: &Connection,
+        schema: &Arc<RoleSchema>,
+        names: &Names,
+        fences: &Fences,
+    ) -> rusqlite::Result<Self> {
+        let Builder { database, markers } = Builder::build(source, schema, names, fences)?;
+        let built_in = Denial::Table(built_in_table(&database, names)?);
+        let rules = Arc::clone(schema);
+        let copy = Authorized::new(database, move |action| authorize(action, &rules))?;
+        Ok(Self { copy, schema: Arc::clone(schema), markers, built_in })
     }
-    Ok(())
+
+    /// Fails if `text` reads what the role may not. The error points into the caller's `sql`.
+    pub fn check(&self, text: &str, sql: &str) -> Result<(), WorkerError> {
+        let Self { copy, schema, markers, built_in } = self;
+        let Markers { hidden_columns, hidden_tables, virtual_tables } = markers;
+        let refuse = |error| match errors::missing_table(&error).and_then(|it| schema.get(&it)) {
+            Some(table) => Denial::Table(table.name.clone()).to_error(sql).into(),
+            None => copy.failure(error, sql),
+        };
+        let mut program = copy.database.prepare(&format!("EXPLAIN {text}")).map_err(refuse)?;
+        let mut steps = program.raw_query();
+        while let Some(step) = steps.next()? {
+            let denial = match step.get::<_, String>("opcode")?.as_str() {
+                "OpenRead" | "ReopenIdx" => hidden_tables.get(&(step.get("p3")?, step.get("p2")?)),
+                "String8" => {
+                    step.get::<_, String>("p4").ok().and_then(|text| hidden_columns.get(&text))
+                }
+                "VOpen" if !virtual_tables.contains(&step.get::<_, String>("p4")?) => {
+                    Some(built_in)
+                }
+                _ => None,
+            };
+            if let Some(denial) = denial {
+                return Err(denial.to_error(sql).into());
+            }
+        }
+        Ok(())
+    }
 }
 
 /// The name to report when a query reads a built-in virtual table such as `dbstat`. These tables
@@ -92,23 +104,34 @@ fn built_in_table(database: &Connection, names: &Names) -> rusqlite::Result<Stri
     Ok(found)
 }
 
-impl EmptyCopy {
-    fn build(source: &Connection, schema: &RoleSchema, names: &Names) -> rusqlite::Result<Self> {
+/// A virtual table's definition, with its columns written out. An FTS4 table can take them from its
+/// `content` table, which the copy does not have.
+fn with_columns(relation: &Relation, columns: &[ColumnInfo]) -> String {
+    let mut definition = relation.definition.clone();
+    if let Some(open) = lexemes(&relation.definition).iter().find(|lexeme| lexeme.is("(")) {
+        let columns: String = columns.iter().map(|column| quoted(&column.name) + ", ").collect();
+        definition.insert_str(open.end(), &columns);
+    }
+    definition
+}
+
+impl Builder {
+    fn build(
+        source: &Connection,
+        schema: &RoleSchema,
+        names: &Names,
+        fences: &Fences,
+    ) -> rusqlite::Result<Self> {
         let database = Connection::open_in_memory()?;
         file::configure(&database)?;
-        let mut copy = Self {
-            database,
-            hidden_columns: HashMap::new(),
-            hidden_tables: HashMap::new(),
-            virtual_tables: HashSet::new(),
-        };
+        let mut copy = Self { database, markers: Markers::default() };
         copy.database.execute_batch("PRAGMA writable_schema = ON")?;
         // Virtual tables come first, because they create their shadow tables, which may be listed.
-        let mut relations: Vec<_> =
-            schema.listed().filter(|table| names.has(&table.name)).collect();
+        let mut relations: Vec<_> = schema.listed_among(names).collect();
         relations.sort_by_key(|relation| relation.kind != RelationKind::Virtual);
         for relation in &relations {
-            copy.add(source, relation, names)?;
+            let database = if fences.has(&relation.name) { "temp" } else { "main" };
+            copy.add(source, database, relation, names)?;
         }
         copy.record_hidden_tables(schema)?;
         schema_table::create(&copy.database)?;
@@ -118,7 +141,8 @@ impl EmptyCopy {
             .filter(|it| it.kind == RelationKind::Virtual)
             .map(|it| it.name.clone());
         for table in pragmas.chain(JSON_TABLE_FUNCTIONS.map(String::from)).chain(listed) {
-            if names.has(&table) {
+            // In the source, a real table takes precedence over a built-in one of the same name.
+            if names.has(&table) && schema.get(&table).is_none_or(|real| real.listed) {
                 copy.record_virtual_table(&table)?;
             }
         }
@@ -129,13 +153,15 @@ impl EmptyCopy {
     fn add(
         &mut self,
         source: &Connection,
+        database: &str,
         relation: &Relation,
         names: &Names,
     ) -> rusqlite::Result<()> {
         let columns = relation.columns(source)?;
         // Only the module itself can give a virtual table its search syntax.
+        let create = |definition: &str| self.database.execute(definition, []).is_ok();
         if relation.kind == RelationKind::Virtual
-            && self.database.execute(&relation.definition, []).is_ok()
+            && (create(&relation.definition) || create(&with_columns(relation, &columns)))
         {
             return Ok(());
         }
@@ -146,7 +172,8 @@ impl EmptyCopy {
         if columns.iter().all(|column| relation.hides(&column.name)) {
             definitions.push("\"\"".into());
         }
-        let create = format!("CREATE TABLE IF NOT EXISTS {table} ({})", definitions.join(", "));
+        let create =
+            format!("CREATE TABLE IF NOT EXISTS {database}.{table} ({})", definitions.join(", "));
         self.database.execute(&create, [])?;
         // INDEXED BY needs the index to exist. An index on a hidden column is left out, because
         // it would let the caller sort the rows by that column.
@@ -165,10 +192,10 @@ impl EmptyCopy {
         if !relation.hides(&column.name) {
             return quoted(&column.name);
         }
-        let marker = format!("dq: hidden column {}", self.hidden_columns.len());
+        let marker = format!("dq: hidden column {}", self.markers.hidden_columns.len());
         let definition = format!("{} AS ('{marker}')", quoted(&column.name));
         let denial = Denial::Column { table: relation.name.clone(), column: column.name.clone() };
-        self.hidden_columns.insert(marker, denial);
+        self.markers.hidden_columns.insert(marker, denial);
         definition
     }
 
@@ -178,7 +205,7 @@ impl EmptyCopy {
         let mut steps = program.raw_query();
         while let Some(step) = steps.next()? {
             if step.get::<_, String>("opcode")? == "VOpen" {
-                self.virtual_tables.insert(step.get("p4")?);
+                self.markers.virtual_tables.insert(step.get("p4")?);
             }
         }
         Ok(())
@@ -187,13 +214,14 @@ impl EmptyCopy {
     fn record_hidden_tables(&mut self, schema: &RoleSchema) -> rusqlite::Result<()> {
         const MAIN: i64 = 0;
         const TEMP: i64 = 1;
-        self.hidden_tables.insert((MAIN, 1), Denial::Table("main.sqlite_schema".into()));
-        self.hidden_tables.insert((TEMP, 1), Denial::Table("sqlite_temp_schema".into()));
+        let hidden_tables = &mut self.markers.hidden_tables;
+        hidden_tables.insert((MAIN, 1), Denial::Table("main.sqlite_schema".into()));
+        hidden_tables.insert((TEMP, 1), Denial::Table("sqlite_temp_schema".into()));
         let mut tables = self.database.prepare("SELECT tbl_name, rootpage FROM sqlite_schema")?;
         for table in tables.query_map([], |row| <(String, i64)>::try_from(row))? {
             let (name, page) = table?;
             if !schema.get(&name).is_some_and(|table| table.listed) {
-                self.hidden_tables.insert((MAIN, page), Denial::Table(name));
+                hidden_tables.insert((MAIN, page), Denial::Table(name));
             }
         }
         Ok(())

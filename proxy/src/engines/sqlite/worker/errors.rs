@@ -7,7 +7,7 @@ use rusqlite::ErrorCode as Sqlite;
 use super::file::MAX_HEAP_BYTES;
 use crate::engines::Finding;
 use crate::engines::sqlite::guard;
-use crate::engines::sqlite::protocol::WorkerError;
+use crate::engines::sqlite::protocol::{MAX_REPLY_FRAME_BYTES, WorkerError};
 
 /// SQLite's message is cut to this length, because it can quote a whole value.
 const MAX_MESSAGE_BYTES: usize = 1 << 10;
@@ -20,6 +20,19 @@ pub fn out_of_temporary_space() -> Error {
 pub fn row_too_large() -> Error {
     let message = format!("a row or value is over the limit of {} MiB", MAX_ROW_BYTES >> 20);
     ErrorCode::TooLarge.because(message).with_hint("select less of it, with substr() or length()")
+}
+
+pub fn names_too_large() -> Error {
+    let limit = MAX_REPLY_FRAME_BYTES >> 20;
+    ErrorCode::TooLarge
+        .because(format!("the names of the columns are over {limit} MiB"))
+        .with_hint("select fewer columns, or give them short names with AS")
+}
+
+pub fn name_is_not_utf8() -> Error {
+    ErrorCode::QueryError
+        .because("the query uses a column whose name or type is not UTF-8")
+        .with_hint("name the other columns, and do not use `*`")
 }
 
 pub fn not_a_read() -> Error {
@@ -53,7 +66,8 @@ impl From<rusqlite::Error> for WorkerError {
             Some(
                 code @ (Sqlite::DatabaseCorrupt | Sqlite::SystemIoFailure | Sqlite::CannotOpen),
             ) => {
-                let remedy = "run `PRAGMA integrity_check` on the file, and let dq write in /tmp";
+                let remedy =
+                    "run `PRAGMA integrity_check` on the file, and let dq write in TMPDIR or /tmp";
                 return Self::ForOperator(Finding::fault(
                     format!("SQLite reports {code:?}"),
                     remedy,

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use dq_api::limits::MAX_ROW_BYTES;
 use rusqlite::config::DbConfig;
+use rusqlite::functions::FunctionFlags;
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
@@ -13,6 +14,10 @@ use crate::engines::sqlite::protocol::WorkerError;
 use crate::store;
 
 pub const MAX_HEAP_BYTES: usize = 256 << 20;
+/// The flags of the functions that dq adds. A view or an index may use them.
+pub const PURE_FUNCTION: FunctionFlags = FunctionFlags::SQLITE_UTF8
+    .union(FunctionFlags::SQLITE_DETERMINISTIC)
+    .union(FunctionFlags::SQLITE_INNOCUOUS);
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The connection is in a transaction, so the schema that is checked is the one that is queried.
@@ -20,7 +25,11 @@ pub fn open(path: &Path) -> Result<Connection, WorkerError> {
     let fault = |problem: &str, remedy| {
         WorkerError::ForOperator(Finding::fault(format!("{}: {problem}", path.display()), remedy))
     };
-    let readable = "fix the source's `url`, or let dq's user read the file";
+    let readable = if path.to_string_lossy().contains('?') {
+        "write the `url` as `sqlite:FILE`, with no options: dq always opens the file read-only"
+    } else {
+        "fix the source's `url`, or let dq's user read the file"
+    };
     std::fs::File::open(path).map_err(|error| fault(&error.to_string(), readable))?;
     let (database, application) = connect(path).map_err(|error| match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy) => error.into(),
@@ -55,7 +64,8 @@ pub fn configure(database: &Connection) -> rusqlite::Result<()> {
     // SQLite's own 500 is too few for generated SQL.
     database.set_limit(Limit::SQLITE_LIMIT_COMPOUND_SELECT, 0)?;
     database.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, false)?;
-    super::math::add_to(database)
+    super::math::add_to(database)?;
+    super::regexp::add_to(database)
 }
 
 /// A value may be larger than a row, so that a query can still take a part of a larger value.

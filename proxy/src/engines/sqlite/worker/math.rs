@@ -4,8 +4,10 @@
 use std::f64::consts::PI;
 
 use rusqlite::Connection;
-use rusqlite::functions::{Context, FunctionFlags};
+use rusqlite::functions::Context;
 use rusqlite::types::{Value, ValueRef};
+
+use super::file::PURE_FUNCTION;
 
 type OfOne = fn(f64) -> f64;
 type OfTwo = fn(f64, f64) -> f64;
@@ -32,11 +34,8 @@ const OF_TWO: &[(&str, OfTwo)] = &[
 
 /// Registers the functions. As in SQLite's own versions, a result that is not a number is NULL.
 pub fn add_to(database: &Connection) -> rusqlite::Result<()> {
-    let pure = FunctionFlags::SQLITE_UTF8
-        | FunctionFlags::SQLITE_DETERMINISTIC
-        | FunctionFlags::SQLITE_INNOCUOUS;
     for (name, round) in ROUNDINGS {
-        database.create_scalar_function(*name, 1, pure, |call| {
+        database.create_scalar_function(*name, 1, PURE_FUNCTION, |call| {
             Ok(match number(call, 0) {
                 Value::Real(real) => Value::Real(round(real)),
                 whole => whole,
@@ -44,14 +43,16 @@ pub fn add_to(database: &Connection) -> rusqlite::Result<()> {
         })?;
     }
     for (name, function) in OF_ONE {
-        database.create_scalar_function(*name, 1, pure, |call| Ok(real(call, 0).map(*function)))?;
+        database.create_scalar_function(*name, 1, PURE_FUNCTION, |call| {
+            Ok(real(call, 0).map(*function))
+        })?;
     }
     for (name, function) in OF_TWO {
-        database.create_scalar_function(*name, 2, pure, |call| {
+        database.create_scalar_function(*name, 2, PURE_FUNCTION, |call| {
             Ok(real(call, 0).zip(real(call, 1)).map(|(x, y)| function(x, y)))
         })?;
     }
-    database.create_scalar_function("pi", 0, pure, |_| Ok(PI))
+    database.create_scalar_function("pi", 0, PURE_FUNCTION, |_| Ok(PI))
 }
 
 fn positive(x: f64) -> f64 {

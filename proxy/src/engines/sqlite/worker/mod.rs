@@ -1,30 +1,37 @@
 //! The worker process, which runs one request on a SQLite file.
 
 mod authorizer;
+mod compiler;
 mod describe;
 mod empty_copy;
 mod errors;
+mod fence;
 mod file;
+mod findings;
 mod math;
+mod names;
 mod output;
 mod params;
 mod query;
+mod regexp;
 mod schema;
 mod schema_table;
+mod temporary_files;
+mod values;
 
 use std::io::{BufRead, stdin};
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 pub use self::errors::out_of_temporary_space;
 use self::output::FrameWriter;
 use self::schema::RoleSchema;
+pub use self::temporary_files::FOLDER_VARIABLES;
+use super::process::worker_failed;
 use super::protocol::{Task, WorkerError, WorkerReply, WorkerRequest};
-
-/// The limit on each file that SQLite spills a large sort into.
-const MAX_TEMPORARY_FILE_BYTES: u64 = 4 << 30;
 
 /// The body of `dq-proxy sqlite-worker`, which runs before any runtime or logging is set up.
 pub fn run() -> ExitCode {
@@ -34,10 +41,8 @@ pub fn run() -> ExitCode {
         return ExitCode::FAILURE;
     };
     std::thread::spawn(exit_with_the_proxy);
-    for (resource, max) in [(Resource::Core, 0), (Resource::Fsize, MAX_TEMPORARY_FILE_BYTES)] {
-        // The call fails only if a lower limit is already in force.
-        let _ = setrlimit(resource, Rlimit { current: Some(max), maximum: Some(max) });
-    }
+    // Lowering a limit cannot fail.
+    let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
     let reply = match (answer(&request, &output), &request.task) {
         (Ok(reply), _) => reply,
         (Err(WorkerError::ForOperator(finding)), Task::Check) => {
@@ -45,9 +50,7 @@ pub fn run() -> ExitCode {
         }
         (Err(failure), _) => WorkerReply::Failed(failure),
     };
-    output.reply(&reply);
-    output.flush();
-    ExitCode::SUCCESS
+    output.finish(&reply)
 }
 
 fn exit_with_the_proxy() {
@@ -57,13 +60,17 @@ fn exit_with_the_proxy() {
 
 fn answer(request: &WorkerRequest, output: &FrameWriter) -> Result<WorkerReply, WorkerError> {
     let database = file::open(Path::new(&request.file))?;
-    let schema = RoleSchema::read(&database, &request.access)?;
+    temporary_files::limit(output.clone()).map_err(|_| worker_failed())?;
+    let schema = &Arc::new(RoleSchema::read(&database, &request.access)?);
     match &request.task {
         Task::Run(query) => query::run(database, schema, query, output).map(|()| WorkerReply::Done),
         Task::Explain(query) => query::explain(database, schema, query).map(WorkerReply::Plan),
-        Task::Describe => describe::tables(database, &schema).map(WorkerReply::Tables),
-        Task::Check => {
-            describe::findings(database, &schema, &request.access).map(WorkerReply::Findings)
+        Task::Describe { names } => {
+            for table in describe::tables(database, schema, names.as_deref())? {
+                output.reply(&WorkerReply::Table(table))?;
+            }
+            Ok(WorkerReply::Done)
         }
+        Task::Check => findings::all(database, schema, &request.access).map(WorkerReply::Findings),
     }
 }

@@ -7,6 +7,9 @@ use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use dq_api::Error;
+
+use super::errors;
 use crate::engines::sqlite::protocol::{self, WorkerReply};
 
 const BATCH_BYTES: usize = 32 << 10;
@@ -29,14 +32,25 @@ impl FrameWriter {
         std::thread::Builder::new().spawn(move || {
             loop {
                 std::thread::sleep(MAX_DELAY);
-                timed.flush();
+                timed.pipe().flush();
             }
         })?;
         Ok(output)
     }
 
-    pub fn reply(&self, reply: &WorkerReply) {
-        protocol::put_reply(&mut self.pipe().batch, reply);
+    pub fn reply(&self, reply: &WorkerReply) -> Result<(), Error> {
+        protocol::put_reply(&mut self.pipe().batch, reply).ok_or_else(errors::names_too_large)
+    }
+
+    /// Sends the last frame and exits. No other thread can send a frame after it.
+    pub fn finish(&self, reply: &WorkerReply) -> ! {
+        let mut pipe = self.pipe();
+        if protocol::put_reply(&mut pipe.batch, reply).is_none() {
+            let too_large = WorkerReply::Failed(errors::names_too_large().into());
+            protocol::put_reply(&mut pipe.batch, &too_large);
+        }
+        pipe.flush();
+        std::process::exit(0)
     }
 
     pub fn row(&self, cells: &[u8]) {
@@ -45,10 +59,6 @@ impl FrameWriter {
         if pipe.batch.len() >= BATCH_BYTES {
             pipe.flush();
         }
-    }
-
-    pub fn flush(&self) {
-        self.pipe().flush();
     }
 
     fn pipe(&self) -> MutexGuard<'_, Pipe> {

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rusqlite::Connection;
 
+use super::names::Names;
+use super::values::lossy_text;
 use crate::engines::Finding;
 use crate::engines::sqlite::guard::lexemes;
 use crate::engines::sqlite::protocol::{RoleAccess, WorkerError};
@@ -13,8 +15,18 @@ use crate::sql::{Lexeme, after_group};
 /// Virtual tables of these modules show the contents of other tables, without the authorizer.
 const INSPECTION_MODULES: &[&str] = &["dbstat", "fts4aux", "fts5vocab"];
 
+/// A module stores the virtual table `t` in shadow tables that are called `t_` and one of these.
+const SHADOW_SUFFIXES: &[(&[&str], &[&str])] = &[
+    (&["fts3", "fts4"], &["content", "docsize", "segdir", "segments", "stat"]),
+    (&["fts5"], &["config", "content", "data", "docsize", "idx"]),
+    (&["rtree", "rtree_i32"], &["node", "parent", "rowid"]),
+];
+
+/// `PRAGMA table_list` would not do: it compiles every view, and takes time in the square of their
+/// number.
 const RELATIONS: &str = "
-    SELECT name, type FROM pragma_table_list WHERE schema = 'main' AND name <> 'sqlite_schema'";
+    SELECT name, sql, type = 'view' AS is_view, coalesce(rootpage, 0) = 0 AS has_no_pages
+    FROM main.sqlite_schema WHERE type IN ('table', 'view')";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RelationKind {
@@ -25,7 +37,6 @@ pub enum RelationKind {
     Internal,
 }
 
-#[derive(Debug, Clone)]
 pub struct Relation {
     pub name: String,
     pub kind: RelationKind,
@@ -35,7 +46,6 @@ pub struct Relation {
     hidden: BTreeSet<String>,
 }
 
-#[derive(Debug, Clone)]
 pub struct RoleSchema {
     relations: BTreeMap<String, Relation>,
     /// Whether the role has every table and every column.
@@ -49,10 +59,6 @@ pub struct ColumnInfo {
     /// The column's position in the primary key, counted from 1, or 0 if it is not in the key.
     pub key_position: u32,
     generated: bool,
-}
-
-pub fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 impl RoleSchema {
@@ -79,6 +85,10 @@ impl RoleSchema {
 
     pub fn listed(&self) -> impl Iterator<Item = &Relation> {
         self.relations.values().filter(|relation| relation.listed)
+    }
+
+    pub fn listed_among<'a>(&'a self, names: &'a Names) -> impl Iterator<Item = &'a Relation> {
+        names.iter().filter_map(|name| self.relations.get(name)).filter(|it| it.listed)
     }
 
     /// An entry that hides nothing may be a misspelling of what was to be hidden, so it is a fault.
@@ -113,23 +123,26 @@ impl RoleSchema {
 }
 
 fn relations(database: &Connection) -> rusqlite::Result<BTreeMap<String, Relation>> {
-    let pairs = |sql| -> rusqlite::Result<BTreeMap<String, String>> {
-        database.prepare(sql)?.query_map([], |row| row.try_into())?.collect()
-    };
-    let mut definitions =
-        pairs("SELECT name, sql FROM sqlite_schema WHERE type IN ('table', 'view')")?;
-    let relations = pairs(RELATIONS)?.into_iter().map(|(name, kind)| {
-        let kind = match kind.as_str() {
-            "view" => RelationKind::View,
-            "virtual" => RelationKind::Virtual,
-            "table" if !name.starts_with("sqlite_") => RelationKind::Table,
-            _ => RelationKind::Internal,
-        };
-        let definition = definitions.remove(&name).unwrap_or_default();
+    let mut statement = database.prepare(RELATIONS)?;
+    let relations = statement.query_map([], |row| {
+        let (name, definition) = (lossy_text(row, "name")?, lossy_text(row, "sql")?);
         let key = name.to_ascii_lowercase();
-        (key, Relation { name, kind, definition, listed: false, hidden: BTreeSet::new() })
-    });
-    Ok(relations.collect())
+        let kind = match (row.get("is_view")?, row.get("has_no_pages")?) {
+            (true, _) => RelationKind::View,
+            (_, true) => RelationKind::Virtual,
+            _ if key.starts_with("sqlite_") => RelationKind::Internal,
+            _ => RelationKind::Table,
+        };
+        Ok((key, Relation { name, kind, definition, listed: false, hidden: BTreeSet::new() }))
+    })?;
+    let mut relations: BTreeMap<_, _> = relations.collect::<Result<_, _>>()?;
+    let shadow_names: Vec<_> = relations.values().flat_map(Relation::shadow_names).collect();
+    for name in shadow_names {
+        if let Some(shadow) = relations.get_mut(&name).filter(|it| it.kind == RelationKind::Table) {
+            shadow.kind = RelationKind::Internal;
+        }
+    }
+    Ok(relations)
 }
 
 impl Relation {
@@ -158,8 +171,8 @@ impl Relation {
             let special: u8 = row.get("hidden")?;
             if special != ONLY_BY_NAME {
                 columns.push(ColumnInfo {
-                    name: row.get("name")?,
-                    declared_type: row.get("type")?,
+                    name: lossy_text(row, "name")?,
+                    declared_type: lossy_text(row, "type")?,
                     not_null: row.get("notnull")?,
                     key_position: row.get("pk")?,
                     generated: special > ONLY_BY_NAME,
@@ -170,14 +183,24 @@ impl Relation {
         Ok(columns)
     }
 
+    /// The module of a virtual table, in lower case.
+    pub fn module(&self) -> Option<String> {
+        let lexemes = (self.kind == RelationKind::Virtual).then(|| lexemes(&self.definition))?;
+        let [_, module] = lexemes.array_windows().find(|[using, _]| using.is("USING"))?;
+        Some(module.unquoted().to_ascii_lowercase())
+    }
+
+    /// The names that its shadow tables can have, in lower case.
+    fn shadow_names(&self) -> Vec<String> {
+        let Some(module) = self.module() else { return Vec::new() };
+        let known = SHADOW_SUFFIXES.iter().filter(|(modules, _)| modules.contains(&&*module));
+        let suffixes = known.flat_map(|(_, suffixes)| *suffixes);
+        suffixes.map(|suffix| format!("{}_{suffix}", self.name.to_ascii_lowercase())).collect()
+    }
+
     fn exposes_other_tables(&self) -> bool {
-        let inspects = |[using, module]: &[Lexeme; 2]| {
-            using.is("USING")
-                && INSPECTION_MODULES.contains(&&*module.unquoted().to_ascii_lowercase())
-        };
         self.kind == RelationKind::Internal
-            || (self.kind == RelationKind::Virtual
-                && lexemes(&self.definition).array_windows().any(inspects))
+            || self.module().is_some_and(|module| INSPECTION_MODULES.contains(&&*module))
     }
 
     /// Hides each column that is generated from a hidden one. SQLite computes such a column without

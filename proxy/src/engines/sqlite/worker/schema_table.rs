@@ -3,8 +3,8 @@
 
 use rusqlite::{Connection, params};
 
-use super::empty_copy::Names;
-use super::schema::{RelationKind, RoleSchema, quoted};
+use super::names::{Names, quoted};
+use super::schema::{RelationKind, RoleSchema};
 use crate::engines::sqlite::guard::lexemes;
 
 const TABLE: &str = "temp.\"dq: schema\"";
