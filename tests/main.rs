@@ -10,6 +10,7 @@ mod engines;
 mod login;
 mod masks;
 mod mysql;
+mod parquet;
 mod postgres;
 mod providers;
 mod relay;

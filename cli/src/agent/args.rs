@@ -31,7 +31,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct QueryArgs {
-    /// csv, table, json, jsonl or spreadsheet
+    /// csv, table, json, jsonl, spreadsheet or parquet
     #[arg(long, hide_possible_values = true, ignore_case = true)]
     pub format: Option<Format>,
     /// Give at most N rows; the size cap grows with N

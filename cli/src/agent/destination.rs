@@ -1,7 +1,7 @@
 //! The file, device or stream that `--out` writes to.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -56,6 +56,14 @@ impl Destination {
             temporary.as_file().set_permissions(permissions)?;
         }
         Ok(Self::Temporary { temporary, target })
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        match self {
+            Self::Stdout => io::stdout().is_terminal(),
+            Self::Special(file) => file.is_terminal(),
+            Self::Temporary { .. } => false,
+        }
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {

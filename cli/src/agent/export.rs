@@ -4,15 +4,16 @@ use std::io::{self, ErrorKind, IsTerminal};
 use std::path::Path;
 use std::time::Duration;
 
-use dq_api::ErrorCode;
-use dq_api::query::QueryRequest;
+use dq_api::query::{Cell, ExportHead, QueryRequest};
+use dq_api::{Error, ErrorCode};
 use dq_api::text::{escape_controls, shorten};
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::destination::Destination;
-use super::format::{Encoder, Format, StreamFormat};
+use super::format::{Encoder, Format};
+use super::parquet::ParquetEncoder;
 use super::{client, counted, stdout};
 use crate::client::Export;
 use crate::output::{CommandError, cannot_write, notice};
@@ -26,21 +27,28 @@ pub async fn run(
     path: &Path,
     format: Option<Format>,
 ) -> Result<(), CommandError> {
-    let format = format.map_or_else(|| Format::of_file(path), Ok)?.streamed().ok_or_else(|| {
-        ErrorCode::BadRequest
-            .because("--out cannot write a table")
-            .with_hint("use --format csv, json, jsonl or spreadsheet")
-    })?;
+    let format = format.map_or_else(|| Format::of_file(path), Ok)?;
+    if format == Format::Table {
+        let error = ErrorCode::BadRequest.because("--out cannot write a table");
+        return Err(error.with_hint("use --format csv, json, jsonl, spreadsheet or parquet").into());
+    }
     // The destination is opened first, so that a wrong path fails before the query runs.
     let destination = Destination::open(path).map_err(|error| unwritable(path, &error))?;
+    if format == Format::Parquet && destination.is_terminal() {
+        return Err(parquet_is_not_text().into());
+    }
     let has_temporary_file = matches!(destination, Destination::Temporary { .. });
     let work = write(request, format, path, destination);
     if has_temporary_file { until_interrupted(work).await } else { work.await }
 }
 
+pub fn parquet_is_not_text() -> Error {
+    ErrorCode::BadRequest.because("Parquet cannot be printed").with_hint("use --out NAME.parquet")
+}
+
 async fn write(
     request: &QueryRequest,
-    format: StreamFormat,
+    format: Format,
     path: &Path,
     mut destination: Destination,
 ) -> Result<(), CommandError> {
@@ -57,21 +65,21 @@ async fn write(
         progress.set_message(format!("{}, {}", counted(rows, "row"), HumanBytes(bytes)));
         Ok::<_, CommandError>(())
     };
-    let mut encoder = Encoder::start(format, &export.head.columns, &mut buffer)?;
+    let mut encoder = FileEncoder::start(format, &export.head, &mut buffer)?;
     while let Some(row) = export.next().await? {
         encoder.row(row, &mut buffer)?;
         if buffer.len() >= WRITE_BUFFER_BYTES {
             flush(&mut buffer, export.rows())?;
         }
     }
-    encoder.end(&mut buffer);
+    let note = encoder.end(&mut buffer)?;
     flush(&mut buffer, export.rows())?;
     destination.complete().map_err(|error| unwritable(path, &error))?;
     progress.finish_and_clear();
     if !to_stdout {
         stdout::print(summary_line(path, &export, bytes).as_bytes())?;
     }
-    export.notes().iter().for_each(|note| notice(note));
+    export.notes().iter().chain(&note).for_each(|note| notice(note));
     if export.truncated() {
         notice(&format!(
             "cut at {}, more exist; drop --limit for all",
@@ -79,6 +87,36 @@ async fn write(
         ));
     }
     Ok(())
+}
+
+enum FileEncoder {
+    Text(Encoder),
+    Parquet(Box<ParquetEncoder>),
+}
+
+impl FileEncoder {
+    fn start(format: Format, head: &ExportHead, out: &mut Vec<u8>) -> Result<Self, CommandError> {
+        Ok(match format.streamed() {
+            Some(format) => Self::Text(Encoder::start(format, &head.columns, out)?),
+            None => Self::Parquet(ParquetEncoder::start(head)?.into()),
+        })
+    }
+
+    fn row(&mut self, row: &[Cell], out: &mut Vec<u8>) -> Result<(), CommandError> {
+        match self {
+            Self::Text(encoder) => Ok(encoder.row(row, out)?),
+            Self::Parquet(encoder) => encoder.row(row, out),
+        }
+    }
+
+    /// Returns a note for the caller, if the format has one.
+    fn end(self, out: &mut Vec<u8>) -> Result<Option<String>, CommandError> {
+        match self {
+            Self::Text(encoder) => encoder.end(out),
+            Self::Parquet(encoder) => return encoder.end(out),
+        }
+        Ok(None)
+    }
 }
 
 fn summary_line(path: &Path, export: &Export, bytes: u64) -> String {

@@ -1,5 +1,6 @@
 //! The formats of a result.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
@@ -19,9 +20,10 @@ pub enum Format {
     #[value(alias = "ndjson")]
     Jsonl,
     Spreadsheet,
+    Parquet,
 }
 
-/// A format that can be written a row at a time. A table cannot: it needs its widths first.
+/// A text format that can be written a row at a time. A table cannot: it needs its widths first.
 #[derive(Clone, Copy)]
 pub enum StreamFormat {
     Csv,
@@ -38,9 +40,10 @@ impl Format {
         let hint = match extension.as_str() {
             "json" => return Ok(Self::Json),
             "jsonl" | "ndjson" => return Ok(Self::Jsonl),
+            "parquet" | "pq" => return Ok(Self::Parquet),
             "xlsx" | "xls" | "ods" => "for Excel, use --out NAME.csv --format spreadsheet",
-            "tsv" | "parquet" | "arrow" | "xml" | "gz" | "zst" | "zip" | "db" | "sqlite" => {
-                "use .csv, .json or .jsonl, or pipe `--out -` to a converter"
+            "tsv" | "arrow" | "xml" | "gz" | "zst" | "zip" | "db" | "sqlite" => {
+                "use .csv, .json, .jsonl or .parquet, or pipe `--out -` to a converter"
             }
             _ => return Ok(Self::Csv),
         };
@@ -55,7 +58,7 @@ impl Format {
             Self::Json => Some(StreamFormat::Json),
             Self::Jsonl => Some(StreamFormat::Jsonl),
             Self::Spreadsheet => Some(StreamFormat::Spreadsheet),
-            Self::Table => None,
+            Self::Table | Self::Parquet => None,
         }
     }
 
@@ -71,6 +74,22 @@ impl Format {
         }
         Ok(out)
     }
+}
+
+/// The columns' names. A repeated one gets a numeric suffix, since most readers keep only one value
+/// for a name.
+pub fn unique_names(columns: &[Column]) -> Vec<String> {
+    let given: HashSet<&str> = columns.iter().map(|column| column.name.as_str()).collect();
+    let mut used = HashSet::new();
+    let unique = |column: &Column| {
+        let (mut name, mut number) = (column.name.clone(), 1);
+        while (number > 1 && given.contains(name.as_str())) || !used.insert(name.clone()) {
+            number += 1;
+            name = format!("{}_{number}", column.name);
+        }
+        name
+    };
+    columns.iter().map(unique).collect()
 }
 
 pub struct Encoder {

@@ -1,11 +1,13 @@
 //! Rows as JSON objects. A value is copied from the database's text, so no digit is lost.
 
-use std::collections::HashSet;
 use std::io;
 
 use dq_api::query::{Cell, Column, ValueKind};
 use dq_common::output::is_number;
 use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::format::unique_names;
 
 pub struct ObjectWriter {
     /// Each column's key, as JSON and with its colon.
@@ -13,20 +15,9 @@ pub struct ObjectWriter {
 }
 
 impl ObjectWriter {
-    /// A repeated column name gets a numeric suffix, since most parsers keep only one value for a
-    /// key.
     pub fn new(columns: &[Column]) -> Self {
-        let given: HashSet<&str> = columns.iter().map(|column| column.name.as_str()).collect();
-        let mut used = HashSet::new();
-        let field = |column: &Column| {
-            let (mut key, mut number) = (column.name.clone(), 1);
-            while (number > 1 && given.contains(key.as_str())) || !used.insert(key.clone()) {
-                number += 1;
-                key = format!("{}_{number}", column.name);
-            }
-            (format!("{}:", serde_json::Value::String(key)), column.kind())
-        };
-        Self { fields: columns.iter().map(field).collect() }
+        let keys = unique_names(columns).into_iter().map(|key| format!("{}:", Value::String(key)));
+        Self { fields: keys.zip(columns.iter().map(Column::kind)).collect() }
     }
 
     pub fn write(&self, out: &mut Vec<u8>, row: &[Cell]) -> io::Result<()> {
@@ -50,7 +41,7 @@ impl ObjectWriter {
     }
 }
 
-fn is_json(text: &str) -> bool {
+pub fn is_json(text: &str) -> bool {
     serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 

@@ -7,6 +7,7 @@ mod explain;
 mod export;
 mod format;
 mod json;
+mod parquet;
 mod query;
 mod schema;
 mod sql;

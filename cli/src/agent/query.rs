@@ -17,6 +17,9 @@ pub async fn run(args: QueryArgs) -> Result<(), CommandError> {
         let exported = export::run(&request, path, args.format).await;
         return exported.map_err(|failure| sql::with_sql_context(failure, &request));
     }
+    if args.format == Some(Format::Parquet) {
+        return Err(export::parquet_is_not_text().into());
+    }
     let max_rows = args.limit.unwrap_or(DEFAULT_ROWS);
     let request = QueryRequest { max_rows: Some(max_rows), ..request };
     let reply =

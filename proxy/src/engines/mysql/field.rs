@@ -110,6 +110,7 @@ fn logical_type(type_name: &str, signed: bool, width: u32, decimals: u8) -> Logi
     match type_name.trim_end_matches(" unsigned") {
         "tinyint" => LogicalType::Integer { bits: 8, signed },
         "smallint" => LogicalType::Integer { bits: 16, signed },
+        "year" => LogicalType::Integer { bits: 16, signed: false },
         "mediumint" | "int" => LogicalType::Integer { bits: 32, signed },
         "bigint" => LogicalType::Integer { bits: 64, signed },
         "float" => LogicalType::Float { bits: 32 },

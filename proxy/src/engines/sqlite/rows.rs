@@ -105,9 +105,20 @@ fn typed_column((declared, class): (query::Column, StorageClass)) -> Column {
         (_, StorageClass::Real) => LogicalType::Float { bits: 64 },
         (_, StorageClass::Blob) => LogicalType::Bytes,
         (_, StorageClass::Text) => LogicalType::Text,
-        (_, StorageClass::Null) => LogicalType::Other,
+        (declared, StorageClass::Null) => type_by_affinity(declared),
     };
     Column { name: declared.name, type_name, logical_type }
+}
+
+/// The type of a column whose sample has no value.
+fn type_by_affinity(declared: &str) -> LogicalType {
+    let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
+    match () {
+        () if has(&["int"]) => LogicalType::Integer { bits: 64, signed: true },
+        () if has(&["blob"]) => LogicalType::Bytes,
+        () if has(&["real", "floa", "doub", "numeric", "decimal"]) => LogicalType::Float { bits: 64 },
+        () => LogicalType::Other,
+    }
 }
 
 /// SQLite does not enforce a declared type, and a UNION reports the type of only one of its arms.
