@@ -64,7 +64,26 @@ pub struct SchemaReply {
     /// The caller's other sources, if the request named none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_sources: Vec<SourceName>,
+    /// The business terms in the source's notes that the role may see, and that fit the request.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub terms: Vec<Term>,
+    /// True if terms were left out because the database did not say in time who may see them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub terms_incomplete: bool,
+    /// In a listing of all tables, how many have notes. A note is a part of its `comment`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tables_with_notes: Option<usize>,
     pub tables: Vec<Table>,
+}
+
+/// A term has its note and example only if the request searched for it, or gave its name as a `table`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Term {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sql: Option<String>,
 }
 
 /// The part of one table that the role may read. Keys and indexes that involve an unreadable table

@@ -98,7 +98,10 @@ pub fn escape_controls(text: &str) -> Cow<'_, str> {
 /// Explains the error at `span` of a TOML file. It names mistakes that come from pasting, such as
 /// curly quotes, which the parser's own `message` would not reveal.
 pub fn explain_toml_error(message: &str, text: &str, span: Option<Range<usize>>) -> String {
-    let from = span.and_then(|span| text.get(span.start..)).unwrap_or_default();
+    // The parser can take such a character for a value, and point at what follows it.
+    let is_blank = |it: char| it != '\n' && is_invisible(it);
+    let before = span.and_then(|span| text.get(..span.start));
+    let from = before.map_or("", |before| &text[before.trim_end_matches(is_blank).len()..]);
     let before_any_string = from.split(['\n', '"', '\'', '#']).next().unwrap_or_default();
     let is_pasted = |it: char| !it.is_ascii() && (is_invisible(it) || "“”‘’".contains(it));
     match before_any_string.chars().find(|it| is_pasted(*it)) {

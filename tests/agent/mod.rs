@@ -11,6 +11,7 @@ mod export;
 mod formats;
 mod input;
 mod network;
+mod notes;
 mod other_roles;
 mod schema;
 mod shop;

@@ -4,6 +4,7 @@ mod cases;
 mod hostile;
 mod last_wall;
 mod mysql;
+mod notes;
 mod postgres;
 mod results;
 mod sqlite;
@@ -73,6 +74,7 @@ macro_rules! engine {
             cases::a_plan_passes_the_guard_and_the_log_and_runs_nothing,
             hostile::generated_sql_runs_and_hostile_sql_crashes_nothing,
             last_wall::no_write_succeeds_past_the_guard,
+            notes::notes_and_terms_follow_the_roles_grants,
             results::parameters_are_values_and_never_sql,
             results::a_pasted_space_gives_an_error_and_never_a_wrong_answer,
             results::a_result_is_truncated_only_if_rows_were_left,

@@ -81,3 +81,15 @@ pub async fn a_misspelled_column_stops_the_role<F: Fixture>() {
     app.analyst().get("/v1/schema").await.error("forbidden");
     app.agent("shop", "clear").query("SELECT 1").await.ok();
 }
+
+pub async fn notes_show_on_a_masked_column_and_not_on_a_hidden_one<F: Fixture>() {
+    let shop = Shop::<F>::open().await;
+    let notes = "tables.customers.columns = { email = 'verified', password_hash = 'bcrypt' }
+        terms.reach.sql = 'SELECT count(email) FROM customers'
+        terms.signed_up.sql = 'SELECT count(password_hash) FROM customers'";
+    shop.app.load_notes(notes).await.unwrap();
+    let shown = shop.analyst.dq(&["schema", "customers"]).await.ok();
+    assert!(shown.contains("verified") && shown.contains(": reach\n"), "{shown}");
+    assert!(!shown.contains("bcrypt") && !shown.contains("signed_up"), "{shown}");
+    shop.app.proxy(&["check"]).await.ends_with(0, "ok       sources.shop.notes");
+}

@@ -81,6 +81,7 @@ macro_rules! engine {
             every_engine::an_agent_counts_groups_joins_and_filters_on_pseudonyms,
             every_engine::the_schema_marks_masked_columns_and_keeps_the_keys,
             every_engine::a_comparison_with_a_plain_value_gets_a_note,
+            every_engine::notes_show_on_a_masked_column_and_not_on_a_hidden_one,
             every_engine::a_misspelled_column_stops_the_role,
             generated::no_generated_sql_gets_a_value
         }

@@ -98,9 +98,13 @@ const SQLITE: &[Case] = &[
 ];
 
 fn table_of(cases: &[Case]) -> String {
-    let columns: String =
-        cases.iter().enumerate().map(|(at, (declared, ..))| format!(", c{at} {declared}")).collect();
-    let row = |at: usize| -> String { cases.iter().map(|it| format!(", {}", it.2[at].0)).collect() };
+    let columns: String = cases
+        .iter()
+        .enumerate()
+        .map(|(at, (declared, ..))| format!(", c{at} {declared}"))
+        .collect();
+    let row =
+        |at: usize| -> String { cases.iter().map(|it| format!(", {}", it.2[at].0)).collect() };
     let (first, second) = (row(0), row(1));
     format!(
         "CREATE TABLE t (id bigint{columns}); INSERT INTO t VALUES (1{first}), (3{second});

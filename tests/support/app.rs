@@ -267,6 +267,13 @@ impl TestApp {
         .await
     }
 
+    /// Gives the source `shop` a notes file, and reloads.
+    pub async fn load_notes(&self, notes: impl AsRef<[u8]>) -> Result<String, String> {
+        self.write("shop.notes.toml", notes);
+        let with_notes = "[sources.shop]\nnotes = 'shop.notes.toml'";
+        self.reload(&self.config_text().replace("[sources.shop]", with_notes)).await
+    }
+
     pub fn with_token(&self, token: impl Into<String>) -> Actor {
         Actor { url: self.url.clone(), token: token.into(), folder: self.folder().to_owned() }
     }

@@ -60,7 +60,7 @@ pub struct ExplainArgs {
 pub struct SchemaArgs {
     #[arg(value_name = "TABLE", hide = true)]
     pub tables: Vec<String>,
-    /// Only tables with WORD in their name, a column or a comment
+    /// Only tables and terms with WORD in a name, a column or a comment
     #[arg(long, value_name = "WORD")]
     pub search: Option<String>,
     /// text or json

@@ -48,6 +48,11 @@ impl Budget {
         Self(self.0.saturating_sub(NOTICE_BYTES))
     }
 
+    /// A quarter of the budget, in bytes.
+    pub fn quarter(self) -> usize {
+        self.0 / 4
+    }
+
     /// Cuts `text` to fit. It keeps whole lines, unless that would waste most of the budget.
     pub fn truncate(self, text: String) -> String {
         if self.fits(&text) {

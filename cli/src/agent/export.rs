@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use dq_api::query::{Cell, ExportHead, QueryRequest};
-use dq_api::{Error, ErrorCode};
 use dq_api::text::{escape_controls, shorten};
+use dq_api::{Error, ErrorCode};
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
@@ -30,7 +30,9 @@ pub async fn run(
     let format = format.map_or_else(|| Format::of_file(path), Ok)?;
     if format == Format::Table {
         let error = ErrorCode::BadRequest.because("--out cannot write a table");
-        return Err(error.with_hint("use --format csv, json, jsonl, spreadsheet or parquet").into());
+        return Err(error
+            .with_hint("use --format csv, json, jsonl, spreadsheet or parquet")
+            .into());
     }
     // The destination is opened first, so that a wrong path fails before the query runs.
     let destination = Destination::open(path).map_err(|error| unwritable(path, &error))?;

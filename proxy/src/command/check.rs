@@ -11,7 +11,7 @@ use futures_util::future::join_all;
 
 use crate::config::{Config, Issuer, Password, Tls};
 use crate::engines::masks::MaskedSource;
-use crate::engines::{Finding, Severity, check_role};
+use crate::engines::{Finding, Severity, check_notes, check_role};
 use crate::telemetry::Telemetry;
 use crate::{audit, auth, store, web};
 
@@ -36,6 +36,10 @@ pub async fn run(config_file: &Path) -> anyhow::Result<()> {
         if let Ok(source) = MaskedSource::of(&config, name) {
             parts.push((format!("sources.{name}.reveal"), source.check_reveal().await));
         }
+    }
+    for (name, source) in config.sources.iter().filter(|(_, it)| it.notes_file.is_some()) {
+        let findings = check_notes(&config, name, &source.notes).await;
+        parts.push((format!("sources.{name}.notes"), findings));
     }
     for (part, findings) in &parts {
         report(&mut io::stdout(), part, findings)?;

@@ -3,6 +3,7 @@
 mod issuer;
 mod limits;
 mod masks;
+mod notes;
 mod password;
 mod problem;
 mod requests;
@@ -25,6 +26,7 @@ use url::Url;
 pub use self::issuer::{ClaimPath, Issuer, LoginSettings};
 pub use self::limits::Limits;
 pub use self::masks::ColumnRule;
+pub use self::notes::{Notes, TableNotes, Term};
 pub use self::password::Password;
 pub use self::problem::Problem;
 use self::problem::{Checked, Within, ensure};
@@ -132,7 +134,23 @@ impl Config {
         config.folder.pop();
         config.origin = (path.to_owned(), text.to_owned());
         config.resolve().map_err(|problem| config.locate(problem))?;
+        config.load_notes()?;
         Ok(config)
+    }
+
+    fn load_notes(&mut self) -> anyhow::Result<()> {
+        let (config_path, config_text) = &self.origin;
+        for (name, source) in &mut self.sources {
+            let Some(file) = &source.notes_file else { continue };
+            let path = config_path.with_file_name("").join(file);
+            let text = read_text(&path).map_err(|cause| {
+                let problem =
+                    Problem::at(&["sources", name.as_str(), "notes"], format!("{cause:#}"));
+                problem.locate(config_text, config_path)
+            })?;
+            source.notes = Notes::parse(text, &path)?.into();
+        }
+        Ok(())
     }
 
     /// The error for `problem`, with the file and the line of its key.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use dq_api::RoleName;
 use serde::Deserialize;
@@ -10,7 +11,7 @@ use super::limits::{Limits, Overrides};
 use super::masks::{ColumnRule, Reveal};
 use super::password::{CommandLine, Password};
 use super::requests::Requests;
-use super::{Checked, Within, ensure};
+use super::{Checked, Notes, Within, ensure};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +20,10 @@ pub struct Source {
     pub description: Option<String>,
     /// Whom to ask for access. Refusals show it.
     pub contact: Option<String>,
+    #[serde(rename = "notes")]
+    pub notes_file: Option<PathBuf>,
+    #[serde(skip)]
+    pub notes: Arc<Notes>,
     #[serde(default)]
     pub row_security: bool,
     #[serde(default)]

@@ -55,6 +55,11 @@ pub trait Engine: Send + Sync {
     /// The statement's plan. The statement is not run.
     async fn explain(&self, job: Job<'_>, statement: Statement<'_>) -> Result<Plan, Error>;
 
+    /// Fails unless the role could run `sql`, which the guard has accepted. It is not run.
+    async fn compile(&self, job: Job<'_>, sql: &str) -> Result<(), Error> {
+        self.explain(job, Statement { sql, params: &[] }).await.map(drop)
+    }
+
     /// What the role may read within `scope`. Only the catalog calls this.
     async fn relations(&self, job: Job<'_>, scope: Scope<'_>) -> Result<Relations, Error>;
 

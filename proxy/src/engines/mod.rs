@@ -5,6 +5,7 @@
 //! through `stages.rs`, which logs it first.
 
 mod catalog;
+mod check_notes;
 mod engine;
 mod error_hints;
 mod finding;
@@ -23,6 +24,7 @@ mod sqlite;
 use std::process::ExitCode;
 
 pub use self::catalog::Listing;
+pub use self::check_notes::check_notes;
 use self::engine::EngineType;
 pub use self::error_hints::{ErrorHints, Unreadable};
 pub use self::finding::{Finding, Severity};

@@ -4,7 +4,6 @@
 use std::path::Path;
 
 use anyhow::Context;
-use dq_api::audit::Actor;
 use dq_api::limits::MAX_ROW_BYTES;
 use dq_api::query::Cell;
 use dq_api::{Error, QueryId};
@@ -35,19 +34,11 @@ impl Unguarded {
     }
 
     pub async fn run(&self, sql: &str) -> Result<Vec<Vec<Cell>>, Error> {
-        let actor = Actor {
-            issuer: "test".into(),
-            subject: "test".into(),
-            email: None,
-            email_verified: false,
-            client_id: None,
-            client_ip: None,
-            claims: Default::default(),
-        };
+        let requester = &Requester::operator();
         let job = Job {
             query_id: QueryId::generate(),
-            row_memory: &MemoryPool::with_shares_of(MAX_ROW_BYTES).share_of(&actor),
-            requester: &Requester { actor, groups: Vec::new() },
+            row_memory: &MemoryPool::with_shares_of(MAX_ROW_BYTES).share_of(&requester.actor),
+            requester,
             deadline: Deadline::after(self.limits.timeout),
             max_rows: u64::MAX,
         };

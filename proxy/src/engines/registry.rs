@@ -11,11 +11,18 @@ use super::engine::{Engine, EngineType};
 use super::masks;
 use super::settings::{Setting, SettingError, Settings};
 use super::{ENGINE_TYPES, Finding};
-use crate::config::{Config, NamedRole, Problem};
+use crate::config::{Config, NamedRole, Notes, Problem};
 use crate::policy::Grant;
 
 #[derive(Default)]
-pub struct Engines(HashMap<SourceName, HashMap<RoleName, Arc<RoleEngine>>>);
+pub struct Engines(HashMap<SourceName, SourceEngines>);
+
+/// The notes are not a part of an engine, so that a change to them keeps its connections.
+#[derive(Default)]
+struct SourceEngines {
+    roles: HashMap<RoleName, Arc<RoleEngine>>,
+    notes: Arc<Notes>,
+}
 
 /// One role's engine, and what dq keeps beside it.
 pub(super) struct RoleEngine {
@@ -40,7 +47,9 @@ impl Engines {
             check_password(config, named).await?;
             let previous = self.role(named.source_name, named.name);
             let unchanged = previous.filter(|previous| previous.settings == opened.settings);
-            let roles = engines.0.entry(named.source_name.clone()).or_default();
+            let SourceEngines { roles, notes } =
+                engines.0.entry(named.source_name.clone()).or_default();
+            *notes = Arc::clone(&named.source.notes);
             roles.insert(named.name.clone(), unchanged.map_or_else(|| opened.into(), Arc::clone));
         }
         Ok(engines)
@@ -56,7 +65,11 @@ impl Engines {
     }
 
     pub(super) fn role(&self, source: &SourceName, role: &RoleName) -> Option<&Arc<RoleEngine>> {
-        self.0.get(source)?.get(role)
+        self.0.get(source)?.roles.get(role)
+    }
+
+    pub(super) fn notes(&self, source: &SourceName) -> Arc<Notes> {
+        self.0.get(source).map(|it| Arc::clone(&it.notes)).unwrap_or_default()
     }
 }
 

@@ -17,6 +17,7 @@ use dq_api::{Error, TableName};
 use super::registry::RoleEngine;
 use super::{Engines, ErrorHints, Listing};
 use crate::audit::{AppendError, Audit, Ticket};
+use crate::config::Notes;
 use crate::hints;
 use crate::policy::Grant;
 use crate::query::{Deadline, Job, MemoryShare, QueryInput, RowSource, Statement, Work};
@@ -46,6 +47,7 @@ pub(super) struct Query {
     pub input: Arc<QueryInput>,
     pub grant: Grant,
     pub role: Arc<RoleEngine>,
+    notes: Arc<Notes>,
     limits: RunLimits,
     /// The tables that the SQL names.
     pub tables: BTreeSet<TableName>,
@@ -65,7 +67,8 @@ impl Engines {
                 role.vet(&input.request.sql, limits.deadline).await?
             }
         };
-        Ok(VettedQuery(Query { input, grant, role, limits, tables }))
+        let notes = self.notes(grant.source());
+        Ok(VettedQuery(Query { input, grant, role, notes, limits, tables }))
     }
 }
 
@@ -124,14 +127,14 @@ impl LoggedQuery {
 
     /// Dropping this future, or the rows that it returns, stops the query in the database.
     pub async fn start(self) -> Result<Output, Error> {
-        let Query { input, role, .. } = &*self.0;
+        let Query { input, role, notes, .. } = &*self.0;
         let (job, request) = (self.0.job(), &input.request);
         let statement = Statement { sql: &request.sql, params: &request.params };
         Ok(match &input.work {
             Work::Query | Work::Export => Output::Rows(role.engine.run(job, statement).await?),
             Work::Explain => Output::Plan(role.engine.explain(job, statement).await?.into_lines()),
             Work::Schema(wanted) => {
-                Output::Tables(role.catalog.list(&*role.engine, job, wanted).await?)
+                Output::Tables(role.catalog.list(&*role.engine, job, wanted, notes).await?)
             }
         })
     }

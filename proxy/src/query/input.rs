@@ -21,6 +21,22 @@ pub struct Requester {
     pub groups: Vec<String>,
 }
 
+impl Requester {
+    /// For a statement that no caller has asked for.
+    pub fn operator() -> Self {
+        let actor = Actor {
+            issuer: "dq".into(),
+            subject: "dq-proxy".into(),
+            email: None,
+            email_verified: false,
+            client_id: None,
+            client_ip: None,
+            claims: Default::default(),
+        };
+        Self { actor, groups: Vec::new() }
+    }
+}
+
 #[derive(Debug)]
 pub enum Work {
     Query,

@@ -146,7 +146,9 @@ impl Column {
             Kind::Time => self.write::<Int64Type>(to, temporal::time),
             Kind::Timestamp { .. } => self.write::<Int64Type>(to, temporal::timestamp),
             Kind::Text => self.write::<ByteArrayType>(to, |text| Some(text.into())),
-            Kind::Json => self.write::<ByteArrayType>(to, |text| is_json(text).then(|| text.into())),
+            Kind::Json => {
+                self.write::<ByteArrayType>(to, |text| is_json(text).then(|| text.into()))
+            }
             Kind::Bytes => self.write::<ByteArrayType>(to, |text| Some(parse::bytes(text)?.into())),
             Kind::Uuid => {
                 self.write::<FixedLenByteArrayType>(to, |text| Some(parse::uuid(text)?.into()))

@@ -56,7 +56,8 @@ impl Decimal {
         if fraction.len() > scale || whole.len() + scale > usize::from(self.precision) {
             return None;
         }
-        let mut digits: Vec<_> = whole.bytes().chain(fraction.bytes()).map(|it| it - b'0').collect();
+        let mut digits: Vec<_> =
+            whole.bytes().chain(fraction.bytes()).map(|it| it - b'0').collect();
         digits.resize(whole.len() + scale, 0);
         let value = BigInt::from_radix_be(sign, &digits, 10)?;
         let mut bytes = value.to_signed_bytes_le();

@@ -2,6 +2,7 @@
 
 mod lines;
 mod overview;
+mod terms;
 mod types;
 
 use dq_api::ErrorCode;
@@ -40,6 +41,9 @@ pub async fn run(args: SchemaArgs) -> Result<(), CommandError> {
     }
     stdout::print(output.as_bytes())?;
     remark.inspect(|remark| notice(remark));
+    if reply.terms_incomplete {
+        notice("some terms are left out, because the database is slow; try again later");
+    }
     Ok(())
 }
 
@@ -53,11 +57,17 @@ fn describe(
     let page = |body: Vec<String>| -> String {
         let has_mask = tables.iter().flat_map(|it| &it.columns).any(|it| it.mask.is_some());
         let legend = has_mask.then(|| MASK_LEGEND.into());
-        let lines = std::iter::once(heading(reply, request)).chain(legend).chain(body);
+        let lines = std::iter::once(heading(reply, request)).chain(legend);
+        let lines = lines.chain(terms::lines(reply, budget)).chain(body);
         lines.map(|line| format!("{}\n", escape_controls(&line))).collect()
     };
     let listing = || page(tables.iter().map(|table| lines::summary(table, search)).collect());
     if tables.is_empty() {
+        if !reply.terms.is_empty() && (search.is_some() || !request.tables.is_empty()) {
+            let is_cut = !budget.fits(listing());
+            let remark = is_cut.then(|| format!("the term is cut at {budget}; use --full"));
+            return (budget.truncate(listing()), remark);
+        }
         let remark = match search {
             Some(_) => "nothing matches; try a shorter word, or `dq schema` for every table",
             None => "this role may read no table",

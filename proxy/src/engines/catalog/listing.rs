@@ -1,21 +1,35 @@
-//! Picks the tables that `dq schema` asked for.
+//! Picks the tables and terms that `dq schema` asked for.
 
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use dq_api::schema::{SchemaRequest, Table};
 use dq_api::text::shorten;
 use dq_api::{Error, ErrorCode, TableName};
 
+use super::notes::annotate;
+use super::terms::Terms;
+use crate::config::{Notes, Term};
 use crate::hints;
 
 /// Each name or word is compared with every table, so their number and length are limited.
-const MAX_TERMS: usize = 100;
+const MAX_WANTED: usize = 100;
 const MAX_NAME_BYTES: usize = 256;
 
-/// Some of a catalog's tables. It shares them with the catalog, and copies none.
+/// Some of a catalog's tables. It shares them with the catalog, and copies only those with notes.
 pub struct Listing {
     all: Arc<Vec<Table>>,
+    annotated: HashMap<usize, Table>,
     chosen: Vec<usize>,
+    pub terms: Terms,
+    /// Counted only for a listing of all tables.
+    pub tables_with_notes: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum TermDetail {
+    Name,
+    Whole,
 }
 
 pub struct Selection {
@@ -33,15 +47,15 @@ pub struct TypedName {
 
 impl Listing {
     pub fn iter(&self) -> impl Iterator<Item = &Table> {
-        self.chosen.iter().filter_map(|index| self.all.get(*index))
+        self.chosen.iter().filter_map(|index| self.annotated.get(index).or(self.all.get(*index)))
     }
 }
 
 impl Selection {
     pub fn of(request: &SchemaRequest) -> Result<Self, Error> {
         let words = request.search.iter().flat_map(|text| text.split_whitespace());
-        if request.tables.len() + words.clone().count() > MAX_TERMS {
-            let message = format!("at most {MAX_TERMS} tables or words can be asked for at once");
+        if request.tables.len() + words.clone().count() > MAX_WANTED {
+            let message = format!("at most {MAX_WANTED} tables or words can be asked for at once");
             return Err(ErrorCode::BadRequest.because(message));
         }
         // Callers add `*` and `%` as wildcards, but a word matches any part of a name without them.
@@ -57,8 +71,34 @@ impl Selection {
         names
     }
 
-    /// Named tables come in the order in which they were named. Fails with a name that matches none.
-    pub fn apply(&self, all: Arc<Vec<Table>>) -> Result<Listing, TypedName> {
+    /// How much of `term` is wanted. With named tables, the name is wanted only if the example also
+    /// passes [`Self::wants_any`].
+    pub fn term_detail(&self, term: &Term) -> Option<TermDetail> {
+        let has = |word: &String| in_name(&term.name, word) || in_comment(&term.note, word);
+        let is_found = self.names.is_empty() && !self.words.is_empty();
+        let may_use = |name: &TypedName| in_comment(&term.sql, &name.parsed.name.to_lowercase());
+        if !self.words.iter().all(has) {
+            None
+        } else if is_found || self.names.iter().any(|name| name.is_term(&term.name)) {
+            Some(TermDetail::Whole)
+        } else {
+            (self.names.is_empty() || self.names.iter().any(may_use)).then_some(TermDetail::Name)
+        }
+    }
+
+    pub fn wants_any(&self, tables: &BTreeSet<TableName>) -> bool {
+        let is_named = |table| self.names.iter().any(|name| name.parsed.may_be(table));
+        self.names.is_empty() || tables.iter().any(is_named)
+    }
+
+    /// Named tables come in the order in which they were named. Fails with a name that matches no
+    /// table and no term.
+    pub fn apply(
+        &self,
+        all: Arc<Vec<Table>>,
+        notes: &Notes,
+        terms: Terms,
+    ) -> Result<Listing, TypedName> {
         let mut chosen = Vec::new();
         if self.names.is_empty() {
             chosen.extend(0..all.len());
@@ -66,25 +106,31 @@ impl Selection {
         for name in &self.names {
             let matches: Vec<_> =
                 (0..all.len()).filter(|index| name.matches(&all[*index])).collect();
-            if matches.is_empty() {
+            if matches.is_empty() && !terms.visible.iter().any(|term| name.is_term(&term.name)) {
                 return Err(name.clone());
             }
             let new: Vec<_> = matches.into_iter().filter(|it| !chosen.contains(it)).collect();
             chosen.extend(new);
         }
-        chosen.retain(|index| self.words.iter().all(|word| mentions(&all[*index], word)));
-        Ok(Listing { all, chosen })
+        let annotated = annotate(&all, notes);
+        chosen.retain(|index| {
+            let table = annotated.get(index).unwrap_or(&all[*index]);
+            self.words.iter().all(|word| mentions(table, word))
+        });
+        let is_whole = self.names.is_empty() && self.words.is_empty();
+        let tables_with_notes = Some(annotated.len()).filter(|count| is_whole && *count > 0);
+        Ok(Listing { all, annotated, chosen, terms, tables_with_notes })
     }
 }
 
 impl TypedName {
-    fn new(typed: &str) -> Self {
+    pub fn new(typed: &str) -> Self {
         let text = shorten(typed, MAX_NAME_BYTES).into_owned();
         Self { parsed: text.replace(['`', '[', ']'], "\"").into(), text }
     }
 
     /// A dot or a quote in the text can be syntax or a part of the name, so each reading is given.
-    fn bare_names(&self) -> [String; 3] {
+    pub fn bare_names(&self) -> [String; 3] {
         let in_backticks = self.text.strip_suffix('`').and_then(|text| {
             text.split_once(".`").map(|(_, name)| name).or_else(|| text.strip_prefix('`'))
         });
@@ -92,7 +138,17 @@ impl TypedName {
         [self.parsed.name.clone(), self.text.clone(), in_backticks]
     }
 
-    fn matches(&self, table: &Table) -> bool {
+    pub fn has_schema(&self) -> bool {
+        self.parsed.schema.is_some()
+    }
+
+    /// Letter case and word separators do not count.
+    fn is_term(&self, name: &str) -> bool {
+        let letters = |name: &str| name.to_lowercase().replace([' ', '_', '-'], "");
+        letters(&self.text) == letters(name)
+    }
+
+    pub fn matches(&self, table: &Table) -> bool {
         table.name == self.text
             || table.full_name.name == self.text
             || self.parsed.may_be(&table.full_name)
@@ -106,18 +162,20 @@ impl TypedName {
     }
 }
 
-/// Whether a name or a comment of the table holds `word`, which is in lower case. Underscores do
-/// not count in names: `invoiceline` finds `invoice_line`, and the other way round.
+/// Whether a name or a comment of the table holds `word`, which is in lower case.
 fn mentions(table: &Table, word: &str) -> bool {
-    let joined = word.replace('_', "");
-    let in_name = |name: &str| {
-        let name = name.to_lowercase();
-        name.contains(word) || (!joined.is_empty() && name.replace('_', "").contains(&joined))
-    };
-    let in_comment =
-        |text: &Option<String>| text.iter().any(|text| text.to_lowercase().contains(word));
-    in_name(&table.name)
-        || (word.contains('.') && in_name(&table.full_name.to_string()))
-        || in_comment(&table.comment)
-        || table.columns.iter().any(|column| in_name(&column.name) || in_comment(&column.comment))
+    in_name(&table.name, word)
+        || (word.contains('.') && in_name(&table.full_name.to_string(), word))
+        || in_comment(&table.comment, word)
+        || table.columns.iter().any(|it| in_name(&it.name, word) || in_comment(&it.comment, word))
+}
+
+/// Underscores and spaces do not count: `invoiceline` finds `invoice_line`, and the other way round.
+fn in_name(name: &str, word: &str) -> bool {
+    let (name, joined) = (name.to_lowercase(), word.replace('_', ""));
+    name.contains(word) || (!joined.is_empty() && name.replace(['_', ' '], "").contains(&joined))
+}
+
+fn in_comment(text: &Option<String>, word: &str) -> bool {
+    text.iter().any(|text| text.to_lowercase().contains(word))
 }

@@ -4,7 +4,9 @@
 //! of the database, and one copy of the result.
 
 mod listing;
+mod notes;
 mod relations;
+mod terms;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,9 +16,13 @@ use dq_api::schema::{SchemaRequest, Table};
 
 pub use self::listing::Listing;
 use self::listing::Selection;
+pub use self::notes::{TableIndex, find_columns};
 pub use self::relations::{Relations, Scope};
+use self::terms::ExampleVerdicts;
+pub use self::terms::try_example;
 use super::engine::Engine;
 use super::shared::cache::Cache;
+use crate::config::Notes;
 use crate::query::Job;
 
 /// How long the relations are kept. A hint can name a column for this long after it was revoked.
@@ -27,22 +33,25 @@ const SUGGESTION_TIMEOUT: Duration = Duration::from_secs(3);
 #[derive(Default)]
 pub struct Catalog {
     all: Arc<Cache<Vec<Table>>>,
+    examples: ExampleVerdicts,
 }
 
 impl Catalog {
-    /// The tables that `dq schema` asked for, as they are now.
+    /// The tables and terms that `dq schema` asked for, as they are now.
     pub async fn list(
         &self,
         engine: &dyn Engine,
         job: Job<'_>,
         request: &SchemaRequest,
+        notes: &Notes,
     ) -> Result<Listing, Error> {
         let selection = Selection::of(request)?;
         let tables = match selection.bare_names().as_slice() {
             [] => self.refresh(engine, job).await?,
             names => engine.relations(job, Scope::Named(names)).await?.into_tables().into(),
         };
-        match selection.apply(tables) {
+        let terms = self.examples.select(engine, job, &notes.terms, &selection).await;
+        match selection.apply(tables, notes, terms) {
             Ok(listing) => Ok(listing),
             Err(missing) => {
                 let all = tokio::time::timeout(SUGGESTION_TIMEOUT, self.recent(engine, job)).await;

@@ -101,6 +101,11 @@ impl Engine for Enforced {
         self.engine.explain(job, statement).await.map_err(|error| advice.improve(error))
     }
 
+    async fn compile(&self, job: Job<'_>, sql: &str) -> Result<(), Error> {
+        self.in_force(job.deadline).await?;
+        self.engine.compile(job, sql).await
+    }
+
     async fn relations(&self, job: Job<'_>, scope: Scope<'_>) -> Result<Relations, Error> {
         let inspection = self.in_force(job.deadline).await?;
         let mut relations = self.engine.relations(job, scope).await?;

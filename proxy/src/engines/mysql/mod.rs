@@ -125,6 +125,14 @@ impl Engine for MySql {
         plan::read(Rows::start(&self.pool, lease, job, prefix, statement).await?).await
     }
 
+    /// EXPLAIN would not do, because it needs the SHOW VIEW privilege for a query of a view.
+    async fn compile(&self, job: Job<'_>, sql: &str) -> Result<(), Error> {
+        let mut lease = self.begin(job).await?;
+        let compiled = statement::compile(&mut lease, sql).await;
+        lease.drain(0).await;
+        compiled.map_err(|cause| error::for_caller(cause, sql, job.deadline))
+    }
+
     async fn relations(&self, job: Job<'_>, scope: Scope<'_>) -> Result<Relations, Error> {
         let mut lease = self.begin(Job { max_rows: u64::MAX, ..job }).await?;
         let tables = relations::read(&mut lease, self.database(), scope).await;

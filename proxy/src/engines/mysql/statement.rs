@@ -33,6 +33,17 @@ pub async fn start(
     run.await.map_err(|cause| error::for_caller(cause, statement.sql, job.deadline))
 }
 
+/// Has the server resolve the statement's names and check the account's privileges on them.
+pub async fn compile(connection: &mut Connection, sql: &str) -> Result<(), SessionError> {
+    match connection.prepare(sql).await {
+        Err(SessionError::Server(error)) if error.is_collation_conflict() => {
+            connection.execute("SET NAMES utf8mb4").await?;
+            connection.prepare(sql).await.map(drop)
+        }
+        outcome => outcome.map(drop),
+    }
+}
+
 /// `collate` gives a text literal the session's collation.
 async fn send(
     connection: &mut Connection,

@@ -116,7 +116,9 @@ fn type_by_affinity(declared: &str) -> LogicalType {
     match () {
         () if has(&["int"]) => LogicalType::Integer { bits: 64, signed: true },
         () if has(&["blob"]) => LogicalType::Bytes,
-        () if has(&["real", "floa", "doub", "numeric", "decimal"]) => LogicalType::Float { bits: 64 },
+        () if has(&["real", "floa", "doub", "numeric", "decimal"]) => {
+            LogicalType::Float { bits: 64 }
+        }
         () => LogicalType::Other,
     }
 }

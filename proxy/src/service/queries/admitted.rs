@@ -87,6 +87,7 @@ impl Service {
         SourceInfo {
             description: self.config.sources.get(source).and_then(|it| it.description.as_deref()),
             other_sources: others.filter(|_| request.source.is_none()).cloned().collect(),
+            ..SourceInfo::default()
         }
     }
 }

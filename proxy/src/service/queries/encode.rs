@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use dq_api::limits::MAX_REPLY_BYTES;
 use dq_api::query::{Dialect, ExportEnd, LogicalType};
+use dq_api::schema::Term;
 use dq_api::text::shorten;
 use dq_api::{Error, ErrorCode, QueryId, RoleName, SourceName};
 use serde::Serialize;
@@ -43,6 +44,12 @@ pub struct SourceInfo<'a> {
     pub description: Option<&'a str>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub other_sources: BTreeSet<SourceName>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub terms: &'a [Term],
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub terms_incomplete: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tables_with_notes: Option<usize>,
 }
 
 /// Starts `query`, and writes its whole reply into `body`.
@@ -93,7 +100,14 @@ pub async fn write_reply(
             close_array(lines.iter(), body).await?;
         }
         Output::Tables(listing) => {
-            open_array(&Head { dialect: Some(dialect), ..head }, "tables", body).await?;
+            let source_info = SourceInfo {
+                terms: &listing.terms.visible,
+                terms_incomplete: listing.terms.is_incomplete,
+                tables_with_notes: listing.tables_with_notes,
+                ..head.source_info
+            };
+            open_array(&Head { dialect: Some(dialect), source_info, ..head }, "tables", body)
+                .await?;
             close_array(Listing::iter(&listing), body).await?;
         }
     }
