@@ -135,6 +135,7 @@ async fn a_parameter_keeps_its_meaning_wherever_it_stands() {
     for (condition, params) in [
         ("b = ?", &["0x01"][..]),
         ("? = b", &["1"]),
+        ("b = ? AND id <> ?", &["true", "FALSE"]),
         ("b = coalesce(?, b)", &["0x01"]),
         ("d IN (?, ?)", &[LONG, "1"]),
         ("d IN (1, ?, 2, ?)", &["3", LONG]),
@@ -171,7 +172,7 @@ async fn a_note_names_the_parameter_that_is_in_doubt() {
     let server = Server::shared();
     let app = reader_of(&server, TABLE).await.start().await;
     let both = [
-        ("id > ? AND b + 0 = ?", "true", "does not fit its type"),
+        ("id > ? AND b + 0 = ?", "yes", "does not fit its type"),
         ("id > ? AND f = ?", "0.1", "CAST(column AS DOUBLE)"),
         ("id > ? AND bytes = ?", "0xab", "CAST(? AS CHAR)"),
     ];

@@ -10,7 +10,7 @@ async fn check_names_the_server_and_the_statement_that_it_lacks() {
         // Only MariaDB can be told to report another version.
         return;
     }
-    let throwaway = Throwaway::start(&["--version=5.7.44-log"]);
+    let mut throwaway = Throwaway::start(&["--version=5.7.44-log"]);
     let app = source(&throwaway.server(), "", &[]).await.start().await;
     let ran = app.proxy(&["check"]).await;
     for words in ["version 5.7.44-log", "in `SET NAMES", "MySQL 8.0.22", "Vitess and TiDB"] {
@@ -18,4 +18,8 @@ async fn check_names_the_server_and_the_statement_that_it_lacks() {
     }
     let hint = app.analyst().query("SELECT 1").await.error("unavailable").hint.unwrap();
     assert!(hint.contains("retrying will not help"), "{hint}");
+
+    throwaway.restart(&["--version=10.4.34-MariaDB"]);
+    let report = app.proxy(&["check"]).await.ok();
+    assert!(report.contains("server version 10.4.34-MariaDB is not supported"), "{report}");
 }

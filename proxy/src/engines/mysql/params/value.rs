@@ -22,6 +22,7 @@ pub enum Shape {
     Scientific,
     /// Such as `0x00FF`.
     Hex,
+    Boolean(bool),
     Other,
 }
 
@@ -56,7 +57,7 @@ impl Shape {
             1..=MAX_DOUBLE_DIGITS if is_decimal => Self::Decimal,
             1..=MAX_DECIMAL_DIGITS if is_decimal => Self::LongDecimal,
             _ if text.parse().is_ok_and(f64::is_finite) => Self::Scientific,
-            _ => Self::Other,
+            _ => text.to_ascii_lowercase().parse().map_or(Self::Other, Self::Boolean),
         }
     }
 }
@@ -75,6 +76,7 @@ impl<'a> Value<'a> {
             (Exact | Operand | WideOperand, Hex) => {
                 u64::from_str_radix(text.strip_prefix("0x")?, 16).ok().map(|it| it.to_string())
             }
+            (Exact, Boolean(value)) => Some(u8::from(value).to_string()),
             (Bytes, Hex) => Some(format!("X'{}'", text.strip_prefix("0x")?)),
             // The server widens a FLOAT to compare it, so 0.1 must be sent as the FLOAT nearest to it.
             (Float, Decimal | LongDecimal | Scientific) => {
