@@ -4,6 +4,7 @@ mod configuration;
 mod every_engine;
 mod generated;
 mod postgres;
+mod sqlite;
 
 use crate::support::actor::Actor;
 use crate::support::app::{Setup, TestApp};
@@ -102,3 +103,4 @@ macro_rules! engine {
 }
 
 engine!(on_postgres: postgres::Postgres);
+engine!(on_sqlite: sqlite::Sqlite);

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use dq_api::TableName;
 use dq_api::mapping::Selector;
 use dq_api::masks::Domain;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::password::{CommandLine, Password};
 use super::{Checked, Problem, Within, ensure};
 
 /// One entry of `masks` or of `hidden_columns`.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ColumnRule {
     pub column: ColumnPath,
     /// `None` if the column is hidden.
@@ -24,7 +24,7 @@ pub struct ColumnRule {
 ///
 /// A name can itself hold a dot, so the text is never split. It is compared with each way to write
 /// a real column. Quotes are optional, and are ignored.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ColumnPath(String);
 
 /// Who may turn the source's pseudonyms back into values, and the login that does it.

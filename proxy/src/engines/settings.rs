@@ -2,16 +2,19 @@
 
 use std::path::PathBuf;
 
-use dq_api::TableName;
+use dq_api::{SourceName, TableName};
 
 use crate::config::{ColumnRule, Config, DatabaseUrl, NamedRole, Password, Problem};
 
 /// One role's settings. A reload keeps an engine, with its connections, while these stay equal.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Settings {
+    pub source: SourceName,
     pub url: DatabaseUrl,
     /// Relative paths start from this folder.
     pub folder: PathBuf,
+    /// The folder of the store's key, where an engine may keep a key of its own.
+    pub key_folder: PathBuf,
     pub user: String,
     pub password: Option<Password>,
     pub allow_superuser: bool,
@@ -48,10 +51,13 @@ pub struct SettingError {
 }
 
 impl Settings {
-    pub fn of(config: &Config, NamedRole { source, name, role, .. }: NamedRole<'_>) -> Self {
+    pub fn of(config: &Config, named: NamedRole<'_>) -> Self {
+        let NamedRole { source_name, source, name, role } = named;
         Self {
+            source: source_name.clone(),
             url: source.url.clone(),
             folder: config.folder.clone(),
+            key_folder: config.store.signing_key_file.with_file_name(""),
             user: role.login(name).into(),
             password: role.password.clone(),
             allow_superuser: role.allow_superuser,

@@ -3,13 +3,14 @@
 use dq_api::TableName;
 use dq_api::masks::Domain;
 use dq_api::schema::Table;
+use serde::{Deserialize, Serialize};
 
 use crate::config::ColumnRule;
 use crate::engines::{Finding, Severity};
 
 pub const RUN_SCRIPT: &str = "have the database's owner run what `dq-proxy masks script` prints";
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Inspection {
     pub columns: Vec<ProtectedColumn>,
     /// A fault is a way to a value, or a rule that dq cannot apply. It stops the role's queries.
@@ -17,7 +18,7 @@ pub struct Inspection {
 }
 
 /// A column of the database, which a rule may name.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct FoundColumn {
     pub table: TableName,
     pub name: String,
@@ -28,7 +29,7 @@ pub struct FoundColumn {
 }
 
 /// A column that a rule names.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ProtectedColumn {
     pub column: FoundColumn,
     /// `None` if the column is hidden.

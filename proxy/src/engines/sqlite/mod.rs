@@ -4,6 +4,7 @@
 
 mod guard;
 mod hints;
+mod masks;
 mod process;
 mod protocol;
 mod rows;
@@ -15,14 +16,16 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use dq_api::{Error, ErrorCode};
-use tokio::sync::Semaphore;
+use tokio::sync::{OnceCell, Semaphore};
 
+use self::masks::{KeyFile, MaskKey};
 use self::process::WorkerProcess;
 use self::protocol::{OwnedStatement, RoleAccess, Task, WorkerReply, WorkerRequest};
 use self::rows::Rows;
 use super::Finding;
 use super::catalog::{Relations, Scope};
 use super::engine::{Engine, EngineType};
+use super::masks::Inspection;
 use super::settings::{Setting, SettingError, Settings};
 use super::shared::plan::Plan;
 use super::shared::worker::Worker;
@@ -35,8 +38,8 @@ pub static TYPE: EngineType = EngineType {
     telemetry_name: "sqlite",
     hints: &hints::Hints,
     unsupported,
-    open,
-    masks: None,
+    open: |settings| Ok(Box::new(Sqlite::new(settings)?)),
+    masks: Some(&masks::Masks),
     worker: Some(WORKER),
 };
 
@@ -47,6 +50,8 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(15);
 struct Sqlite {
     file: PathBuf,
     access: RoleAccess,
+    key_file: KeyFile,
+    key: OnceCell<MaskKey>,
     /// Limits the number of workers to the role's `pool_size`.
     slots: Arc<Semaphore>,
 }
@@ -54,23 +59,12 @@ struct Sqlite {
 fn unsupported(setting: Setting) -> Option<&'static str> {
     use Setting::*;
     match setting {
-        Url | Tables | HiddenColumns => None,
-        Masks => Some("SQLite has no masks"),
+        Url | Tables | HiddenColumns | Masks => None,
         Login | RevealLogin => Some("SQLite has no users or passwords"),
         MaxCost => Some("SQLite does not price a query"),
         RowSecurity => Some("SQLite has no row security: list a view in the role's `tables`"),
         AllowFunctions => Some("SQLite stores no functions"),
     }
-}
-
-fn open(settings: &Settings) -> Result<Box<dyn Engine>, SettingError> {
-    let Settings { url, folder, tables, hidden_columns, pool_size, .. } = settings;
-    let file = folder.join(url.file().map_err(|cause| Setting::Url.error(cause))?);
-    if tables.is_empty() {
-        return Err(Setting::Tables.error("list what the role may read, or [\"*\"]"));
-    }
-    let access = RoleAccess { tables: tables.clone(), hidden_columns: hidden_columns.clone() };
-    Ok(Box::new(Sqlite { file, access, slots: Arc::new(Semaphore::new(*pool_size)) }))
 }
 
 #[async_trait]
@@ -114,7 +108,10 @@ impl Engine for Sqlite {
     async fn check(&self) -> Vec<Finding> {
         let process = self.start(Task::Check, Deadline::after(CHECK_TIMEOUT), None);
         let problem = match async { process.await?.reply().await }.await {
-            Ok(WorkerReply::Findings(findings)) => return findings,
+            Ok(WorkerReply::Findings(mut findings)) => {
+                findings.extend(self.has_masks().then(|| self.key_file.finding()).flatten());
+                return findings;
+            }
             Ok(_) => process::worker_failed().message,
             Err(error) if error.code == ErrorCode::Timeout => {
                 "the file could not be read in time".into()
@@ -124,9 +121,44 @@ impl Engine for Sqlite {
         let remedy = "see that `dq-proxy` can start itself, and that the file's disk answers";
         vec![Finding::fault(problem, remedy)]
     }
+
+    /// Hidden columns need no inspection here, because each worker refuses to run without them.
+    async fn inspect_masks(&self, deadline: Deadline) -> Result<Inspection, Error> {
+        if !self.has_masks() {
+            return Ok(Inspection::default());
+        }
+        match self.start(Task::InspectMasks, deadline, None).await?.reply().await? {
+            WorkerReply::Inspection(inspection) => Ok(inspection),
+            _ => Err(process::worker_failed()),
+        }
+    }
 }
 
 impl Sqlite {
+    fn new(settings: &Settings) -> Result<Self, SettingError> {
+        let Settings { url, folder, tables, hidden_columns, column_rules, .. } = settings;
+        let file = folder.join(url.file().map_err(|cause| Setting::Url.error(cause))?);
+        if tables.is_empty() {
+            return Err(Setting::Tables.error("list what the role may read, or [\"*\"]"));
+        }
+        let masks = column_rules.iter().filter(|rule| rule.domain.is_some()).cloned().collect();
+        Ok(Self {
+            file,
+            access: RoleAccess {
+                tables: tables.clone(),
+                hidden_columns: hidden_columns.clone(),
+                masks,
+            },
+            key_file: KeyFile::of(settings),
+            key: OnceCell::new(),
+            slots: Arc::new(Semaphore::new(settings.pool_size)),
+        })
+    }
+
+    fn has_masks(&self) -> bool {
+        !self.access.masks.is_empty()
+    }
+
     async fn start_for(&self, job: Job<'_>, task: Task) -> Result<WorkerProcess, Error> {
         self.start(task, job.deadline, Some(job.row_memory)).await
     }
@@ -145,8 +177,14 @@ impl Sqlite {
             let busy = ErrorCode::Busy.because("this role is running as many queries as it may");
             return Err(busy.with_hint("try again in a few seconds"));
         };
-        let request =
-            WorkerRequest { file: self.file.clone().into(), access: self.access.clone(), task };
+        let key = match task {
+            Task::Run(_) | Task::Explain(_) | Task::Reveal(_) if self.has_masks() => {
+                Some(self.key.get_or_try_init(async || self.key_file.load()).await?.clone())
+            }
+            _ => None,
+        };
+        let (file, access) = (self.file.clone().into(), self.access.clone());
+        let request = WorkerRequest { file, access, key, task };
         WorkerProcess::start(&request, slot, deadline, row_memory).await
     }
 }

@@ -10,7 +10,10 @@ use dq_api::query::{Cell, Column};
 use dq_api::schema::Table;
 use serde::{Deserialize, Serialize};
 
+use super::masks::MaskKey;
+use crate::config::ColumnRule;
 use crate::engines::Finding;
+use crate::engines::masks::Inspection;
 use crate::engines::shared::plan::Plan;
 use crate::query::{Reservation, RowMemory};
 
@@ -26,14 +29,17 @@ const MAX_FRAME_BYTES: usize = MAX_ROW_BYTES + (1 << 20);
 pub struct WorkerRequest {
     pub file: OsString,
     pub access: RoleAccess,
+    /// Present if the task needs pseudonyms.
+    pub key: Option<MaskKey>,
     pub task: Task,
 }
 
 /// What the configuration lets a role read.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct RoleAccess {
     pub tables: Vec<String>,
     pub hidden_columns: Vec<String>,
+    pub masks: Vec<ColumnRule>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,6 +51,9 @@ pub enum Task {
         names: Option<Vec<String>>,
     },
     Check,
+    InspectMasks,
+    /// Runs one of dq's own statements on the real values.
+    Reveal(OwnedStatement),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -65,6 +74,7 @@ pub enum WorkerReply {
     /// One table of a listing, which ends with `Done` or `Failed`.
     Table(Table),
     Findings(Vec<Finding>),
+    Inspection(Inspection),
     Failed(WorkerError),
 }
 

@@ -8,17 +8,26 @@ use rusqlite::Connection;
 use rusqlite::ErrorCode::AuthorizationForStatementDenied;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 
-use super::errors;
 use super::names::quoted;
 use super::schema::{Relation, RelationKind, RoleSchema};
+use super::{errors, masks};
 use crate::engines::sqlite::guard::{READABLE_PRAGMAS, is_unsafe_function};
 use crate::engines::sqlite::protocol::WorkerError;
+use crate::hints;
 
 #[derive(Debug, Clone)]
 pub enum Denial {
     NotARead,
     Table(String),
-    Column { table: String, column: String },
+    Column {
+        table: String,
+        column: String,
+    },
+    /// A view or an index of the file draws on a masked column.
+    Masked {
+        table: String,
+        column: String,
+    },
     Pragma(String),
 }
 
@@ -31,12 +40,12 @@ pub struct Authorized {
 impl Authorized {
     pub fn new(
         mut database: Connection,
-        rule: impl Fn(AuthAction) -> Result<Authorization, Denial> + Send + 'static,
+        rule: impl Fn(AuthContext) -> Result<Authorization, Denial> + Send + 'static,
     ) -> rusqlite::Result<Self> {
         let denial = Arc::new(Mutex::new(None));
         let first = Arc::clone(&denial);
         database.authorizer(Some(move |context: AuthContext| {
-            rule(context.action).unwrap_or_else(|denial| {
+            rule(context).unwrap_or_else(|denial| {
                 if let Ok(mut first) = first.lock() {
                     first.get_or_insert(denial);
                 }
@@ -51,10 +60,15 @@ impl Authorized {
     pub fn source(database: Connection, schema: &Arc<RoleSchema>) -> rusqlite::Result<Self> {
         super::file::forbid_writes(&database)?;
         let schema = Arc::clone(schema);
-        Self::new(database, move |action| match action {
+        Self::new(database, move |context| match context.action {
             // The first use of `json_each` or another virtual table asks for this, but writes nothing.
             AuthAction::Update { table_name: "sqlite_master", .. } => Ok(Authorization::Ignore),
-            _ => authorize(action, &schema),
+            AuthAction::Read { .. }
+                if context.accessor.is_some_and(|view| view.starts_with(masks::VIEW_PREFIX)) =>
+            {
+                Ok(Authorization::Allow)
+            }
+            _ => authorize(context, &schema),
         })
     }
 
@@ -88,16 +102,18 @@ impl Authorized {
     }
 }
 
-pub fn authorize(action: AuthAction, schema: &RoleSchema) -> Result<Authorization, Denial> {
-    match action {
+pub fn authorize(context: AuthContext, schema: &RoleSchema) -> Result<Authorization, Denial> {
+    match context.action {
         AuthAction::Select | AuthAction::Recursive => {}
         AuthAction::Function { function_name } if !is_unsafe_function(function_name) => {}
         AuthAction::Read { table_name, column_name } => {
-            if schema.get(table_name).is_some_and(|table| table.hides(column_name)) {
-                return Err(Denial::Column {
-                    table: table_name.into(),
-                    column: column_name.into(),
-                });
+            // In `temp`, a masked column's name stands for its pseudonyms.
+            let is_pseudonym = |table: &Relation| {
+                context.database_name == Some("temp") && table.domain_of(column_name).is_some()
+            };
+            let table = schema.get(table_name).filter(|it| it.hides(column_name));
+            if let Some(table) = table.filter(|it| !is_pseudonym(it)) {
+                return Err(Denial::of_column(table, column_name));
             }
         }
         AuthAction::Pragma { pragma_name, pragma_value } => {
@@ -122,6 +138,12 @@ fn authorize_pragma(name: &str, argument: Option<&str>, schema: &RoleSchema) -> 
 }
 
 impl Denial {
+    pub fn of_column(relation: &Relation, column: &str) -> Self {
+        let (table, is_masked) = (relation.name.clone(), relation.domain_of(column).is_some());
+        let column = column.to_owned();
+        if is_masked { Self::Masked { table, column } } else { Self::Column { table, column } }
+    }
+
     pub fn to_error(&self, sql: &str) -> Error {
         let (name, message, hint) = match self {
             Self::NotARead => return errors::not_a_read(),
@@ -135,13 +157,19 @@ impl Denial {
                 format!("this role may not read the column {table}.{column}"),
                 format!("name only the columns that `dq schema {table}` lists, and do not use `*`"),
             ),
+            Self::Masked { table, column } => (
+                column.clone(),
+                format!("this reads the real values of {table}.{column}, which is masked"),
+                format!("read {table} itself, which gives pseudonyms"),
+            ),
             Self::Pragma(pragma) => (
                 format!("pragma_{pragma}"),
                 format!("here pragma_{pragma} could describe what this role may not read"),
                 "`dq schema TABLE` shows columns, keys and indexes".to_owned(),
             ),
         };
-        let error = ErrorCode::PermissionDenied.because(message).with_hint(hint);
+        let mut error = ErrorCode::PermissionDenied.because(message).with_hint(hint);
+        error.cause = matches!(self, Self::Masked { .. }).then(|| hints::MASKED.into());
         match errors::offset_of(&name, sql) {
             Some(offset) => error.at(sql, offset),
             None => error,

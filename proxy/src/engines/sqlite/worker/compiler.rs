@@ -8,7 +8,7 @@ use rusqlite::{Connection, Statement};
 
 use super::authorizer::Authorized;
 use super::empty_copy::EmptyCopy;
-use super::fence::Fences;
+use super::fence::{Fences, check_joins};
 use super::names::Names;
 use super::schema::{RelationKind, RoleSchema};
 use super::{errors, schema_table};
@@ -47,7 +47,11 @@ impl<'a> Compiler<'a> {
         if schema_table::is_wanted(&names) {
             schema_table::fill(&database, schema)?;
         }
-        fences.create(&database)?;
+        let mut views = schema.listed_among(&names).filter(|it| it.kind == RelationKind::View);
+        if let Some(denial) = views.find_map(|view| check_joins(view, schema, &database)) {
+            return Err(denial.to_error(sql).into());
+        }
+        fences.create(&database, sql)?;
         let source = Authorized::source(database, schema)?;
         for table in schema.listed_among(&names).filter(|it| it.kind == RelationKind::Virtual) {
             source.probe(table)?;

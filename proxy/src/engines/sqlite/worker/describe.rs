@@ -47,7 +47,7 @@ pub fn tables(
 }
 
 /// `names` are in lower case.
-fn is_or_refers_to(relation: &Relation, names: &HashSet<String>) -> bool {
+pub fn is_or_refers_to(relation: &Relation, names: &HashSet<String>) -> bool {
     let refers = |[word, table]: &[Lexeme; 2]| {
         word.is("REFERENCES") && names.contains(&table.unquoted().to_lowercase())
     };
@@ -103,7 +103,7 @@ fn primary_key(columns: &[ColumnInfo]) -> Vec<String> {
 
 /// The name as a query must write it. SQLite is asked whether the name needs quotes, because it
 /// accepts many of its keywords as names.
-fn sql_name(database: &Connection, name: &str) -> String {
+pub fn sql_name(database: &Connection, name: &str) -> String {
     let is_plain = name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|character| character.is_alphanumeric() || character == '_');
     let stands_for_itself = || {
@@ -138,11 +138,14 @@ fn estimate_rows(database: &Connection, relation: &Relation) -> Option<u64> {
     analyzed.filter(|rows| *rows >= counted).or_else(spanned)?.try_into().ok()
 }
 
-fn foreign_keys(
+/// A foreign key: the other table, the columns of this one, and those of the other.
+type Reference<'a> = (&'a Relation, Vec<String>, Vec<String>);
+
+pub fn references<'a>(
     database: &Connection,
-    schema: &RoleSchema,
+    schema: &'a RoleSchema,
     relation: &Relation,
-) -> rusqlite::Result<Vec<ForeignKey>> {
+) -> rusqlite::Result<Vec<Reference<'a>>> {
     let mut keys = BTreeMap::<i64, (String, Vec<String>, Vec<String>)>::new();
     database.pragma(Some("main"), "foreign_key_list", &relation.name, |row| {
         let (other, from, to) = keys.entry(row.get("id")?).or_default();
@@ -151,11 +154,23 @@ fn foreign_keys(
         to.extend(Some(lossy_text(row, "to")?).filter(|name| !name.is_empty()));
         Ok(())
     })?;
-    let shown = keys.into_values().rev().filter_map(|(other, from, mut to)| {
-        let other = schema.get(&other).filter(|other| other.listed)?;
+    let found = keys.into_values().rev().filter_map(|(other, from, mut to)| {
+        let other = schema.get(&other)?;
         if to.is_empty() {
             to = primary_key(&other.columns(database).ok()?);
         }
+        Some((other, from, to))
+    });
+    Ok(found.collect())
+}
+
+fn foreign_keys(
+    database: &Connection,
+    schema: &RoleSchema,
+    relation: &Relation,
+) -> rusqlite::Result<Vec<ForeignKey>> {
+    let keys = references(database, schema, relation)?.into_iter();
+    let shown = keys.filter(|(other, ..)| other.listed).filter_map(|(other, from, to)| {
         Some(ForeignKey {
             columns: sql_names_if_shown(database, relation, &from)?,
             other_table: sql_name(database, &other.name),
@@ -181,6 +196,17 @@ pub fn indexes(database: &Connection, relation: &Relation) -> rusqlite::Result<V
     })?;
     indexes.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(indexes)
+}
+
+/// Whether an index of `relation` uses a hidden or masked column.
+pub fn has_index_on_hidden(database: &Connection, relation: &Relation) -> rusqlite::Result<bool> {
+    let mut all = 0;
+    database.pragma(Some("main"), "index_list", &relation.name, |_| {
+        all += 1;
+        Ok(())
+    })?;
+    let uses_none = |it: &NamedIndex| !relation.is_hidden_in(&lexemes(&it.index.columns.join(",")));
+    Ok(indexes(database, relation)?.into_iter().filter(uses_none).count() < all)
 }
 
 fn index_columns(

@@ -57,7 +57,7 @@ impl EmptyCopy {
         let Builder { database, markers } = Builder::build(source, schema, names, fences)?;
         let built_in = Denial::Table(built_in_table(&database, names)?);
         let rules = Arc::clone(schema);
-        let copy = Authorized::new(database, move |action| authorize(action, &rules))?;
+        let copy = Authorized::new(database, move |context| authorize(context, &rules))?;
         Ok(Self { copy, schema: Arc::clone(schema), markers, built_in })
     }
 
@@ -157,7 +157,9 @@ impl Builder {
         relation: &Relation,
         names: &Names,
     ) -> rusqlite::Result<()> {
-        let columns = relation.columns(source)?;
+        let mut columns = relation.columns(source)?;
+        // The view of a masked table leaves its hidden columns out.
+        columns.retain(|column| !relation.masks_any() || relation.shows(&column.name));
         // Only the module itself can give a virtual table its search syntax.
         let create = |definition: &str| self.database.execute(definition, []).is_ok();
         if relation.kind == RelationKind::Virtual
@@ -169,7 +171,7 @@ impl Builder {
         let mut definitions: Vec<_> =
             columns.iter().map(|column| self.define(relation, column)).collect();
         // A table needs one column that is not computed.
-        if columns.iter().all(|column| relation.hides(&column.name)) {
+        if !columns.iter().any(|column| relation.shows(&column.name)) {
             definitions.push("\"\"".into());
         }
         let create =
@@ -189,7 +191,7 @@ impl Builder {
     }
 
     fn define(&mut self, relation: &Relation, column: &ColumnInfo) -> String {
-        if !relation.hides(&column.name) {
+        if relation.shows(&column.name) {
             return quoted(&column.name);
         }
         let marker = format!("dq: hidden column {}", self.markers.hidden_columns.len());

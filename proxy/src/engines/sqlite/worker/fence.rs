@@ -10,26 +10,35 @@ use std::collections::BTreeMap;
 
 use rusqlite::Connection;
 
+use super::authorizer::Denial;
+use super::masks;
 use super::names::{Names, quoted};
 use super::schema::{Relation, RelationKind, RoleSchema};
 use crate::engines::sqlite::guard::lexemes;
 use crate::sql::{Lexeme, begins};
 
-/// The views that one query names and that need a fence.
+/// The relations that one query names and must read through a temporary view: views that need a
+/// fence, and tables with masks.
 pub struct Fences<'a>(Vec<&'a Relation>);
 
 impl<'a> Fences<'a> {
     pub fn for_query(schema: &'a RoleSchema, names: &'a Names) -> Self {
-        let views = schema.listed_among(names).filter(|it| it.kind == RelationKind::View);
-        Self(views.filter(|view| needs_fence(view, schema)).collect())
+        let is_fenced = |it: &&Relation| {
+            it.masks_any() || (it.kind == RelationKind::View && needs_fence(it, schema))
+        };
+        Self(schema.listed_among(names).filter(is_fenced).collect())
     }
 
     pub fn has(&self, name: &str) -> bool {
         self.0.iter().any(|view| view.name.eq_ignore_ascii_case(name))
     }
 
-    pub fn create(&self, database: &Connection) -> rusqlite::Result<()> {
+    pub fn create(&self, database: &Connection, sql: &str) -> rusqlite::Result<()> {
         for view in &self.0 {
+            if view.masks_any() {
+                masks::create_view(database, view, sql)?;
+                continue;
+            }
             // The authorizer would deny the fence itself if it read a hidden column.
             let columns = view.columns(database)?.into_iter().map(|column| {
                 let name = quoted(&column.name);
@@ -75,6 +84,18 @@ impl<'a> Fences<'a> {
         }
         text
     }
+}
+
+/// Refuses a view that may join on a masked column by name, which the authorizer does not see.
+pub fn check_joins(view: &Relation, schema: &RoleSchema, database: &Connection) -> Option<Denial> {
+    let (sources, words) = sources_of(view, schema);
+    let may_join = |column: &str| words.has("NATURAL") || (words.has("USING") && words.has(column));
+    sources.into_iter().filter(|table| table.masks_any()).find_map(|table| {
+        let mut columns = table.columns(database).ok()?.into_iter().map(|column| column.name);
+        let joined =
+            columns.find(|column| table.domain_of(column).is_some() && may_join(column))?;
+        Some(Denial::of_column(table, &joined))
+    })
 }
 
 /// A fence keeps the caller's conditions from using an index, so it is left out where it is certain

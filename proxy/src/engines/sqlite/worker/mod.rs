@@ -8,6 +8,7 @@ mod errors;
 mod fence;
 mod file;
 mod findings;
+mod masks;
 mod math;
 mod names;
 mod output;
@@ -27,11 +28,14 @@ use std::sync::Arc;
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 pub use self::errors::out_of_temporary_space;
+pub use self::masks::PSEUDONYM_FUNCTION;
+pub use self::names::quoted;
 use self::output::FrameWriter;
 use self::schema::RoleSchema;
 pub use self::temporary_files::FOLDER_VARIABLES;
 use super::process::worker_failed;
-use super::protocol::{Task, WorkerError, WorkerReply, WorkerRequest};
+use super::protocol::{RoleAccess, Task, WorkerError, WorkerReply, WorkerRequest};
+use crate::engines::masks::not_in_force;
 
 /// The body of `dq-proxy sqlite-worker`, which runs before any runtime or logging is set up.
 pub fn run() -> ExitCode {
@@ -61,9 +65,24 @@ fn exit_with_the_proxy() {
 fn answer(request: &WorkerRequest, output: &FrameWriter) -> Result<WorkerReply, WorkerError> {
     let database = file::open(Path::new(&request.file))?;
     temporary_files::limit(output.clone()).map_err(|_| worker_failed())?;
-    let schema = &Arc::new(RoleSchema::read(&database, &request.access)?);
+    if let Some(key) = &request.key {
+        masks::add_function(&database, key)?;
+    }
+    let everything = RoleAccess { tables: vec!["*".into()], ..RoleAccess::default() };
+    let access = if let Task::Reveal(_) = request.task { &everything } else { &request.access };
+    let mut schema = RoleSchema::read(&database, access)?;
+    let mut inspection = masks::apply(&database, &mut schema, &access.masks);
+    let schema = &Arc::new(schema);
     match &request.task {
-        Task::Run(query) => query::run(database, schema, query, output).map(|()| WorkerReply::Done),
+        Task::InspectMasks => {
+            inspection.findings.extend(masks::foreign_key_faults(&database, schema));
+            Ok(WorkerReply::Inspection(inspection))
+        }
+        Task::Check => findings::all(database, schema, access).map(WorkerReply::Findings),
+        _ if inspection.faults().next().is_some() => Err(not_in_force().into()),
+        Task::Run(query) | Task::Reveal(query) => {
+            query::run(database, schema, query, output).map(|()| WorkerReply::Done)
+        }
         Task::Explain(query) => query::explain(database, schema, query).map(WorkerReply::Plan),
         Task::Describe { names } => {
             for table in describe::tables(database, schema, names.as_deref())? {
@@ -71,6 +90,5 @@ fn answer(request: &WorkerRequest, output: &FrameWriter) -> Result<WorkerReply, 
             }
             Ok(WorkerReply::Done)
         }
-        Task::Check => findings::all(database, schema, &request.access).map(WorkerReply::Findings),
     }
 }

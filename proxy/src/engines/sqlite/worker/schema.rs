@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use dq_api::masks::Domain;
 use rusqlite::Connection;
 
 use super::names::Names;
@@ -42,8 +43,10 @@ pub struct Relation {
     pub kind: RelationKind,
     pub definition: String,
     pub listed: bool,
-    /// The names of the hidden columns, in lower case.
+    /// The names, in lower case, of the columns whose values the role may not read.
     hidden: BTreeSet<String>,
+    /// Those of them that it reads as pseudonyms.
+    masks: BTreeMap<String, Domain>,
 }
 
 pub struct RoleSchema {
@@ -64,7 +67,8 @@ pub struct ColumnInfo {
 impl RoleSchema {
     pub fn read(database: &Connection, access: &RoleAccess) -> Result<Self, WorkerError> {
         let everything = access.tables.iter().any(|table| table == "*");
-        let unrestricted = everything && access.hidden_columns.is_empty();
+        let unrestricted =
+            everything && access.hidden_columns.is_empty() && access.masks.is_empty();
         let named: BTreeSet<_> =
             access.tables.iter().map(|name| name.to_ascii_lowercase()).collect();
         let mut relations = relations(database)?;
@@ -81,6 +85,14 @@ impl RoleSchema {
 
     pub fn get(&self, name: &str) -> Option<&Relation> {
         self.relations.get(&name.to_ascii_lowercase())
+    }
+
+    pub fn get_mut(&mut self, name: &str) -> Option<&mut Relation> {
+        self.relations.get_mut(&name.to_ascii_lowercase())
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Relation> {
+        self.relations.values()
     }
 
     pub fn listed(&self) -> impl Iterator<Item = &Relation> {
@@ -133,7 +145,8 @@ fn relations(database: &Connection) -> rusqlite::Result<BTreeMap<String, Relatio
             _ if key.starts_with("sqlite_") => RelationKind::Internal,
             _ => RelationKind::Table,
         };
-        Ok((key, Relation { name, kind, definition, listed: false, hidden: BTreeSet::new() }))
+        let (hidden, masks) = Default::default();
+        Ok((key, Relation { name, kind, definition, listed: false, hidden, masks }))
     })?;
     let mut relations: BTreeMap<_, _> = relations.collect::<Result<_, _>>()?;
     let shadow_names: Vec<_> = relations.values().flat_map(Relation::shadow_names).collect();
@@ -155,7 +168,21 @@ impl Relation {
     }
 
     pub fn shows(&self, column: &str) -> bool {
-        self.listed && !self.hides(column)
+        self.listed && (!self.hides(column) || self.domain_of(column).is_some())
+    }
+
+    pub fn domain_of(&self, column: &str) -> Option<&Domain> {
+        self.masks.get(&column.to_ascii_lowercase())
+    }
+
+    pub fn masks_any(&self) -> bool {
+        !self.masks.is_empty()
+    }
+
+    pub fn mask(&mut self, database: &Connection, column: &str, domain: Domain) {
+        self.hidden.insert(column.to_ascii_lowercase());
+        self.masks.insert(column.to_ascii_lowercase(), domain);
+        self.hide_generated(&self.columns(database).unwrap_or_default());
     }
 
     /// Whether `lexemes`, the definition of a column or an index, names a hidden column of this table.

@@ -26,9 +26,7 @@ impl<'a> Printer<'a> {
         value: ValueRef<'v>,
     ) -> Result<(StorageClass, Cow<'v, str>), WorkerError> {
         let in_hex = |bytes: &[u8]| match bytes.len() {
-            ..MAX_ROW_BYTES => {
-                Ok((StorageClass::Blob, format!("X'{}'", hex::encode_upper(bytes)).into()))
-            }
+            ..MAX_ROW_BYTES => Ok((StorageClass::Blob, in_hex(bytes).into())),
             _ => Err(errors::row_too_large().into()),
         };
         match value {
@@ -45,6 +43,10 @@ impl<'a> Printer<'a> {
             ValueRef::Blob(bytes) => in_hex(bytes),
         }
     }
+}
+
+pub fn in_hex(bytes: &[u8]) -> String {
+    format!("X'{}'", hex::encode_upper(bytes))
 }
 
 /// A name or a definition from the schema. SQLite does not check that these are UTF-8 either.
