@@ -36,6 +36,21 @@ impl Accounts {
         Self { database, cluster }
     }
 
+    /// Adds so many tables that `dq schema` cannot list them. The role may read each.
+    pub async fn add_tables(&self, count: u32) {
+        let columns: Vec<_> = (0..10).map(|at| format!("column_{at} int")).collect();
+        let (columns, user) = (columns.join(", "), ANALYST.0);
+        let script = format!(
+            "DO $$ BEGIN FOR n IN 1..{count} LOOP
+                EXECUTE format('CREATE TABLE t%1$s ({columns}); GRANT SELECT ON t%1$s TO {user}', n);
+                IF n % 1000 = 0 THEN COMMIT; END IF;
+             END LOOP; END $$"
+        );
+        for sql in [&script, "VACUUM ANALYZE", "CHECKPOINT"] {
+            self.database.execute(sql).await;
+        }
+    }
+
     pub async fn another_database(&self) -> Database {
         self.cluster.server().empty_database().await
     }

@@ -41,6 +41,15 @@ pub async fn at_scale(accounts: &Accounts) {
     compare(accounts, proxies).await;
 }
 
+pub async fn among_many_tables(few: &Accounts, many: &Accounts) {
+    many.add_tables(50_000).await;
+    let proxies = [
+        ("dq, one table in the source", setup(few).start().await),
+        ("dq, 50,000 tables in the source", setup(many).start().await),
+    ];
+    compare(few, proxies).await;
+}
+
 fn setup(accounts: &Accounts) -> Setup {
     let setup = accounts.setup();
     setup.write("test.jwks", json!({ "keys": [setup.signer.jwk(), SIGNER.jwk()] }).to_string());

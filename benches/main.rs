@@ -11,7 +11,7 @@ mod support;
 
 use self::accounts::Accounts;
 
-const PARTS: [&str; 5] = ["lookups", "export", "call", "scale", "log"];
+const PARTS: [&str; 6] = ["lookups", "export", "call", "scale", "tables", "log"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -25,6 +25,10 @@ async fn main() {
             "export" => commands::export(&Accounts::create().await).await,
             "call" => commands::call(&Accounts::create().await).await,
             "scale" => lookups::at_scale(&Accounts::create().await).await,
+            "tables" => {
+                lookups::among_many_tables(&Accounts::create().await, &Accounts::create().await)
+                    .await
+            }
             _ => log::run().await,
         }
     }

@@ -13,6 +13,7 @@ mod mysql;
 mod parquet;
 mod postgres;
 mod providers;
+mod reads;
 mod relay;
 mod release;
 mod requests;

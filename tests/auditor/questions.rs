@@ -20,7 +20,7 @@ async fn each_filter_finds_exactly_its_queries(store: Store) {
         ("Ana", "analyst", "SELECT '50%_\"Ü' FROM customers JOIN orders", "other"),
         ("山田", "hr_reader", "SELECT * FROM salaries", "other"),
         ("佐藤", "analyst", "SELECT * FROM salaries", "other"),
-        (&long_a, "analyst", "DELETE FROM customers", "other"),
+        (&long_a, "analyst", "DELETE FROM main.customers", "other"),
         (&long_b, "analyst", "SELECT 1", "other"),
     ];
     for (at, (subject, role, sql, reason)) in queries.iter().enumerate() {
@@ -38,7 +38,8 @@ async fn each_filter_finds_exactly_its_queries(store: Store) {
         ("--role hr_reader", &[2]),
         ("--table Orders", &[1, 0]),
         ("--table MAIN.orders", &[1, 0]),
-        ("--table other.orders", &[1]),
+        ("--table main.customers", &[4, 1]),
+        ("--table other.customers", &[1]),
         ("--table salaries --outcome failed", &[3]),
         ("--outcome refused", &[4]),
         ("--session s3 --table salaries", &[3]),

@@ -93,3 +93,22 @@ pub async fn notes_show_on_a_masked_column_and_not_on_a_hidden_one<F: Fixture>()
     assert!(!shown.contains("bcrypt") && !shown.contains("signed_up"), "{shown}");
     shop.app.proxy(&["check"]).await.ends_with(0, "ok       sources.shop.notes");
 }
+
+pub async fn the_log_names_the_real_table_and_its_masked_columns<F: Fixture>() {
+    let Shop { app, analyst, database: _database } = Shop::<F>::open().await;
+    let sql = "SELECT id FROM customers WHERE email IS NULL";
+    app.agent("shop", "clear").query(sql).await.ok();
+    analyst.query(sql).await.ok();
+    analyst.query("SELECT * FROM customers").await.ok();
+    let log = app.auditor().finished(3).await;
+    assert!(log.iter().all(|query| query["reads_complete"] == true));
+    let table = &log[0]["reads"][0]["table"];
+    let read = |columns: &[&str], masked: &[&str]| json!([{ "table": table, "columns": columns, "masked": masked }]);
+    assert_eq!(log[0]["reads"], json!([{ "table": table, "columns": ["email", "id"] }]));
+    assert_eq!(log[1]["reads"], read(&["email", "id"], &["email"]));
+    let everything = read(&["card", "country", "email", "id"], &["card", "email"]);
+    assert_eq!(log[2]["reads"], everything);
+
+    let reached = app.setup.past_the_guard("shop", "analyst").reachable().await.unwrap();
+    assert_eq!(json!(reached[0]), json!([table, everything]));
+}

@@ -24,7 +24,11 @@ async fn a_query_is_logged_with_who_what_why_and_how_it_ended() {
         "mapping": { "issuer": "test", "group": "shop/analyst", "source": "shop", "role": "analyst" },
         "revision": 1, "source": "shop", "role": "analyst",
         "sql": sql, "params": ["100"], "reason": "ticket 7", "session": "s1",
-        "tables": ["customers", "orders"],
+        "tables": ["customers", "orders"], "reads_complete": true,
+        "reads": [
+            { "table": "customers", "columns": ["id", "name"] },
+            { "table": "orders", "columns": ["customer_id", "details", "id", "placed_at", "status", "tags", "total"] },
+        ],
         "outcome": "ok", "error_code": null, "sqlstate": null, "rows": 2, "bytes": reply.text.len(),
     });
     assert_eq!(logged, expected);

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::entry::Entry;
 use super::{AppendError, Audit, Budget, Ticket, submission};
 use crate::policy::Grant;
-use crate::query::{Deadline, QueryInput};
+use crate::query::{Deadline, QueryInput, Reads};
 
 /// The log's deadline is this much later than the query's, which leaves time to write the outcome.
 const OUTCOME_GRACE: Duration = Duration::from_secs(2);
@@ -22,9 +22,10 @@ impl Audit {
         input: &QueryInput,
         grant: &Grant,
         tables: &BTreeSet<TableName>,
+        reads: Reads,
         deadline: Deadline,
     ) -> Result<Ticket, AppendError> {
-        let query = Box::new(submission::of(input, Some(grant), tables));
+        let query = Box::new(submission::of(input, Some(grant), tables, reads));
         let deadline = Timestamp::now().checked_add(deadline.remaining() + OUTCOME_GRACE);
         let deadline = deadline.unwrap_or(Timestamp::MAX);
         let entry = Entry::new(Fact::QueryStarted { query, deadline }).decided_on(grant.revision());
@@ -48,7 +49,7 @@ impl Audit {
         if error_code == ErrorCode::Busy && !self.refusals.allows_record(error_code) {
             return Ok(false);
         }
-        let mut query = submission::of(input, grant, tables);
+        let mut query = submission::of(input, grant, tables, Reads::NOTHING);
         submission::truncate(&mut query);
         query.revision = Some(decided_on);
         let fact = Fact::QueryRefused { query: Box::new(query), error_code };

@@ -8,14 +8,19 @@ use dq_api::limits::{MAX_REASON_BYTES, MAX_SESSION_BYTES};
 use dq_api::text::prefix;
 
 use crate::policy::Grant;
-use crate::query::{QueryInput, param_size};
+use crate::query::{QueryInput, Reads, param_size};
 
 /// The log keeps this much of a refused query's SQL, of its parameters, and of its tables' names.
 const KEPT_BYTES: usize = 4096;
 const KEPT_NAME_BYTES: usize = 256;
 
 /// Without a grant, the source and role are those that the caller named.
-pub fn of(input: &QueryInput, grant: Option<&Grant>, tables: &BTreeSet<TableName>) -> Submission {
+pub fn of(
+    input: &QueryInput,
+    grant: Option<&Grant>,
+    tables: &BTreeSet<TableName>,
+    reads: Reads,
+) -> Submission {
     let request = input.request.clone();
     Submission {
         query_id: input.query_id,
@@ -30,8 +35,8 @@ pub fn of(input: &QueryInput, grant: Option<&Grant>, tables: &BTreeSet<TableName
         reason: request.reason,
         session: request.session,
         tables: tables.iter().cloned().collect(),
-        reads: Vec::new(),
-        reads_complete: false,
+        reads: reads.tables,
+        reads_complete: reads.is_complete,
         original_sql: None,
         original_params: None,
         trace_id: crate::telemetry::trace_id(),

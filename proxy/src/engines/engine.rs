@@ -1,10 +1,10 @@
 //! What each kind of database must provide: an [`EngineType`], and an [`Engine`] for each role.
 
 use async_trait::async_trait;
-use dq_api::{Error, ErrorCode};
+use dq_api::{Error, ErrorCode, TableName};
 
 use super::Finding;
-use super::catalog::{Relations, Scope};
+use super::catalog::{Definition, Relations, Scope};
 use super::masks::{Inspection, MaskSupport};
 use super::settings::{Setting, SettingError, Settings};
 use super::shared::plan::Plan;
@@ -62,6 +62,14 @@ pub trait Engine: Send + Sync {
 
     /// What the role may read within `scope`. Only the catalog calls this.
     async fn relations(&self, job: Job<'_>, scope: Scope<'_>) -> Result<Relations, Error>;
+
+    /// The table or view that each name would mean in a query, if there is one. The query is not in
+    /// the log yet, so the names go to the database only as values. Only the catalog calls this.
+    async fn definitions(
+        &self,
+        names: &[TableName],
+        deadline: Deadline,
+    ) -> Result<Vec<Option<Definition>>, Error>;
 
     /// Logs in as the role, and reports what the operator should fix. It ends in bounded time.
     async fn check(&self) -> Vec<Finding>;

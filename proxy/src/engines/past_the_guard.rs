@@ -4,9 +4,10 @@
 use std::path::Path;
 
 use anyhow::Context;
+use dq_api::audit::TableRead;
 use dq_api::limits::MAX_ROW_BYTES;
 use dq_api::query::Cell;
-use dq_api::{Error, QueryId};
+use dq_api::{Error, QueryId, TableName};
 
 use super::registry::RoleEngine;
 pub use super::shared::worker::use_program as use_worker_program;
@@ -34,6 +35,26 @@ impl Unguarded {
     }
 
     pub async fn run(&self, sql: &str) -> Result<Vec<Vec<Cell>>, Error> {
+        self.as_job(async |job| {
+            let mut rows = self.role.engine.run(job, Statement { sql, params: &[] }).await?;
+            let (mut all, mut row) = (Vec::new(), Row::default());
+            while rows.read(&mut row).await? {
+                all.push(row.cells().map(|cell| cell.map(String::from)).collect());
+                row.clear();
+            }
+            Ok(all)
+        })
+        .await
+    }
+
+    /// Each table or view that the role may read, with the columns that it reaches there.
+    pub async fn reachable(&self) -> Result<Vec<(TableName, Vec<TableRead>)>, Error> {
+        let RoleEngine { catalog, engine, .. } = &self.role;
+        let reaches = self.as_job(async |job| catalog.reachable(&**engine, job).await).await?;
+        Ok(reaches.into_iter().map(|reach| (reach.relation, reach.reads.tables)).collect())
+    }
+
+    async fn as_job<T>(&self, work: impl AsyncFnOnce(Job<'_>) -> T) -> T {
         let requester = &Requester::operator();
         let job = Job {
             query_id: QueryId::generate(),
@@ -42,12 +63,6 @@ impl Unguarded {
             deadline: Deadline::after(self.limits.timeout),
             max_rows: u64::MAX,
         };
-        let mut rows = self.role.engine.run(job, Statement { sql, params: &[] }).await?;
-        let (mut all, mut row) = (Vec::new(), Row::default());
-        while rows.read(&mut row).await? {
-            all.push(row.cells().map(|cell| cell.map(String::from)).collect());
-            row.clear();
-        }
-        Ok(all)
+        work(job).await
     }
 }

@@ -20,12 +20,12 @@ use crate::audit::{AppendError, Audit, Ticket};
 use crate::config::Notes;
 use crate::hints;
 use crate::policy::Grant;
-use crate::query::{Deadline, Job, MemoryShare, QueryInput, RowSource, Statement, Work};
-use crate::sql::{self, Refusal};
+use crate::query::{Deadline, Job, MemoryShare, QueryInput, Reads, RowSource, Statement, Work};
+use crate::sql::{self, ReadQuery, Refusal};
 use crate::telemetry::RunningQuery;
 
-/// A query that its engine's guard has accepted.
-pub struct VettedQuery(Query);
+/// A query that its engine's guard has accepted, and what it would read.
+pub struct VettedQuery(Query, Reads);
 
 /// A query whose record is durable.
 pub struct LoggedQuery(Arc<Query>);
@@ -61,26 +61,26 @@ impl Engines {
         limits: RunLimits,
     ) -> Result<VettedQuery, Refusal> {
         let role = Arc::clone(self.get(&grant)?);
-        let tables = match input.work {
-            Work::Schema(_) => BTreeSet::new(),
+        let (tables, reads) = match input.work {
+            Work::Schema(_) => (BTreeSet::new(), Reads::NOTHING),
             Work::Query | Work::Export | Work::Explain => {
-                role.vet(&input.request.sql, limits.deadline).await?
+                let ReadQuery { tables, outline } =
+                    role.vet(&input.request.sql, limits.deadline).await?;
+                (tables, role.catalog.reads(&*role.engine, &outline, limits.deadline).await)
             }
         };
         let notes = self.notes(grant.source());
-        Ok(VettedQuery(Query { input, grant, role, notes, limits, tables }))
+        Ok(VettedQuery(Query { input, grant, role, notes, limits, tables }, reads))
     }
 }
 
 impl RoleEngine {
-    pub async fn vet(&self, sql: &str, deadline: Deadline) -> Result<BTreeSet<TableName>, Refusal> {
+    pub async fn vet(&self, sql: &str, deadline: Deadline) -> Result<ReadQuery, Refusal> {
         sql::check_text(sql)?;
-        match self.engine.vet(sql, deadline).await {
-            Ok(query) => Ok(query.tables),
-            Err(Refusal { error, tables }) => {
-                Err(Refusal { error: hints::from_text(error, self.engine_type.hints, sql), tables })
-            }
-        }
+        self.engine.vet(sql, deadline).await.map_err(|Refusal { error, tables }| Refusal {
+            error: hints::from_text(error, self.engine_type.hints, sql),
+            tables,
+        })
     }
 }
 
@@ -92,7 +92,7 @@ impl VettedQuery {
         audit: &Audit,
     ) -> Result<(LoggedQuery, Ticket), (AppendError, BTreeSet<TableName>)> {
         let Query { input, grant, tables, limits, .. } = &self.0;
-        match audit.start_query(input, grant, tables, limits.deadline).await {
+        match audit.start_query(input, grant, tables, self.1, limits.deadline).await {
             Ok(ticket) => Ok((LoggedQuery(Arc::new(self.0)), ticket)),
             Err(why) => Err((why, self.0.tables)),
         }

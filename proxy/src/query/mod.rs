@@ -5,10 +5,12 @@ mod deadline;
 mod input;
 mod job;
 mod memory;
+mod reads;
 mod row;
 
 pub use self::deadline::Deadline;
 pub use self::input::{QueryInput, Requester, Work, logged_size, param_size};
 pub use self::job::{Job, Statement};
 pub use self::memory::{MemoryPool, MemoryShare, Reservation};
+pub use self::reads::Reads;
 pub use self::row::{Column, Row, RowMemory, RowSource};

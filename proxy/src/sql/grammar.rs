@@ -10,6 +10,7 @@ use dq_api::{Error, ErrorCode, TableName};
 use sqlparser::dialect::Dialect;
 use sqlparser::tokenizer::TokenWithSpan;
 
+use super::outline::{NameRules, Outline};
 use super::{
     CteScope, Cursor, Kind, Lexeme, ReadQuery, Reading, Refusal, depth, is_name_byte, joins,
     mentions, odd_space_in, parse, shape, split, tree,
@@ -19,6 +20,7 @@ use super::{
 pub trait Grammar {
     const PARSER: &'static dyn Dialect;
     const CTE_SCOPE: CteScope;
+    const NAME_RULES: &'static NameRules = &NameRules::STANDARD;
     /// The limit on the output of [`Self::tokens`]. A table or a subquery takes kilobytes in the
     /// tree.
     const MAX_TOKENS: usize = usize::MAX;
@@ -34,6 +36,11 @@ pub trait Grammar {
     /// The tables that the log names for a statement that is one query.
     fn tables(_lexemes: &[Lexeme], reading: &Reading) -> BTreeSet<TableName> {
         reading.tables.iter().map(|(table, _)| table.clone()).collect()
+    }
+
+    /// Whether a name that `reading` takes for a CTE may mean a table. The statement then has no outline.
+    fn has_unclear_cte(_lexemes: &[Lexeme], _reading: &Reading) -> bool {
+        false
     }
 
     /// The dialect's own rules, for a statement that is one query.
@@ -82,10 +89,17 @@ pub fn vet_and_collect<G: Grammar, T>(
         .and_then(|()| check_spaces(&lexemes))
         .and_then(|()| collect(&lexemes, &reading));
     let tables = G::tables(&lexemes, &reading);
-    match verdict {
-        Ok(collected) => Ok((ReadQuery { tables }, collected)),
-        Err(objection) => Err(refuse(objection, tables)),
-    }
+    let collected = match verdict {
+        Ok(collected) => collected,
+        Err(objection) => return Err(refuse(objection, tables)),
+    };
+    let statement = lexemes.split(|lexeme| lexeme.is(";")).next().unwrap_or_default();
+    let outline = if G::has_unclear_cte(&lexemes, &reading) {
+        Outline::opaque(tables.clone())
+    } else {
+        Outline::read(statement, &reading.tables, G::NAME_RULES, &|it| it.unquoted().into())
+    };
+    Ok((ReadQuery { tables, outline }, collected))
 }
 
 fn check_spaces(lexemes: &[Lexeme]) -> Result<(), Objection> {

@@ -110,6 +110,16 @@ pub fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
 }
 
+/// Whether a server may treat the two names as equal. Some ignore accents as well as letter
+/// case, so an accented Latin letter matches any letter.
+pub fn may_be_same(one: &str, other: &str) -> bool {
+    let is_accented = |letter| matches!(letter, 'À'..='ɏ' | 'Ḁ'..='ỿ' | '\u{212A}' | '\u{212B}');
+    let may_be = |(a, b): (char, char)| {
+        a.to_lowercase().eq(b.to_lowercase()) || is_accented(a) || is_accented(b)
+    };
+    one.chars().count() == other.chars().count() && one.chars().zip(other.chars()).all(may_be)
+}
+
 /// A position in the SQL.
 pub struct Cursor<'a> {
     bytes: &'a [u8],

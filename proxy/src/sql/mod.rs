@@ -1,14 +1,15 @@
 //! What the engines' guards share. A guard decides whether SQL is one read and nothing else. It is a
 //! pure function of the SQL and of facts that its engine supplies.
 //!
-//! This file serves every guard. The other files serve those that parse with sqlparser: see
-//! `grammar.rs`.
+//! This file and `outline` serve every guard. The other files serve those that parse with sqlparser:
+//! see `grammar.rs`.
 
 mod depth;
 mod grammar;
 mod joins;
 mod lexeme;
 mod mentions;
+pub mod outline;
 mod parse;
 mod shape;
 mod tree;
@@ -20,7 +21,10 @@ use dq_api::{Error, ErrorCode, TableName};
 use tokio::sync::Semaphore;
 
 pub use self::grammar::{Grammar, Objection, vet, vet_and_collect};
-pub use self::lexeme::{Cursor, Flaw, Kind, Lexeme, after_group, begins, is_name_byte, split};
+pub use self::lexeme::{
+    Cursor, Flaw, Kind, Lexeme, after_group, begins, is_name_byte, may_be_same, split,
+};
+use self::outline::Outline;
 pub use self::parse::token;
 pub use self::tree::{CteScope, Reading};
 
@@ -35,6 +39,7 @@ const MAX_LONG_BYTES: usize = MAX_SQL_BYTES + MAX_SQL_BYTES / 4;
 pub struct ReadQuery {
     /// The tables and views that the statement names, without its own CTEs.
     pub tables: BTreeSet<TableName>,
+    pub outline: Outline,
 }
 
 #[derive(Debug)]

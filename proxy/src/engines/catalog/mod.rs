@@ -1,10 +1,15 @@
-//! What one role may read in one source: its relations, with their columns and keys.
+//! What one role may read in one source: its relations, with their columns and keys, and what each
+//! view or partition draws on.
 //!
 //! Everything that needs these facts gets them here. Requests that arrive together share one read
 //! of the database, and one copy of the result.
 
+mod definition;
+mod definition_cache;
+mod definitions;
 mod listing;
 mod notes;
+mod reads;
 mod relations;
 mod terms;
 
@@ -14,6 +19,8 @@ use std::time::Duration;
 use dq_api::Error;
 use dq_api::schema::{SchemaRequest, Table};
 
+pub use self::definition::{Content, DefinedColumn, Definition, MAX_DESCENDANTS};
+use self::definitions::Definitions;
 pub use self::listing::Listing;
 use self::listing::Selection;
 pub use self::notes::{TableIndex, find_columns};
@@ -25,7 +32,8 @@ use super::shared::cache::Cache;
 use crate::config::Notes;
 use crate::query::Job;
 
-/// How long the relations are kept. A hint can name a column for this long after it was revoked.
+/// How long relations and definitions are kept. For this long after a change, a hint can name a
+/// revoked column, and the log can miss a new one.
 const MAX_AGE: Duration = Duration::from_secs(5);
 /// How long a listing waits for the names that would correct a misspelled table.
 const SUGGESTION_TIMEOUT: Duration = Duration::from_secs(3);
@@ -34,6 +42,7 @@ const SUGGESTION_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Catalog {
     all: Arc<Cache<Vec<Table>>>,
     examples: ExampleVerdicts,
+    definitions: Definitions,
 }
 
 impl Catalog {

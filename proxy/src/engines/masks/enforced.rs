@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use dq_api::{Error, ErrorCode};
+use dq_api::{Error, ErrorCode, TableName};
 
 use super::Inspection;
 use super::advice::Advice;
-use crate::engines::catalog::{Relations, Scope};
+use crate::engines::catalog::{Definition, Relations, Scope};
 use crate::engines::engine::{Engine, EngineType};
 use crate::engines::settings::Settings;
 use crate::engines::shared::cache::Cache;
@@ -111,6 +111,17 @@ impl Engine for Enforced {
         let mut relations = self.engine.relations(job, scope).await?;
         relations.tables_mut().for_each(|table| inspection.mark(table));
         Ok(relations)
+    }
+
+    async fn definitions(
+        &self,
+        names: &[TableName],
+        deadline: Deadline,
+    ) -> Result<Vec<Option<Definition>>, Error> {
+        let inspection = self.in_force(deadline).await?;
+        let mut definitions = self.engine.definitions(names, deadline).await?;
+        definitions.iter_mut().flatten().for_each(|it| inspection.mark_definition(it));
+        Ok(definitions)
     }
 
     async fn check(&self) -> Vec<Finding> {

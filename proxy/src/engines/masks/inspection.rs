@@ -6,6 +6,7 @@ use dq_api::schema::Table;
 use serde::{Deserialize, Serialize};
 
 use crate::config::ColumnRule;
+use crate::engines::catalog::Definition;
 use crate::engines::{Finding, Severity};
 
 pub const RUN_SCRIPT: &str = "have the database's owner run what `dq-proxy masks script` prints";
@@ -64,6 +65,14 @@ impl Inspection {
                 column.values.clear();
             }
         }
+    }
+
+    /// Lists the columns that the role reads as pseudonyms through `definition`.
+    pub(super) fn mark_definition(&self, definition: &mut Definition) {
+        let is_here =
+            |it: &&ProtectedColumn| definition.is_stand_in && it.column.table == definition.name;
+        let masked = self.columns.iter().filter(is_here).filter(|it| it.domain.is_some());
+        definition.masked = masked.map(|it| it.column.name.clone()).collect();
     }
 
     fn add(&mut self, rule: &ColumnRule, candidates: &[FoundColumn]) -> Result<(), Finding> {

@@ -10,6 +10,7 @@ mod auth_plugin;
 mod check;
 mod connection;
 mod connector;
+mod definitions;
 mod error;
 mod field;
 mod grants;
@@ -40,7 +41,7 @@ use self::connector::Connector;
 use self::guard::Functions;
 use self::rows::Rows;
 use super::Finding;
-use super::catalog::{Relations, Scope};
+use super::catalog::{Definition, Relations, Scope};
 use super::engine::{Engine, EngineType};
 use super::settings::{Setting, SettingError, Settings};
 use super::shared::cache::Cache;
@@ -139,6 +140,24 @@ impl Engine for MySql {
         lease.drain(0).await;
         let tables = tables.map_err(|cause| error::for_caller(cause, "", job.deadline))?;
         Ok(Relations::collect(tables)?.sorted_by_name())
+    }
+
+    async fn definitions(
+        &self,
+        names: &[TableName],
+        deadline: Deadline,
+    ) -> Result<Vec<Option<Definition>>, Error> {
+        let read = async {
+            let transaction = Transaction { deadline, row_memory: None, row_limit: u64::MAX };
+            let (mut lease, mut found) =
+                (self.pool.begin(&transaction, deadline).await?, Vec::new());
+            for name in names {
+                found.push(definitions::read(&mut lease, self.database(), name).await?);
+            }
+            lease.drain(0).await;
+            Ok::<_, error::SessionError>(found)
+        };
+        read.await.map_err(|cause| cause.in_own_statement("dq cannot read the database's catalog"))
     }
 
     async fn check(&self) -> Vec<Finding> {

@@ -10,7 +10,7 @@ use super::connector::is_incompatible;
 use super::error::SessionError;
 use super::functions::FUNCTIONS;
 use super::request::Request;
-use super::{Postgres, guard, masks, relations, types};
+use super::{Postgres, definitions, guard, masks, relations, types};
 use crate::engines::Finding;
 use crate::engines::shared::account::tls_finding;
 use crate::engines::shared::pool::Session;
@@ -74,6 +74,8 @@ async fn inspect(
     for_each_row(connection, Statement { sql: types::TYPES, params: &[] }, |_| {}).await?;
     let no_tables = Statement { sql: relations::RELATIONS, params: &[Some("{}".into())] };
     for_each_row(connection, no_tables, |_| {}).await?;
+    let no_names = Statement { sql: definitions::DEFINITIONS, params: &definitions::params(&[]) };
+    for_each_row(connection, no_names, |_| {}).await?;
 
     if !engine.masks.rules.is_empty() {
         let opaque = Statement { sql: masks::OPAQUE, params: &[] };

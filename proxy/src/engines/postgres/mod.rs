@@ -9,6 +9,7 @@ mod check;
 mod connection;
 mod connector;
 mod decode;
+mod definitions;
 mod error;
 mod functions;
 mod guard;
@@ -27,7 +28,7 @@ mod wire;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use dq_api::{Error, ErrorCode};
+use dq_api::{Error, ErrorCode, TableName};
 
 use self::address::Address;
 use self::connector::Connector;
@@ -39,7 +40,7 @@ use self::request::{MAX_PARAMETERS, Purpose, Request};
 use self::rows::Rows;
 use self::types::TypeCache;
 use super::Finding;
-use super::catalog::{Relations, Scope};
+use super::catalog::{Definition, Relations, Scope};
 use super::engine::{Engine, EngineType};
 use super::masks::Inspection;
 use super::settings::{Setting, SettingError, Settings};
@@ -127,6 +128,14 @@ impl Engine for Postgres {
         relations::read(self, job, scope).await
     }
 
+    async fn definitions(
+        &self,
+        names: &[TableName],
+        deadline: Deadline,
+    ) -> Result<Vec<Option<Definition>>, Error> {
+        definitions::read(self, names, deadline).await
+    }
+
     async fn check(&self) -> Vec<Finding> {
         check::findings(self).await
     }
@@ -157,8 +166,22 @@ impl Postgres {
         deadline: Deadline,
         take: impl FnMut(&Row) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let request =
-            Request { params: statement.params, ..Request::fixed(statement.sql, deadline.at) };
+        self.read_own_with(&[], statement, deadline, take).await
+    }
+
+    /// `masks` are the statements that put the masks' views on the search path.
+    async fn read_own_with(
+        &self,
+        masks: &[String],
+        statement: Statement<'_>,
+        deadline: Deadline,
+        take: impl FnMut(&Row) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let request = Request {
+            params: statement.params,
+            masks,
+            ..Request::fixed(statement.sql, deadline.at)
+        };
         let failed = |error| error::for_caller(error, deadline);
         let mut lease = self.pool.begin(&request, deadline).await.map_err(failed)?;
         lease.fields(statement).await.map_err(failed)?;

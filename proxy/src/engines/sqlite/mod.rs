@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use dq_api::{Error, ErrorCode};
+use dq_api::{Error, ErrorCode, TableName};
 use tokio::sync::{OnceCell, Semaphore};
 
 use self::masks::{KeyFile, MaskKey};
@@ -23,7 +23,7 @@ use self::process::WorkerProcess;
 use self::protocol::{OwnedStatement, RoleAccess, Task, WorkerReply, WorkerRequest};
 use self::rows::Rows;
 use super::Finding;
-use super::catalog::{Relations, Scope};
+use super::catalog::{Definition, Relations, Scope};
 use super::engine::{Engine, EngineType};
 use super::masks::Inspection;
 use super::settings::{Setting, SettingError, Settings};
@@ -102,6 +102,17 @@ impl Engine for Sqlite {
                 WorkerReply::Done => return Ok(relations),
                 _ => return Err(process::worker_failed()),
             }
+        }
+    }
+
+    async fn definitions(
+        &self,
+        names: &[TableName],
+        deadline: Deadline,
+    ) -> Result<Vec<Option<Definition>>, Error> {
+        match self.start(Task::Define(names.into()), deadline, None).await?.reply().await? {
+            WorkerReply::Definitions(definitions) => Ok(definitions),
+            _ => Err(process::worker_failed()),
         }
     }
 

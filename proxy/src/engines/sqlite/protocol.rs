@@ -4,15 +4,16 @@
 use std::ffi::OsString;
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
-use dq_api::Error;
 use dq_api::limits::MAX_ROW_BYTES;
 use dq_api::query::{Cell, Column};
 use dq_api::schema::Table;
+use dq_api::{Error, TableName};
 use serde::{Deserialize, Serialize};
 
 use super::masks::MaskKey;
 use crate::config::ColumnRule;
 use crate::engines::Finding;
+use crate::engines::catalog::Definition;
 use crate::engines::masks::Inspection;
 use crate::engines::shared::plan::Plan;
 use crate::query::{Reservation, RowMemory};
@@ -50,6 +51,7 @@ pub enum Task {
     Describe {
         names: Option<Vec<String>>,
     },
+    Define(Vec<TableName>),
     Check,
     InspectMasks,
     /// Runs one of dq's own statements on the real values.
@@ -73,6 +75,7 @@ pub enum WorkerReply {
     Plan(Plan),
     /// One table of a listing, which ends with `Done` or `Failed`.
     Table(Table),
+    Definitions(Vec<Option<Definition>>),
     Findings(Vec<Finding>),
     Inspection(Inspection),
     Failed(WorkerError),

@@ -8,8 +8,8 @@ use std::collections::HashSet;
 use dq_api::text::{nearest, shorten};
 use dq_api::{Error, ErrorCode, TableName};
 
-use super::words::{BUILT_IN, SYNTAX, may_be_same};
-use crate::sql::{Lexeme, Objection, Reading};
+use super::words::{BUILT_IN, SYNTAX};
+use crate::sql::{Lexeme, Objection, Reading, may_be_same};
 
 /// Functions that are refused even if the operator lists them, each group with the reason.
 #[rustfmt::skip]
@@ -82,12 +82,17 @@ pub fn find(lexemes: &[Lexeme], reading: &Reading) -> Result<Vec<Call>, Objectio
 }
 
 impl Functions {
-    pub(super) fn refusal(&self, call: &Call) -> Option<Error> {
+    /// Whether `allow_functions` lists the function, which is then not a built-in one.
+    pub(super) fn allows(&self, call: &Call) -> bool {
         let home = |database: &'_ Option<String>| database.clone().or(self.database.clone());
         let is_it = |entry: &TableName| {
             entry.name.to_lowercase() == call.name && home(&entry.schema) == home(&call.database)
         };
-        if self.allowed.iter().any(is_it) {
+        self.allowed.iter().any(is_it)
+    }
+
+    pub(super) fn refusal(&self, call: &Call) -> Option<Error> {
+        if self.allows(call) {
             return None;
         }
         let name = shorten(&call.name, MAX_NAME_BYTES);

@@ -14,9 +14,11 @@ use sqlparser::tokenizer::TokenWithSpan;
 
 use self::calls::Call;
 pub use self::calls::{Functions, why_always_refused};
-use self::words::may_be_same;
 pub use self::words::{quote_name, text_literal};
-use crate::sql::{self, CteScope, Cursor, Grammar, Kind, Lexeme, Objection, ReadQuery, Refusal};
+use crate::sql::outline::NameRules;
+use crate::sql::{
+    self, CteScope, Cursor, Grammar, Kind, Lexeme, Objection, ReadQuery, Refusal, may_be_same,
+};
 
 /// The tables that show other sessions' statements, variables and locked rows, by database. An
 /// empty list means every table of the database.
@@ -49,7 +51,8 @@ impl ParsedQuery {
         !self.calls.is_empty()
     }
 
-    pub fn check_calls(self, sql: &str, functions: &Functions) -> Result<ReadQuery, Refusal> {
+    pub fn check_calls(mut self, sql: &str, functions: &Functions) -> Result<ReadQuery, Refusal> {
+        self.query.outline.calls_opaque_function = self.calls.iter().any(|it| functions.allows(it));
         let refusal = |call: &Call| Some(functions.refusal(call)?.at(sql, call.at));
         match self.calls.iter().find_map(refusal) {
             Some(error) => Err(self.refuse(error)),
@@ -79,6 +82,15 @@ impl MySql<'_> {
 impl Grammar for MySql<'_> {
     const PARSER: &'static dyn Dialect = &MySqlDialect {};
     const CTE_SCOPE: CteScope = CteScope::Onward;
+    #[rustfmt::skip]
+    const NAME_RULES: &'static NameRules = &NameRules {
+        having_skips_tables: true,
+        select_options: &[
+            "DISTINCTROW", "UNIQUE", "HIGH_PRIORITY", "STRAIGHT_JOIN", "SQL_SMALL_RESULT", "SQL_BIG_RESULT",
+            "SQL_BUFFER_RESULT", "SQL_CACHE", "SQL_NO_CACHE", "SQL_CALC_FOUND_ROWS",
+        ],
+        ..NameRules::STANDARD
+    };
     /// About 4,000 subqueries, or 10,000 tables.
     const MAX_TOKENS: usize = 20_000;
 

@@ -23,16 +23,6 @@ pub fn quote_name(name: &str) -> String {
     if is_plain { name.into() } else { format!("`{}`", name.replace('`', "``")) }
 }
 
-/// Whether the server may treat the two names as equal. In some names it ignores accents as well as
-/// letter case, so an accented Latin letter matches any letter.
-pub fn may_be_same(one: &str, other: &str) -> bool {
-    let is_accented = |letter| matches!(letter, 'À'..='ɏ' | 'Ḁ'..='ỿ' | '\u{212A}' | '\u{212B}');
-    let may_be = |(a, b): (char, char)| {
-        a.to_lowercase().eq(b.to_lowercase()) || is_accented(a) || is_accented(b)
-    };
-    one.chars().count() == other.chars().count() && one.chars().zip(other.chars()).all(may_be)
-}
-
 /// A string literal in hex, so that nothing in it needs escaping.
 pub fn text_literal(text: &str) -> String {
     format!("_utf8mb4 X'{}'", hex::encode(text))

@@ -12,6 +12,7 @@ use dq_api::{Error, ErrorCode, TableName};
 use super::calls::{Call, Form};
 use super::known_functions::{HARMLESS, HARMLESS_IN_EXTENSIONS, why_always_refused};
 use super::names::MAX_NAME_BYTES;
+use crate::sql::outline::Outline;
 
 const SYSTEM_SCHEMA: &str = "pg_catalog";
 
@@ -42,6 +43,7 @@ struct Overload {
     is_on_path: bool,
     argument_counts: RangeInclusive<usize>,
     unsafe_cause: Option<Cause>,
+    is_opaque: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -65,6 +67,7 @@ impl Functions {
             is_on_path: function.is_on_path,
             argument_counts: function.argument_counts.clone(),
             unsafe_cause: function.unsafe_cause(allow_functions),
+            is_opaque: function.is_opaque(),
         };
         let overloads = self.0.entry(prefix(function.name, MAX_NAME_BYTES).into()).or_default();
         // Overloads that differ only in their types look the same here, and often come together.
@@ -77,12 +80,28 @@ impl Functions {
         self.0.contains_key(name)
     }
 
-    pub(super) fn refusal(&self, call: &Call) -> Option<Error> {
-        let name = call.name.as_str();
+    fn overloads(&self, name: &str) -> impl Iterator<Item = &Overload> + Clone {
         // In a single-byte encoding the server folds the case of letters beyond ASCII too.
         let folded = (!name.is_ascii()).then(|| name.to_lowercase());
-        let spellings = [Some(name), folded.as_deref()].into_iter().flatten();
-        let overloads = spellings.filter_map(|name| self.0.get(name)).flatten();
+        [self.0.get(name), folded.and_then(|name| self.0.get(&name))]
+            .into_iter()
+            .flatten()
+            .flatten()
+    }
+
+    /// Notes what the call may read besides its arguments.
+    pub(super) fn add_to_outline(&self, call: &Call, outline: &mut Outline) {
+        for overload in self.overloads(&call.name).filter(|it| it.may_receive(call)) {
+            outline.calls_opaque_function |= overload.is_opaque;
+            if call.form == Form::Field {
+                outline.row_functions.insert(call.name.clone());
+            }
+        }
+    }
+
+    pub(super) fn refusal(&self, call: &Call) -> Option<Error> {
+        let name = call.name.as_str();
+        let overloads = self.overloads(name);
         let mut candidates = overloads.clone().filter(|it| it.may_receive(call)).peekable();
         let cause = if candidates.peek().is_none() && call.needs_a_function() {
             // The call can succeed only if the snapshot is out of date, so every overload counts.
@@ -121,6 +140,12 @@ impl Function<'_> {
         let full_name = TableName { schema: Some(self.schema.into()), name: self.name.into() };
         let is_allowed = allow_functions.iter().any(|entry| entry.may_be(&full_name));
         (!is_allowed).then(|| Cause::Volatile(self.origin()))
+    }
+
+    /// Whether it may read tables. The server's and the extensions' functions that do are volatile.
+    fn is_opaque(&self) -> bool {
+        let is_users = self.schema != SYSTEM_SCHEMA && self.extension.is_none();
+        is_users || self.is_volatile && !self.is_known_to_be_harmless()
     }
 
     /// A user's own function is not harmless for having the name of one that is.

@@ -9,6 +9,7 @@ mod functions;
 mod kinds;
 mod known_functions;
 mod names;
+mod outline;
 mod shape;
 mod tables;
 #[cfg(test)]
@@ -25,6 +26,7 @@ use self::calls::Call;
 pub use self::functions::{Function, Functions};
 pub use self::known_functions::why_always_refused;
 use self::tree::Tree;
+use crate::sql::outline::Outline;
 use crate::sql::{ReadQuery, Refusal, odd_space_in, parse_on_thread};
 
 /// A statement that is a read, unless one of its calls is unsafe.
@@ -32,6 +34,7 @@ use crate::sql::{ReadQuery, Refusal, odd_space_in, parse_on_thread};
 pub struct ParsedQuery {
     tables: BTreeSet<TableName>,
     calls: Vec<Call>,
+    outline: Outline,
 }
 
 pub async fn parse(sql: &str) -> Result<ParsedQuery, Refusal> {
@@ -51,9 +54,10 @@ fn parse_now(sql: &str) -> Result<ParsedQuery, Refusal> {
         .and_then(|()| tables::check(sql, &references))
         .and_then(|()| check_spaces(sql))
         .and_then(|()| calls::find(&tree));
-    let tables = references.into_iter().map(|reference| reference.table).collect();
+    let places: Vec<_> = references.into_iter().map(|it| (it.table, it.offset)).collect();
+    let tables = places.iter().map(|(table, _)| table.clone()).collect();
     match calls {
-        Ok(calls) => Ok(ParsedQuery { tables, calls }),
+        Ok(calls) => Ok(ParsedQuery { tables, calls, outline: outline::read(&tree, &places) }),
         Err(error) => Err(Refusal { error, tables }),
     }
 }
@@ -85,12 +89,13 @@ impl ParsedQuery {
     }
 
     /// `sql` is the text that was parsed.
-    pub fn check_calls(self, sql: &str, functions: &Functions) -> Result<ReadQuery, Refusal> {
+    pub fn check_calls(mut self, sql: &str, functions: &Functions) -> Result<ReadQuery, Refusal> {
         let unsafe_call = |call: &Call| Some(functions.refusal(call)?.at(sql, call.offset));
-        match self.calls.iter().find_map(unsafe_call) {
-            None => Ok(ReadQuery { tables: self.tables }),
-            Some(error) => Err(self.refuse(error)),
+        if let Some(error) = self.calls.iter().find_map(unsafe_call) {
+            return Err(self.refuse(error));
         }
+        self.calls.iter().for_each(|call| functions.add_to_outline(call, &mut self.outline));
+        Ok(ReadQuery { tables: self.tables, outline: self.outline })
     }
 
     pub fn refuse(self, error: Error) -> Refusal {

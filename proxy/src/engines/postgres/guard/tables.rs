@@ -16,7 +16,7 @@ const OTHER_SESSIONS: [&str; 4] =
 
 pub struct TableReference {
     pub table: TableName,
-    offset: usize,
+    pub offset: usize,
 }
 
 pub fn references(tree: &Tree) -> Vec<TableReference> {

@@ -13,6 +13,7 @@ use dq_api::TableName;
 use sqlparser::dialect::{Dialect, SQLiteDialect};
 use sqlparser::tokenizer::TokenWithSpan;
 
+use crate::sql::outline::NameRules;
 use crate::sql::{
     self, CteScope, Cursor, Grammar, Kind, Lexeme, Objection, ReadQuery, Reading, Refusal,
 };
@@ -69,6 +70,12 @@ struct Sqlite;
 impl Grammar for Sqlite {
     const PARSER: &'static dyn Dialect = &SQLiteDialect {};
     const CTE_SCOPE: CteScope = CteScope::WholeQuery;
+    const NAME_RULES: &'static NameRules = &NameRules {
+        comma_is_join: true,
+        ctes_are_macros: true,
+        row_picking_aggregates: &["MIN", "MAX"],
+        ..NameRules::STANDARD
+    };
 
     fn scan(cursor: &mut Cursor, previous: Option<&Lexeme>) -> Option<Kind> {
         lexer::scan(cursor, previous)
@@ -76,6 +83,10 @@ impl Grammar for Sqlite {
 
     fn tokens(lexemes: &[Lexeme]) -> Vec<TokenWithSpan> {
         tokens::of(lexemes)
+    }
+
+    fn has_unclear_cte(lexemes: &[Lexeme], reading: &Reading) -> bool {
+        !limit_scope::tables(lexemes, reading).is_empty()
     }
 
     fn tables(lexemes: &[Lexeme], reading: &Reading) -> BTreeSet<TableName> {

@@ -2,6 +2,7 @@
 
 mod authorizer;
 mod compiler;
+mod definitions;
 mod describe;
 mod empty_copy;
 mod errors;
@@ -89,6 +90,10 @@ fn answer(request: &WorkerRequest, output: &FrameWriter) -> Result<WorkerReply, 
                 output.reply(&WorkerReply::Table(table))?;
             }
             Ok(WorkerReply::Done)
+        }
+        Task::Define(names) => {
+            let define = |name| definitions::read(&database, schema, name);
+            Ok(WorkerReply::Definitions(names.iter().map(define).collect()))
         }
     }
 }

@@ -61,7 +61,7 @@ pub struct ColumnInfo {
     pub not_null: bool,
     /// The column's position in the primary key, counted from 1, or 0 if it is not in the key.
     pub key_position: u32,
-    generated: bool,
+    pub generated: bool,
 }
 
 impl RoleSchema {
