@@ -26,6 +26,10 @@ const COMMON_ERRORS: &[Rule] = &[
     ("misuse of aliased window", WINDOW_IN_SUBQUERY),
     ("aggregate functions are not allowed", USE_HAVING),
     ("misuse of a", USE_HAVING),
+    (
+        "regex parse error",
+        "a pattern has no backreferences or lookaround; put \\ before a literal ( or [",
+    ),
     ("same number of", SAME_COLUMN_COUNT),
     (
         "function match in the requested",

@@ -51,9 +51,12 @@ pub fn is_or_refers_to(relation: &Relation, names: &HashSet<String>) -> bool {
     let refers = |[word, table]: &[Lexeme; 2]| {
         word.is("REFERENCES") && names.contains(&table.unquoted().to_lowercase())
     };
-    // Searching the text first is much quicker than splitting every definition.
+    // Searching the text first is much quicker than splitting every definition. A quote in a name
+    // may be doubled there.
+    let text = relation.definition.to_lowercase();
+    let mut name_starts = names.iter().filter_map(|name| name.split(['"', '\'', '`']).next());
     names.contains(&relation.name.to_lowercase())
-        || (relation.definition.to_ascii_lowercase().contains("references")
+        || (name_starts.any(|start| text.contains(start))
             && lexemes(&relation.definition).array_windows().any(refers))
 }
 

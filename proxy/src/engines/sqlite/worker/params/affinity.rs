@@ -24,13 +24,13 @@ pub enum Affinity {
 }
 
 /// The operands that have an affinity. One that is missing is treated as if it had none, which gives
-/// the right rows for any operand, but may not use its index.
+/// the right rows or a note, but may not use its index.
 pub fn of_operands(
     compiler: &Compiler,
     lexemes: &[Lexeme],
     draft: &Draft,
     uses: &[Use],
-) -> Option<HashMap<Range<usize>, Affinity>> {
+) -> HashMap<Range<usize>, Affinity> {
     let mut operands: HashMap<_, _> =
         uses.iter().filter_map(|it| Some((it.place.operand()?.clone(), it.at))).collect();
     // `table = ?` is a full-text search, and has no other form.
@@ -41,17 +41,18 @@ pub fn of_operands(
     let mut affinities: HashMap<_, _> =
         operands.extract_if(is_search).map(|(operand, _)| (operand, Affinity::Text)).collect();
     if operands.is_empty() {
-        return Some(affinities);
+        return affinities;
     }
     let mut probe = draft.clone();
     for (operand, at) in &operands {
-        probe.replace(*at, &format!("(({}) = '{MARKER}{at}')", draft.part(operand)))?;
+        probe.surround(operand, "((", &format!(") = '{MARKER}{at}')"));
     }
-    let found = in_bytecode(compiler.compile("EXPLAIN ", &probe.text()).ok()?).ok()?;
+    let program = compiler.compile("EXPLAIN ", &probe.text()).ok();
+    let found = program.and_then(|program| in_bytecode(program).ok()).unwrap_or_default();
     let known =
         operands.into_iter().filter_map(|(operand, at)| Some((operand, (*found.get(&at)?)?)));
     affinities.extend(known);
-    Some(affinities)
+    affinities
 }
 
 /// For each marker's number, the affinity that all comparisons with it agree on.

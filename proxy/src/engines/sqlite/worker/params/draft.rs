@@ -31,6 +31,17 @@ impl<'a> Draft<'a> {
         (self.added_bytes <= MAX_ADDED_BYTES).then_some(())
     }
 
+    /// Puts text before and after some lexemes.
+    pub fn surround(&mut self, lexemes: &Range<usize>, before: &str, after: &str) {
+        let pieces = self.pieces.get_mut(lexemes.clone()).unwrap_or_default();
+        if let Some((_, first)) = pieces.first_mut() {
+            first.to_mut().insert_str(0, before);
+        }
+        if let Some((_, last)) = pieces.last_mut() {
+            last.to_mut().push_str(after);
+        }
+    }
+
     pub fn part(&self, lexemes: &Range<usize>) -> String {
         let pieces = self.pieces.get(lexemes.clone()).unwrap_or_default();
         pieces.iter().flat_map(|(gap, lexeme)| [*gap, lexeme]).collect()

@@ -95,7 +95,7 @@ fn rewrite<'a>(
         let place = |meaning| Use { at, param, meaning, place: syntax.place(at) };
         uses.extend(param.meaning.as_ref().map(place));
     }
-    let affinities = affinity::of_operands(compiler, &lexemes, &draft, &uses)?;
+    let affinities = affinity::of_operands(compiler, &lexemes, &draft, &uses);
     // An operand may be copied, so the comparisons inside it are rewritten first.
     uses.sort_by_key(|it| it.place.operand().map(|operand| operand.len()));
     let mut notes = Notes::new();
