@@ -36,9 +36,10 @@ SELECT wanted.place - 1, json_build_object(
             'is_read_whole', EXISTS (
                 SELECT FROM pg_options_to_table(c.reloptions)
                 WHERE CASE WHEN option_name = 'security_invoker' THEN option_value::boolean END
-            ) OR EXISTS (
-                SELECT FROM pg_rewrite r
-                WHERE r.ev_class = c.oid AND strpos(r.ev_action::text, ':hasTargetSRFs true') > 0
+            ) OR (
+                -- With EXISTS, the planner may search the text of every view in the database.
+                SELECT strpos(r.ev_action::text, ':hasTargetSRFs true') > 0
+                FROM pg_rewrite r WHERE r.ev_class = c.oid AND r.rulename = '_RETURN'
             )
         ))
     END,
