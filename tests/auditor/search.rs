@@ -144,12 +144,15 @@ async fn rare_and_common_columns_are_paged_exactly_in_both_orders(store: Store) 
         assert_eq!(numbers(&shell, options).await, expected, "{options}");
     }
     let unjudged = those(&|it| is_old(it) && it % 20 != 3).len();
-    let by_column =
-        async |command| shell.run(&format!("dqctl audit {command} --column orders.none")).await;
-    by_column("list").await.ends_with(0, "or more other queries could not be judged");
-    by_column("summary")
-        .await
-        .ends_with(0, &format!("{unjudged} other queries could not be judged"));
+    let exact = format!("{unjudged} other queries could not be judged");
+    // With a schema, the search columns cannot decide, and the events are read.
+    for (command, said) in [
+        ("list --column orders.none", exact.as_str()),
+        ("list --column shop.orders.none", "or more other queries could not be judged"),
+        ("summary --column shop.orders.none", &exact),
+    ] {
+        shell.run(&format!("dqctl audit {command}")).await.ends_with(0, said);
+    }
 }
 
 #[tokio::test]

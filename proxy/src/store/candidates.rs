@@ -38,30 +38,28 @@ pub(super) struct Plan {
     indexed: Option<Condition>,
     checked: Vec<Condition>,
     window: Window,
+    limit: &'static str,
 }
 
 impl StoreConnection {
     pub(super) async fn plan(
         &mut self,
-        mut checked: Vec<Condition>,
+        checked: Vec<Condition>,
         window: Window,
     ) -> anyhow::Result<Plan> {
         if matches!(checked[..], [] | [Condition::Column(..)]) {
-            return Ok(Plan { indexed: checked.pop(), checked, window });
+            return Ok(Plan::new(checked, Some(0), window));
         }
         let mut probed = Vec::new();
         for (at, condition) in checked.iter().enumerate() {
             match (self.probe(condition, window).await?, condition) {
-                (Density::Few, _) => {
-                    return Ok(Plan { indexed: Some(checked.remove(at)), checked, window });
-                }
+                (Density::Few, _) => return Ok(Plan::new(checked, Some(at), window)),
                 // Common terms may have thousands of profiles, and are quicker to check on each row.
                 (Density::Dense(_), Condition::Terms(_)) => {}
                 (density, _) => probed.push((density, at)),
             }
         }
-        let indexed = probed.into_iter().min().map(|(_, at)| checked.remove(at));
-        Ok(Plan { indexed, checked, window })
+        Ok(Plan::new(checked, probed.into_iter().min().map(|(_, at)| at), window))
     }
 
     async fn probe(&mut self, condition: &Condition, window: Window) -> anyhow::Result<Density> {
@@ -124,6 +122,16 @@ impl StoreConnection {
 }
 
 impl Plan {
+    /// A plan for one batch that scans the index of the condition at `indexed`, if there is one.
+    pub(super) fn new(mut checked: Vec<Condition>, indexed: Option<usize>, window: Window) -> Self {
+        let indexed = indexed.filter(|at| *at < checked.len()).map(|at| checked.remove(at));
+        Self { indexed, checked, window, limit: BATCH_LIMIT }
+    }
+
+    pub(super) fn with_limit(self, limit: &'static str) -> Self {
+        Self { limit, ..self }
+    }
+
     /// Appends `FROM` and `WHERE`. Returns the time and record number columns of the scanned index.
     pub(super) fn push_source(&self, statement: &mut Statement) -> (&'static str, &'static str) {
         let (mut time, mut seq) = ("q.time_us", "q.seq");
@@ -162,6 +170,6 @@ impl Plan {
     fn push_order(&self, statement: &mut Statement, time: &'static str, seq: &'static str) {
         let direction = self.window.order.keyword();
         statement.push(" ORDER BY ").push(time).push(direction).push(", ").push(seq);
-        statement.push(direction).push(BATCH_LIMIT);
+        statement.push(direction).push(self.limit);
     }
 }

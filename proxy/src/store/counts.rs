@@ -32,11 +32,13 @@ pub struct CountedDay {
 impl StoreConnection {
     /// Whether [`Self::count_day`] would miss queries that release 0.1.0 logged.
     pub async fn count_misses_old_rows(&mut self, search: &Search) -> anyhow::Result<bool> {
-        if Conditions::of(search).for_old_rows.is_none() {
-            return Ok(false);
-        }
+        Ok(Conditions::of(search).for_old_rows.is_some() && self.has_old_rows(&search.filter).await?)
+    }
+
+    /// Whether release 0.1.0 logged a query in the filter's time range.
+    pub async fn has_old_rows(&mut self, filter: &QueryFilter) -> anyhow::Result<bool> {
         let mut find = Statement::new("SELECT time_us FROM dq_audit_queries WHERE profile = ''");
-        TimeRange::of(&search.filter).push_to(&mut find, "time_us");
+        TimeRange::of(filter).push_to(&mut find, "time_us");
         find.push(" ORDER BY time_us LIMIT 1");
         Ok(!self.fetch(find).await?.is_empty())
     }

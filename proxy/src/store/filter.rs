@@ -23,6 +23,10 @@ impl Condition {
         Self::Column("q.profile", WITHOUT_PROFILE.into())
     }
 
+    pub(super) fn is_on_profile(&self) -> bool {
+        matches!(self, Self::Terms(_) | Self::Column("q.profile", _))
+    }
+
     /// Appends the condition inside `coalesce`. There it cannot use an index, and PostgreSQL
     /// estimates that it is often true. So the planner scans the index that was chosen for it, and
     /// never joins or sorts the whole log.
@@ -95,7 +99,7 @@ fn columns<const N: usize>(wanted: [(&'static str, Option<&str>); N]) -> Vec<Con
     wanted.into_iter().filter_map(condition).collect()
 }
 
-fn terms(Search { filter, extended }: &Search) -> Vec<String> {
+pub(super) fn terms(Search { filter, extended }: &Search) -> Vec<String> {
     let column = extended.column.as_ref().map(|it| Term::Column(&it.table, &it.name));
     let reads = match extended.unjudged {
         true => [Some(Term::Incomplete), None],

@@ -24,6 +24,7 @@ mod statement;
 mod time_range;
 mod transaction;
 mod transfer;
+mod unjudged;
 
 use std::time::Duration;
 

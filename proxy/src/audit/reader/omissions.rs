@@ -6,18 +6,29 @@ use std::collections::BTreeMap;
 use dq_api::audit::{Event, Fact, Outcome, Search, Unjudged};
 use dq_api::{Error, ErrorCode};
 
+use super::timeline::needs_events;
 use super::{LogReader, read};
 use crate::store::{Order, Scan};
 
 /// The codes with which a query can be refused without a record of its own.
 const COUNTED_CODES: [ErrorCode; 2] = [ErrorCode::Busy, ErrorCode::Unavailable];
-/// A page must come quickly even if the log holds a million queries of release 0.1.0.
+/// A page must come quickly, even if a million queries have to be read to count them all.
 const MAX_EXAMINED_FOR_A_PAGE: usize = 2000;
 
 impl LogReader {
     /// Counts the newest of the queries that `search` cannot judge.
     pub async fn unjudged_for_page(&mut self, search: &Search) -> Result<Option<Unjudged>, Error> {
-        self.unjudged(search, MAX_EXAMINED_FOR_A_PAGE).await
+        let Some(unjudged) = search.unjudged() else { return Ok(None) };
+        let Search { filter, extended } = search;
+        let is_by_profile = filter.source.is_some()
+            || filter.role.is_some()
+            || extended.kind.is_some()
+            || extended.issuer.is_some()
+            || extended.error.is_some();
+        if needs_events(search) || (is_by_profile && read(self.connection.has_old_rows(filter)).await?) {
+            return self.unjudged(search, MAX_EXAMINED_FOR_A_PAGE).await;
+        }
+        read(self.connection.count_unjudged(search, &unjudged, self.tip.head.seq)).await.map(Some)
     }
 
     pub(super) async fn unjudged(

@@ -53,7 +53,7 @@ fn bucket_of(query: &LoggedQuery, step: Step) -> Bucket {
 
 /// Whether `search` has a condition that the search columns alone cannot decide. They hold no
 /// schema, and they do not tell `Run-A` from `run-a`, or two characters outside ASCII apart.
-fn needs_events(Search { filter, extended }: &Search) -> bool {
+pub(super) fn needs_events(Search { filter, extended }: &Search) -> bool {
     let column = extended.column.as_ref();
     let tables = || filter.table.iter().chain(column.map(|it| &it.table));
     let mut names = tables().map(|table| &table.name).chain(column.map(|it| &it.name));
