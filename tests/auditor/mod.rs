@@ -7,6 +7,7 @@ mod review;
 mod search;
 mod tampering;
 mod verify;
+mod who_can;
 
 use serde_json::Value;
 

@@ -77,6 +77,14 @@ async fn an_auditor_reviews_access_and_follows_a_burst_into_the_chart_by_keyboar
 
     let audrey = browser_of(&app, "audrey").await;
     audrey.click("Access review").await;
+    audrey.fill("name", &format!("salaries.salary{ENTER}")).await;
+    let readers = audrey.sees("Role hr_reader in the clear").await;
+    assert!(
+        readers.contains("shop/hr_reader") && readers.contains("No access: analyst"),
+        "{readers}"
+    );
+
+    audrey.click("Access review").await;
     let page = audrey.sees("1 of 2 grants had no query since").await;
     assert!(
         page.contains("shop/hr_reader") && page.contains("The log does not reach back that far"),

@@ -112,3 +112,15 @@ pub async fn the_log_names_the_real_table_and_its_masked_columns<F: Fixture>() {
     let reached = app.setup.past_the_guard("shop", "analyst").reachable().await.unwrap();
     assert_eq!(json!(reached[0]), json!([table, everything]));
 }
+
+pub async fn an_access_review_tells_masked_from_clear<F: Fixture>() {
+    let Shop { app, .. } = &Shop::<F>::open().await;
+    for (name, expected) in [
+        ("customers.email", "Role clear: in the clear\nRole analyst: masked\n"),
+        ("customers.country", "Role analyst: in the clear\nRole clear: in the clear\n"),
+        ("customers.password_hash", "Role clear: in the clear\nNo access: analyst\n"),
+    ] {
+        let command = format!("dqctl mappings who-can {name} --source shop | grep -E '^(Role|No)'");
+        assert_eq!(app.auditor().manage_shell().stdout(&command).await, expected);
+    }
+}

@@ -84,6 +84,7 @@ macro_rules! engine {
             every_engine::a_comparison_with_a_plain_value_gets_a_note,
             every_engine::notes_show_on_a_masked_column_and_not_on_a_hidden_one,
             every_engine::a_misspelled_column_stops_the_role,
+            every_engine::an_access_review_tells_masked_from_clear,
             every_engine::the_log_names_the_real_table_and_its_masked_columns,
             generated::no_generated_sql_gets_a_value
         }

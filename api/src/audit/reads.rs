@@ -1,5 +1,7 @@
 //! What a query read, in the names that the database keeps.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -20,14 +22,32 @@ pub struct TableRead {
     pub via: Vec<TableName>,
 }
 
+/// For example, `shop.customers (id, email [masked]) via shop.contacts`.
+impl fmt::Display for TableRead {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { table, columns, masked, via } = self;
+        let column = |name: &String| {
+            if masked.contains(name) { format!("{name} [masked]") } else { name.clone() }
+        };
+        let columns: Vec<_> = columns.iter().map(column).collect();
+        let via: Vec<_> = via.iter().map(ToString::to_string).collect();
+        let columns = if columns.is_empty() { "no columns".into() } else { columns.join(", ") };
+        let via = if via.is_empty() { String::new() } else { format!(" via {}", via.join(", ")) };
+        write!(f, "{table} ({columns}){via}")
+    }
+}
+
 impl Submission {
-    /// Every table that the query read, went through or named. A name in the SQL is left out if
-    /// `reads` has the table that it stands for.
+    /// Every table that the query read, went through or named. Where `reads` and the SQL have the same
+    /// table, the name from `reads` is given if it has a schema, and otherwise the one from the SQL.
     pub fn involved_tables(&self) -> impl Iterator<Item = &TableName> {
-        let resolved = || self.reads.iter().flat_map(|read| read.via.iter().chain([&read.table]));
-        let is_resolved =
-            move |named: &TableName| self.reads_complete && resolved().any(|it| it.may_be(named));
-        resolved().chain(self.tables.iter().filter(move |named| !is_resolved(named)))
+        let read = || self.reads.iter().flat_map(|read| read.via.iter().chain([&read.table]));
+        let is_named = |table: &TableName| self.tables.iter().any(|named| named.may_be(table));
+        let is_resolved = move |named: &TableName| {
+            self.reads_complete && read().any(|it| it.schema.is_some() && it.may_be(named))
+        };
+        let from_reads = read().filter(move |table| table.schema.is_some() || !is_named(table));
+        from_reads.chain(self.tables.iter().filter(move |named| !is_resolved(named)))
     }
 
     pub fn involves(&self, table: &TableName) -> bool {

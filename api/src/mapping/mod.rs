@@ -7,6 +7,7 @@ mod fields;
 mod parse;
 mod reply;
 mod reports;
+mod who_can;
 
 use std::collections::BTreeMap;
 
@@ -26,6 +27,7 @@ pub use self::reports::{
     AccessCheck, Change, GrantedRole, History, Mark, MarkedMapping, MarkedMappings, NearMiss,
     SimulatedLogin,
 };
+pub use self::who_can::{Access, RoleAccess, WhoCan, WhoCanRequest};
 use crate::{IssuerName, Revision, RoleName, SourceName, lenient};
 
 /// The whole set of mappings. In a `PUT`, `revision` is the one that the change is based on.

@@ -8,6 +8,7 @@ mod catalog;
 mod check_notes;
 mod engine;
 mod error_hints;
+mod exposure;
 mod finding;
 pub mod masks;
 #[cfg(feature = "past-the-guard")]
@@ -27,6 +28,7 @@ pub use self::catalog::Listing;
 pub use self::check_notes::check_notes;
 use self::engine::EngineType;
 pub use self::error_hints::{ErrorHints, Unreadable};
+pub use self::exposure::Exposure;
 pub use self::finding::{Finding, Severity};
 pub use self::registry::{Engines, check_role};
 pub use self::stages::{LoggedQuery, Output, RunLimits, VettedQuery};

@@ -4,6 +4,7 @@
 mod check;
 mod edit;
 mod grant;
+mod holders;
 mod matching;
 mod names;
 mod near_misses;

@@ -6,7 +6,7 @@ use dq_api::{Error, ErrorCode};
 
 use crate::config::Config;
 
-const MAX_NAME_SHOWN: usize = 100;
+pub const MAX_NAME_SHOWN: usize = 100;
 
 pub fn check_names(config: &Config, mapping: &Mapping) -> Result<(), Error> {
     let issuers = config.issuers.iter().map(|issuer| issuer.name.as_str());

@@ -10,6 +10,7 @@ mod readiness;
 mod reload;
 mod requests;
 mod state;
+mod who_can;
 mod whoami;
 
 pub use self::requests::{RequestListing, Verdict};

@@ -32,7 +32,8 @@ pub struct CountedDay {
 impl StoreConnection {
     /// Whether [`Self::count_day`] would miss queries that release 0.1.0 logged.
     pub async fn count_misses_old_rows(&mut self, search: &Search) -> anyhow::Result<bool> {
-        Ok(Conditions::of(search).for_old_rows.is_some() && self.has_old_rows(&search.filter).await?)
+        Ok(Conditions::of(search).for_old_rows.is_some()
+            && self.has_old_rows(&search.filter).await?)
     }
 
     /// Whether release 0.1.0 logged a query in the filter's time range.

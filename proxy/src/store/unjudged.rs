@@ -27,11 +27,15 @@ impl StoreConnection {
         // An old row is known to match only a search by a table that its SQL names.
         let named = search.filter.table.as_ref().filter(|_| search.extended.column.is_none());
         let named = named.map(|table| Condition::NamedTable(search_key(&table.name)));
-        let parts = [(main, Some(Condition::Terms(terms(search)))), (for_old_rows.unwrap_or_default(), named)];
+        let parts = [
+            (main, Some(Condition::Terms(terms(search)))),
+            (for_old_rows.unwrap_or_default(), named),
+        ];
 
         let mut total = Unjudged { queries: 0, is_exact: true };
         for (conditions, known_match) in parts {
-            let mut count = Statement::new("SELECT count(*), count(*) FILTER (WHERE q.outcome <> 'refused'");
+            let mut count =
+                Statement::new("SELECT count(*), count(*) FILTER (WHERE q.outcome <> 'refused'");
             if let Some(known_match) = known_match {
                 known_match.push_check(count.push(" AND NOT (true"));
                 count.push(")");

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use clap::Args;
 use dq_api::QueryId;
-use dq_api::audit::{LoggedQuery, Outcome, TableRead};
+use dq_api::audit::{LoggedQuery, Outcome};
 use dq_common::output::{escape_controls_multiline, query_fields};
 
 use crate::client::Method;
@@ -36,7 +36,7 @@ fn describe(out: &mut impl Write, logged: &LoggedQuery) -> io::Result<()> {
         let value = match name {
             "sql" => None,
             "reads" => {
-                let line = |read| write_line(out, format!("{name:15} {}", describe_read(read)));
+                let line = |read| write_line(out, format!("{name:15} {read}"));
                 query.reads.iter().try_for_each(line)?;
                 None
             }
@@ -57,16 +57,4 @@ fn describe(out: &mut impl Write, logged: &LoggedQuery) -> io::Result<()> {
         writeln!(out, "sql")?;
     }
     escape_controls_multiline(&query.sql).lines().try_for_each(|line| writeln!(out, "  | {line}"))
-}
-
-/// For example, `shop.customers (id, email [masked]) via shop.contacts`.
-fn describe_read(TableRead { table, columns, masked, via }: &TableRead) -> String {
-    let column = |name: &String| {
-        if masked.contains(name) { format!("{name} [masked]") } else { name.clone() }
-    };
-    let columns: Vec<_> = columns.iter().map(column).collect();
-    let via: Vec<_> = via.iter().map(ToString::to_string).collect();
-    let columns = if columns.is_empty() { "no columns".into() } else { columns.join(", ") };
-    let via = if via.is_empty() { String::new() } else { format!(" via {}", via.join(", ")) };
-    format!("{table} ({columns}){via}")
 }

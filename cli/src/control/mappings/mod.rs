@@ -12,6 +12,7 @@ mod stale;
 mod unknown_fields;
 mod unused;
 mod who;
+mod who_can;
 
 use clap::Subcommand;
 
@@ -31,6 +32,8 @@ pub enum Mappings {
     Test(check::Test),
     /// List the grants through which no query has come. For auditors
     Unused(unused::Unused),
+    /// Show the roles that can read a table or a column, and the mappings that give them
+    WhoCan(who_can::ShowWhoCan),
     /// Give a subject, an email or a group a role
     Add(add::Add),
     /// Take a role away, or lift a block
@@ -49,6 +52,7 @@ impl Mappings {
             Self::History(history) => history.run().await,
             Self::Test(test) => test.run().await,
             Self::Unused(unused) => unused.run().await,
+            Self::WhoCan(who_can) => who_can.run().await,
             Self::Add(add) => add.run().await,
             Self::Remove(remove) => remove.run().await,
             Self::Block(block) => block.run().await,

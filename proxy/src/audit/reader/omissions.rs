@@ -25,7 +25,9 @@ impl LogReader {
             || extended.kind.is_some()
             || extended.issuer.is_some()
             || extended.error.is_some();
-        if needs_events(search) || (is_by_profile && read(self.connection.has_old_rows(filter)).await?) {
+        if needs_events(search)
+            || (is_by_profile && read(self.connection.has_old_rows(filter)).await?)
+        {
             return self.unjudged(search, MAX_EXAMINED_FOR_A_PAGE).await;
         }
         read(self.connection.count_unjudged(search, &unjudged, self.tip.head.seq)).await.map(Some)

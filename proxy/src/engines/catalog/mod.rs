@@ -24,6 +24,7 @@ use self::definitions::Definitions;
 pub use self::listing::Listing;
 use self::listing::Selection;
 pub use self::notes::{TableIndex, find_columns};
+pub use self::reads::Reach;
 pub use self::relations::{Relations, Scope};
 use self::terms::ExampleVerdicts;
 pub use self::terms::try_example;

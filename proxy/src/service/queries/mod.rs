@@ -30,7 +30,7 @@ const CHUNKS_IN_FLIGHT: usize = 4;
 /// The memory that all queries share. It outlives a reload.
 pub struct QueryMemory {
     /// For large rows, from their arrival until they are encoded. For a moment each is there twice.
-    rows: MemoryPool,
+    pub(super) rows: MemoryPool,
     /// For encoded chunks, until they have been sent.
     replies: MemoryPool,
 }
@@ -128,6 +128,6 @@ impl Service {
     }
 }
 
-fn requester(caller: &Caller) -> Requester {
+pub(super) fn requester(caller: &Caller) -> Requester {
     Requester { actor: caller.actor().clone(), groups: caller.groups().iter().cloned().collect() }
 }

@@ -63,6 +63,7 @@ pub fn routes(config: &Config) -> anyhow::Result<Routes> {
         .routes(routes!(audit::verify))
         .routes(routes!(review::callers))
         .routes(routes!(review::unused_mappings))
+        .routes(routes!(review::who_can))
         .routes(routes!(feeds::events))
         .routes(routes!(feeds::export))
         .routes(routes!(feeds::follow))

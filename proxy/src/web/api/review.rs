@@ -6,12 +6,13 @@ use axum::http::Uri;
 use dq_api::audit::{
     CallerOrder, CallerReport, ExtendedFilter, QueryFilter, UnusedMappings, parse_time,
 };
+use dq_api::mapping::{WhoCan, WhoCanRequest};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::audit::search;
 use super::{ApiError, ServiceState};
-use crate::policy::{Auditor, Manager};
+use crate::policy::{Auditor, Manager, Reader};
 use crate::web::request::{malformed, query_string};
 
 #[derive(Deserialize, IntoParams)]
@@ -58,4 +59,15 @@ pub async fn unused_mappings(
     let since = since.as_deref().map(parse_time).transpose();
     let since = since.map_err(|cause| malformed("query string", &format!("since: {cause}")))?;
     Ok(Json(service.unused_mappings(&auditor, since).await?))
+}
+
+/// List the roles whose grants reach a table or a column, and their mappings. For admins and auditors.
+#[utoipa::path(get, path = "/v1/mappings/who-can", tag = "manage", params(WhoCanRequest),
+    responses((status = 200, description = "The source's roles", body = WhoCan)))]
+pub async fn who_can(
+    State(service): ServiceState,
+    reader: Manager<Reader>,
+    uri: Uri,
+) -> Result<Json<WhoCan>, ApiError> {
+    Ok(Json(service.who_can(&reader, &query_string(&uri)?).await?))
 }

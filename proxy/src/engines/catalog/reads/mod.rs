@@ -74,6 +74,18 @@ impl Catalog {
         }
         Ok(reaches)
     }
+
+    /// The tables of which `name` is a partition or a child, at any level.
+    pub async fn ancestors(
+        &self,
+        engine: &dyn Engine,
+        name: &TableName,
+        deadline: Deadline,
+    ) -> Vec<TableName> {
+        let known = self.definitions.load(engine, [name.clone()].into(), None, deadline).await;
+        let ancestors = known.get(name).into_iter().flat_map(|it| &it.definition.ancestors);
+        ancestors.map(|ancestor| ancestor.name.clone()).collect()
+    }
 }
 
 /// A table's masks hold for its partitions too. What is behind a view counts as read in the clear.

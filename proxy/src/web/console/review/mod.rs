@@ -5,6 +5,7 @@
 
 mod callers;
 mod unused;
+mod who_can;
 
 use axum::extract::State;
 use axum::http::Uri;
@@ -29,6 +30,8 @@ struct Params {
     since: Option<String>,
     sort: Option<String>,
     unused_since: Option<String>,
+    source: Option<String>,
+    name: Option<String>,
 }
 
 /// A section's answer, or `None` if its question was not asked.
@@ -44,18 +47,25 @@ pub async fn show(
     let since = params.since.as_deref().unwrap_or("7d");
     let sort = params.sort.as_deref().unwrap_or("rows");
     let unused_since = params.unused_since.as_deref().unwrap_or("90d");
+    let source = params.source.as_deref().unwrap_or_default();
+    let name = params.name.as_deref().unwrap_or_default();
 
-    let (mut callers, mut unused) = (None, None);
+    let (mut callers, mut unused, mut readers) = (None, None, None);
     if is_first_visit || params.since.is_some() || params.sort.is_some() {
         callers = Some(callers::answer(service, &auditor, since, sort).await);
     }
     if is_first_visit || params.unused_since.is_some() {
         unused = Some(unused::answer(service, &auditor, unused_since).await);
     }
-    let failure = [&callers, &unused].into_iter().flatten().find_map(|it| it.as_ref().err());
+    if params.name.is_some() {
+        readers = Some(who_can::answer(service, &auditor, source, name).await);
+    }
+    let failure =
+        [&callers, &unused, &readers].into_iter().flatten().find_map(|it| it.as_ref().err());
     let status = failure.map(view::status).unwrap_or_default();
     let body = html! {
         (view::heading("Access review", "Who uses their access, and who has it. Days are in UTC.", html! {}))
+        (section("Who can read this today?", who_can::form(service.config(), source, name), readers))
         (section("Who read unusually much?", callers::form(since, sort), callers))
         (section("Which mappings were not used?", unused::form(unused_since), unused))
     };
