@@ -34,6 +34,7 @@ const FILTERS: &[&str] = &[
     "column=orders.none",
     "column=customers.name",
     "column=customers.email",
+    "column=shop.customers.email",
     "column=salaries.salary&oldest_first=true",
     "error=timeout",
     "error=too_large",

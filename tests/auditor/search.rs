@@ -8,12 +8,14 @@ use serde_json::{Value, json};
 use super::{json_lines, shop};
 use crate::support::manage::steady_snapshots;
 use crate::support::past::{PastQuery, read};
+use crate::support::process::eventually;
 use crate::support::shell::Shell;
 use crate::support::store::{Store, on_both_stores};
 
 on_both_stores!(
     each_new_filter_finds_its_queries_among_those_of_both_releases,
-    rare_and_common_columns_are_paged_exactly_in_both_orders
+    rare_and_common_columns_are_paged_exactly_in_both_orders,
+    pruning_keeps_the_search_rows_that_a_remaining_query_shares
 );
 
 fn minute(number: u64) -> Timestamp {
@@ -153,6 +155,28 @@ async fn rare_and_common_columns_are_paged_exactly_in_both_orders(store: Store) 
     ] {
         shell.run(&format!("dqctl audit {command}")).await.ends_with(0, said);
     }
+}
+
+async fn pruning_keeps_the_search_rows_that_a_remaining_query_shares(store: Store) {
+    let (app, shell) = shop(store).await;
+    let later = Timestamp::from_second(Timestamp::now().as_second() + 3600).unwrap();
+    let salaries = PastQuery::numbered(1, minute(0));
+    app.append_to_log([
+        salaries,
+        PastQuery::by("kim", minute(1), 1),
+        PastQuery::by("kim", later, 1),
+    ])
+    .await;
+    let pruning = app.setup.clone().store_config("retention = '1s'");
+    pruning.write_config();
+    let _pruner = pruning.serve().await;
+    let left = async || app.on_store("SELECT seq FROM dq_audit_queries").await.len();
+    eventually("the old queries are pruned", async || (left().await == 1).then_some(())).await;
+    assert_eq!(app.auditor().logged("column=customers.name").await.len(), 1);
+    assert!(
+        app.on_store("SELECT term FROM dq_audit_terms WHERE term LIKE '%salar%'").await.is_empty()
+    );
+    shell.run("dqctl audit verify").await.ok();
 }
 
 #[tokio::test]
