@@ -13,6 +13,7 @@ pub mod mapping;
 pub mod masks;
 pub mod names;
 mod open_enum;
+mod param;
 pub mod query;
 pub mod schema;
 pub mod text;

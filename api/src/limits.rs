@@ -4,7 +4,11 @@ const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
 pub const MAX_SQL_BYTES: usize = 256 * KIB;
-pub const MAX_REQUEST_BYTES: usize = MIB;
+/// Enough for a list of 50,000 integers of any length.
+pub const MAX_REQUEST_BYTES: usize = 2 * MIB;
+/// The values in all the lists of one query. A database can take each for a parameter of its own,
+/// and count those in 16 bits.
+pub const MAX_LIST_VALUES: usize = 65_000;
 pub const MAX_MAPPINGS_BYTES: usize = 16 * MIB;
 pub const MAX_ROW_BYTES: usize = 16 * MIB;
 pub const MAX_REPLY_BYTES: usize = 32 * MIB;

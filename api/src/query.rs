@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 
 pub use crate::logical_type::LogicalType;
 use crate::open_enum::open_enum;
+pub use crate::param::Param;
 use crate::{Error, QueryId, RoleName, SourceName};
 
 /// A value as the database prints it, or NULL.
@@ -38,7 +39,7 @@ pub struct QueryRequest {
     pub sql: String,
     /// Values for the engine's own placeholders: `$1` or `?`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub params: Vec<Option<String>>,
+    pub params: Vec<Param>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<SourceName>,
     #[serde(skip_serializing_if = "Option::is_none")]

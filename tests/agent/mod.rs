@@ -10,6 +10,7 @@ mod examples;
 mod export;
 mod formats;
 mod input;
+mod lists;
 mod network;
 mod notes;
 mod other_roles;

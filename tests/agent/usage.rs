@@ -17,7 +17,7 @@ async fn help_works_offline() {
 async fn help_is_short_and_teaches_nothing_of_the_other_programs() {
     let shell = Shell::new().with("DQ_TOKEN", "s3cret").with("DQ_URL", "http://127.0.0.1/s3cret");
     let help = shell.stdout("dq --help").await;
-    assert!(help.len() <= 2400, "{} bytes", help.len());
+    assert!(help.len() <= 2000, "{} bytes", help.len());
     assert_eq!(shell.stdout("dq help").await, help);
     for page in HELP_PAGES {
         let help = shell.stdout(page).await;

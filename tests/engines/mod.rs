@@ -3,6 +3,7 @@
 mod cases;
 mod hostile;
 mod last_wall;
+mod lists;
 mod mysql;
 mod notes;
 mod postgres;
@@ -25,6 +26,8 @@ trait Fixture: Sized {
     const SALARIES: &str;
     /// The first and second placeholder of a query.
     const PLACEHOLDERS: [&str; 2];
+    /// What compares a value with a list in the first or the second placeholder.
+    const IN_LIST: [&str; 2] = ["IN (?)"; 2];
     /// A query of `customers` that works for many minutes before its first row.
     const ENDLESS: &str;
     /// Expressions, each with the JSON of its logical type.
@@ -38,6 +41,10 @@ trait Fixture: Sized {
 
     /// A query of one column, `n`, that counts from 1 to `last` in order.
     fn count_to(last: u64) -> String;
+
+    fn literal(text: &str) -> String {
+        format!("'{}'", text.replace('\'', "''"))
+    }
 
     /// Whether the database itself is at work on [`Self::ENDLESS`].
     async fn is_busy(&self) -> bool;
@@ -74,6 +81,8 @@ macro_rules! engine {
             cases::a_plan_passes_the_guard_and_the_log_and_runs_nothing,
             hostile::generated_sql_runs_and_hostile_sql_crashes_nothing,
             last_wall::no_write_succeeds_past_the_guard,
+            lists::a_long_list_passes_the_relay_and_is_logged_whole,
+            lists::the_values_of_a_list_stay_exact,
             notes::notes_and_terms_follow_the_roles_grants,
             results::parameters_are_values_and_never_sql,
             results::a_pasted_space_gives_an_error_and_never_a_wrong_answer,

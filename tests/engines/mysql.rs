@@ -60,6 +60,10 @@ impl Fixture for MySql {
         format!("SELECT {n} AS n FROM {a} a, {b} b, {c} c LIMIT {last}")
     }
 
+    fn literal(text: &str) -> String {
+        format!("'{}'", text.replace('\\', r"\\").replace('\'', "''"))
+    }
+
     async fn is_busy(&self) -> bool {
         self.server.is_running(&self.accounts[2], "AS endless").await
     }

@@ -14,6 +14,7 @@ impl Fixture for Postgres {
     const ORDERS: &str = "shop.orders";
     const SALARIES: &str = "hr.salaries";
     const PLACEHOLDERS: [&str; 2] = ["$1", "$2"];
+    const IN_LIST: [&str; 2] = ["= ANY($1)", "= ANY($2)"];
     const ENDLESS: &str =
         "SELECT count(*) AS endless FROM (SELECT generate_series(1, 1e12) FROM shop.customers) n";
     #[rustfmt::skip]

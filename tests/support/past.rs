@@ -48,6 +48,7 @@ pub fn submission(number: u64) -> Submission {
         role: Some(role.into()),
         sql: sql.into(),
         params: vec![Some(number.to_string())],
+        list_params: Vec::new(),
         reason: Some(format!("ticket {}", number / 10)),
         session: Some(format!("run-{}", number / 50)),
         tables: tables.iter().map(|table| (*table).into()).collect(),

@@ -194,6 +194,9 @@ pub struct Submission {
     /// search word.
     pub sql: String,
     pub params: Vec<Option<String>>,
+    /// Which of `params`, counted from 1, were lists. Each of those is the text of a JSON array.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub list_params: Vec<usize>,
     pub reason: Option<String>,
     pub session: Option<String>,
     /// The tables that the SQL names, as it spells them.

@@ -7,6 +7,7 @@ use clap::{Args, Parser, ValueEnum};
 use dq_api::{RoleName, SourceName};
 
 use super::format::Format;
+use super::params::Params;
 use crate::client::env_var;
 
 #[derive(Parser)]
@@ -97,9 +98,8 @@ pub struct Statement {
     /// Read the SQL from FILE
     #[arg(long, short)]
     pub file: Option<PathBuf>,
-    /// The next placeholder's value: $1, $2 in PostgreSQL, ? in others
-    #[arg(long = "param", value_name = "VALUE", allow_hyphen_values = true)]
-    pub params: Vec<String>,
+    #[command(flatten)]
+    pub params: Params,
     /// Why you ask, for the log; some roles require it
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub reason: Option<String>,

@@ -5,20 +5,19 @@ use std::io::{self, IsTerminal, Read};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use dq_api::limits::MAX_SQL_BYTES;
+use dq_api::limits::{MAX_REQUEST_BYTES, MAX_SQL_BYTES};
 use dq_api::query::QueryRequest;
-use dq_api::{Error, ErrorCode, text};
-use dq_common::root_cause;
+use dq_api::{Error, ErrorCode};
 
 use super::args::Statement;
+use super::input;
+use super::params::SPLIT_HINT;
 use crate::client::env_var;
 use crate::output::CommandError;
 
 /// How long to wait for standard input when no argument said to read it. Agents' shells often leave
 /// it open without writing to it.
 const IMPLICIT_STDIN_TIMEOUT: Duration = Duration::from_secs(2);
-/// More bytes than the longest allowed SQL takes in UTF-16.
-const MAX_INPUT_BYTES: usize = 3 * MAX_SQL_BYTES;
 
 pub fn request(statement: Statement) -> Result<QueryRequest, Error> {
     let given = read(&statement)?;
@@ -26,16 +25,23 @@ pub fn request(statement: Statement) -> Result<QueryRequest, Error> {
     if sql.trim().is_empty() {
         return Err(no_sql());
     }
-    Ok(QueryRequest {
+    let request = QueryRequest {
         sql: sql.to_owned(),
-        params: statement.params.into_iter().map(Some).collect(),
+        params: statement.params.read()?,
         source: statement.target.source(),
         role: statement.target.role(),
         max_rows: None,
         timeout_ms: statement.timeout.map(|time| time.as_millis().try_into().unwrap_or(u64::MAX)),
         reason: statement.reason,
         session: env_var("DQ_SESSION"),
-    })
+    };
+    // A server that refuses a long request can close the connection before dq reads why.
+    if serde_json::to_vec(&request).is_ok_and(|json| json.len() > MAX_REQUEST_BYTES) {
+        let message =
+            format!("the query and its parameters are over {} MiB", MAX_REQUEST_BYTES >> 20);
+        return Err(ErrorCode::TooLarge.because(message).with_hint(SPLIT_HINT));
+    }
+    Ok(request)
 }
 
 /// Attaches the request's SQL to an error, and adds a hint if the shell seems to have removed a
@@ -46,9 +52,17 @@ pub fn with_sql_context(failure: impl Into<CommandError>, request: &QueryRequest
         CommandError::Error(error) if lost_placeholder && error.code == ErrorCode::SyntaxError => {
             error.with_hint("the shell removes $1 inside \"…\": put the SQL in '…'").into()
         }
+        CommandError::Error(error) if refuses_lists(&error) => {
+            ErrorCode::BadRequest.because("the proxy is too old for --param-file").into()
+        }
         other => other,
     }
     .in_sql(&request.sql)
+}
+
+/// Release 0.1.0 reads every parameter as a string, in the proxy and in the relay.
+fn refuses_lists(error: &Error) -> bool {
+    error.code == ErrorCode::BadRequest && error.message.contains("sequence, expected a string")
 }
 
 fn read(statement: &Statement) -> Result<String, Error> {
@@ -81,16 +95,10 @@ fn read_implicit_input() -> Result<String, Error> {
 }
 
 fn decode(name: &str, input: io::Result<impl Read>) -> Result<String, Error> {
-    let unreadable = |why| ErrorCode::BadRequest.because(format!("cannot read {name}: {why}"));
-    let mut bytes = Vec::new();
-    input
-        .and_then(|input| input.take(MAX_INPUT_BYTES as u64).read_to_end(&mut bytes))
-        .map_err(|error| unreadable(root_cause(&error)))?;
-    if bytes.len() == MAX_INPUT_BYTES {
+    let sql = input::read_text(name, input, MAX_SQL_BYTES)?.ok_or_else(|| {
         let message = format!("{name} is over the limit of {MAX_SQL_BYTES} bytes of SQL");
-        return Err(ErrorCode::TooLarge.because(message).with_hint("split the query"));
-    }
-    let sql = text::decode(&bytes).map_err(|error| unreadable(error.to_string()))?;
+        ErrorCode::TooLarge.because(message).with_hint("split the query")
+    })?;
     // If lines end in CR alone, SQLite would treat everything after a `--` as part of the comment.
     Ok(if sql.contains("--") && !sql.contains('\n') { sql.replace('\r', "\n") } else { sql })
 }

@@ -73,7 +73,9 @@ impl Entry {
     /// The size, in bytes, of the parts that a caller can make large.
     pub fn size(&self) -> usize {
         let query_size = match &self.fact {
-            Fact::QueryStarted { query, .. } => logged_size(&query.sql, &query.params),
+            Fact::QueryStarted { query, .. } => {
+                logged_size(&query.sql, query.params.iter().map(Option::as_deref))
+            }
             _ => 0,
         };
         query_size + self.write.size()

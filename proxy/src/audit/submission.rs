@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use dq_api::TableName;
 use dq_api::audit::{Hash, Original, Submission};
 use dq_api::limits::{MAX_REASON_BYTES, MAX_SESSION_BYTES};
+use dq_api::query::{Cell, Param};
 use dq_api::text::prefix;
 
 use crate::policy::Grant;
-use crate::query::{QueryInput, Reads, param_size};
+use crate::query::{QueryInput, Reads, list_numbers, value_size};
 
 /// The log keeps this much of a refused query's SQL, of its parameters, and of its tables' names.
 const KEPT_BYTES: usize = 4096;
@@ -31,7 +32,8 @@ pub fn of(
         source: grant.map(|grant| grant.source().clone()).or(request.source),
         role: grant.map(|grant| grant.role().clone()).or(request.role),
         sql: request.sql,
-        params: request.params,
+        list_params: list_numbers(&request.params).collect(),
+        params: request.params.into_iter().map(as_cell).collect(),
         reason: request.reason,
         session: request.session,
         tables: tables.iter().cloned().collect(),
@@ -40,6 +42,14 @@ pub fn of(
         original_sql: None,
         original_params: None,
         trace_id: crate::telemetry::trace_id(),
+    }
+}
+
+/// Release 0.1.0 reads each parameter in the log as a string or null.
+fn as_cell(param: Param) -> Cell {
+    match param {
+        Param::Value(cell) => cell,
+        Param::List(values) => Some(serde_json::Value::from(values).to_string()),
     }
 }
 
@@ -52,10 +62,11 @@ pub fn truncate(query: &mut Submission) {
         query.original_sql = Some(original(&query.sql));
         cut(&mut query.sql, KEPT_BYTES);
     }
-    let whole = fitting(query.params.iter().map(param_size));
+    let whole = fitting(query.params.iter().map(|cell| value_size(cell.as_deref())));
     if whole < query.params.len() {
         query.original_params = serde_json::to_string(&query.params).ok().as_deref().map(original);
         query.params.truncate(whole);
+        query.list_params.retain(|number| *number <= whole);
     }
     query.tables.truncate(fitting(query.tables.iter().map(|table| table.to_string().len() + 1)));
     query.reason.iter_mut().for_each(|reason| cut(reason, MAX_REASON_BYTES));

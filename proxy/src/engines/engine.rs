@@ -46,6 +46,9 @@ pub trait Engine: Send + Sync {
     async fn vet(&self, sql: &str, deadline: Deadline) -> Result<ReadQuery, Refusal>;
 
     /// Starts the statement, in such a way that the database itself would refuse a write.
+    ///
+    /// A list parameter is bound as an array, or written out with [`crate::sql::expand_lists`]. One
+    /// that stands where a single value belongs is an error.
     async fn run(
         &self,
         job: Job<'_>,

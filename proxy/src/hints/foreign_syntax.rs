@@ -47,6 +47,13 @@ const NAMES: &[Rule] = &[
     ("dual", "leave out FROM dual"),
 ];
 
+/// For a dialect that writes a list parameter as `IN (?)`. It may read the other forms as calls, so
+/// the error can be of any kind.
+pub fn array_parameter(tokens: &Tokens<'_>) -> Option<String> {
+    let forms = ["any ( ?", "any ( $", "all ( ?", "all ( $", "in ?"];
+    forms.iter().any(|form| tokens.has(form)).then(|| "write IN (?) or NOT IN (?)".into())
+}
+
 pub fn hint(error: &Error, tokens: &Tokens<'_>) -> Option<String> {
     let dialect = tokens.dialect;
     if let Some(token) = tokens.all().iter().find(|token| token.text.starts_with(is_invisible)) {

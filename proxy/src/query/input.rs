@@ -3,7 +3,7 @@
 
 use dq_api::QueryId;
 use dq_api::audit::{Actor, QueryKind};
-use dq_api::query::{Cell, QueryRequest};
+use dq_api::query::{Param, QueryRequest};
 use dq_api::schema::SchemaRequest;
 
 #[derive(Debug)]
@@ -53,7 +53,7 @@ impl QueryInput {
     /// A request for the schema has no SQL. The log shows its tables and search words as parameters.
     pub fn schema(requester: Requester, schema: SchemaRequest) -> Self {
         let request = QueryRequest {
-            params: schema.tables.iter().chain(&schema.search).cloned().map(Some).collect(),
+            params: schema.tables.iter().chain(&schema.search).cloned().map(Param::from).collect(),
             source: schema.source.clone(),
             role: schema.role.clone(),
             session: schema.session.clone(),
@@ -72,11 +72,16 @@ impl QueryInput {
     }
 }
 
-/// Roughly how many bytes a query with this SQL and these parameters adds to the log.
-pub fn logged_size(sql: &str, params: &[Cell]) -> usize {
-    sql.len() + params.iter().map(param_size).sum::<usize>()
+/// Roughly how many bytes a query with this SQL and these values adds to the log.
+pub fn logged_size<'a>(sql: &str, values: impl Iterator<Item = Option<&'a str>>) -> usize {
+    sql.len() + values.map(value_size).sum::<usize>()
 }
 
-pub fn param_size(param: &Cell) -> usize {
-    param.as_deref().map_or(0, str::len) + "null,".len()
+pub fn value_size(value: Option<&str>) -> usize {
+    value.map_or(0, str::len) + "null,".len()
+}
+
+/// The numbers, counted from 1, of the parameters that are lists.
+pub fn list_numbers(params: &[Param]) -> impl Iterator<Item = usize> {
+    (1..).zip(params).filter(|(_, param)| param.as_list().is_some()).map(|(number, _)| number)
 }

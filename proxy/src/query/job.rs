@@ -1,6 +1,6 @@
 //! What an engine is told about the query that it runs.
 
-use dq_api::query::Cell;
+use dq_api::query::Param;
 use dq_api::{Error, ErrorCode, QueryId};
 
 use super::{Deadline, MemoryShare, Requester};
@@ -20,7 +20,7 @@ pub struct Job<'a> {
 #[derive(Debug, Clone, Copy)]
 pub struct Statement<'a> {
     pub sql: &'a str,
-    pub params: &'a [Cell],
+    pub params: &'a [Param],
 }
 
 impl Statement<'_> {

@@ -9,7 +9,7 @@ mod reads;
 mod row;
 
 pub use self::deadline::Deadline;
-pub use self::input::{QueryInput, Requester, Work, logged_size, param_size};
+pub use self::input::{QueryInput, Requester, Work, list_numbers, logged_size, value_size};
 pub use self::job::{Job, Statement};
 pub use self::memory::{MemoryPool, MemoryShare, Reservation};
 pub use self::reads::Reads;

@@ -8,6 +8,7 @@ mod depth;
 mod grammar;
 mod joins;
 mod lexeme;
+mod lists;
 mod mentions;
 pub mod outline;
 mod parse;
@@ -24,6 +25,7 @@ pub use self::grammar::{Grammar, Objection, vet, vet_and_collect};
 pub use self::lexeme::{
     Cursor, Flaw, Kind, Lexeme, after_group, begins, is_name_byte, may_be_same, split,
 };
+pub use self::lists::{check_lists, expand_lists, misplaced_list};
 use self::outline::Outline;
 pub use self::parse::token;
 pub use self::tree::{CteScope, Reading};

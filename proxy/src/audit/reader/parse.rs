@@ -92,6 +92,7 @@ fn remains_of(found: &FoundQuery, cause: &anyhow::Error) -> LoggedQuery {
         // Clients of release 0.1.0 do not know the mark, but they show the SQL.
         sql: format!("-- record {seq} of the log is damaged"),
         params: Vec::new(),
+        list_params: Vec::new(),
         reason: None,
         session: None,
         tables: Vec::new(),

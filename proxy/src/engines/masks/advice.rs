@@ -2,6 +2,7 @@
 //! reads rough tokens, and decides nothing: the database enforces the masks.
 
 use dq_api::masks::{Domain, Pseudonym};
+use dq_api::query::Param;
 use dq_api::{Error, ErrorCode};
 
 use super::Inspection;
@@ -73,7 +74,12 @@ fn misuse(
     named: &[&ProtectedColumn],
 ) -> Option<String> {
     let (column, domain) = (&protected.column, protected.domain.as_ref()?);
-    let has_pseudonym = statement.params.iter().flatten().any(|it| holds_pseudonym(it, domain));
+    let has_pseudonym = statement
+        .params
+        .iter()
+        .flat_map(Param::values)
+        .flatten()
+        .any(|it| holds_pseudonym(it, domain));
     let is_foreign = |value: &Token<'_>| match value.text {
         "?" | "$" | ":" => !has_pseudonym,
         _ if value.is("'") || value.is("#") => !holds_pseudonym(value.text, domain),

@@ -4,7 +4,9 @@ use dq_api::Error;
 use dq_api::query::Dialect;
 
 use crate::hints::common_errors::*;
-use crate::hints::foreign_syntax::{BRACKETS, DISTINCT_ON, DOUBLE_COLON_CAST, ILIKE, LISTS_TABLES};
+use crate::hints::foreign_syntax::{
+    BRACKETS, DISTINCT_ON, DOUBLE_COLON_CAST, ILIKE, LISTS_TABLES, array_parameter,
+};
 use crate::hints::{DialectHints, Idiom, MissingKind, Rule, Tokens};
 
 const NO_FULL_JOIN: &str = "there is no FULL JOIN: write a LEFT JOIN, UNION, and a RIGHT JOIN";
@@ -64,7 +66,8 @@ impl DialectHints for Hints {
 
     /// MariaDB reads `$1` as a name and MySQL as a quote, so the error can be of any kind.
     fn special_hint(&self, _error: &Error, tokens: &Tokens<'_>) -> Option<String> {
-        tokens.has("$ #").then(|| "placeholders are ?, not $1".into())
+        let numbered = || tokens.has("$ #").then(|| "placeholders are ?, not $1".into());
+        array_parameter(tokens).or_else(numbered)
     }
 
     /// MariaDB reports a subquery without a name as a syntax error at whatever follows it.

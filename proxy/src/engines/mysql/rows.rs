@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use dq_api::Error;
-use dq_api::query::Cell;
+use dq_api::query::Param;
 use tokio::time::timeout;
 
 use super::connector::Connector;
@@ -25,7 +25,7 @@ pub struct Rows {
     lease: Lease,
     pool: Arc<Pool<Connector>>,
     columns: Vec<Column>,
-    params: Vec<Cell>,
+    params: Vec<Param>,
     notes: Vec<String>,
     deadline: Deadline,
     /// How many more rows will be asked for, at most.

@@ -4,9 +4,13 @@ use dq_api::{Error, ErrorCode};
 
 use super::connection::Connection;
 use super::error::{self, SessionError};
-use super::guard::text_literal;
+use super::guard::{lexemes, text_literal};
 use super::params;
 use crate::query::{Job, Statement};
+use crate::sql::expand_lists;
+
+/// MySQL recurses once for each assignment in a SET, and a long list would overrun its stack.
+const MAX_ASSIGNMENTS: usize = 1000;
 
 /// Sends the statement, with `prefix` before it, and reads the reply up to the first row. Returns
 /// the notes about its parameters.
@@ -62,17 +66,19 @@ async fn send(
     statement.expect_params(prepared.placeholders.len(), "give one --param for each `?`")?;
     // The comment joins the database's log to dq's.
     let comment = format!("/* dq query={} */", job.query_id);
-    let text = format!("{comment} {prefix}{sql}");
     if params.is_empty() {
-        return connection.start(&text).await.map(|()| Vec::new());
+        return connection.start(&format!("{comment} {prefix}{sql}")).await.map(|()| Vec::new());
     }
+    let text = format!("{comment} {prefix}{}", expand_lists(statement, &lexemes(sql))?);
     // The protocol's prepared statements return binary values. SQL's EXECUTE returns the same text
     // as a query without parameters.
     let bound = params::bind(connection, statement, &prepared.placeholders, collate).await?;
-    let names: Vec<_> = (1..=params.len()).map(|number| format!("@dq{number}")).collect();
-    let values = names.iter().zip(bound.literals);
-    let assignments: String = values.map(|(name, it)| format!(", {name} = {it}")).collect();
-    connection.start(&format!("SET @dq = {}{assignments}", text_literal(&text))).await?;
+    let names: Vec<_> = (1..=bound.literals.len()).map(|number| format!("@dq{number}")).collect();
+    let values = names.iter().zip(bound.literals).map(|(name, it)| format!("{name} = {it}"));
+    let assignments: Vec<_> = values.chain([format!("@dq = {}", text_literal(&text))]).collect();
+    for batch in assignments.chunks(MAX_ASSIGNMENTS) {
+        connection.start(&format!("SET {}", batch.join(", "))).await?;
+    }
     connection.execute("PREPARE dq FROM @dq").await?;
     connection.start(&format!("{comment} EXECUTE dq USING {}", names.join(", "))).await?;
     Ok(bound.notes)

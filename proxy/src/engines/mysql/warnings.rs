@@ -1,6 +1,6 @@
 //! Reads a statement's warnings. The server only warns where it has cut a result or guessed a value.
 
-use dq_api::query::Cell;
+use dq_api::query::Param;
 use dq_api::{Error, ErrorCode};
 
 use super::connection::Connection;
@@ -17,7 +17,7 @@ const SHOW_WARNINGS: &str = "SHOW WARNINGS LIMIT 65535";
 /// Fails with `too_large` if the result was cut. Otherwise returns notes for the caller.
 pub async fn check(
     connection: &mut Connection,
-    params: &[Cell],
+    params: &[Param],
 ) -> Result<Vec<String>, SessionError> {
     let (mut kept, mut cut, mut note) = (0_u64, None, None);
     let read = connection.for_each_row(SHOW_WARNINGS, |[level, code, message]| {
@@ -54,10 +54,11 @@ fn cut_short(message: &str) -> Error {
         .with_hint("build shorter values, or read fewer rows")
 }
 
-fn describe(message: &str, params: &[Cell]) -> String {
+fn describe(message: &str, params: &[Param]) -> String {
     let warning = without_values(message);
-    let is_quoted =
-        |param: &Cell| param.as_ref().is_some_and(|it| message.contains(&format!(": '{it}'")));
+    let is_quoted = |param: &Param| {
+        param.values().into_iter().flatten().any(|it| message.contains(&format!(": '{it}'")))
+    };
     match params.iter().position(is_quoted) {
         Some(index) => {
             format!(

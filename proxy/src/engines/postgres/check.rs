@@ -72,7 +72,7 @@ async fn inspect(
     findings.extend(allow_functions.iter().filter_map(useless));
 
     for_each_row(connection, Statement { sql: types::TYPES, params: &[] }, |_| {}).await?;
-    let no_tables = Statement { sql: relations::RELATIONS, params: &[Some("{}".into())] };
+    let no_tables = Statement { sql: relations::RELATIONS, params: &["{}".to_owned().into()] };
     for_each_row(connection, no_tables, |_| {}).await?;
     let no_names = Statement { sql: definitions::DEFINITIONS, params: &definitions::params(&[]) };
     for_each_row(connection, no_names, |_| {}).await?;

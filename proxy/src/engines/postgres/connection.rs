@@ -4,8 +4,9 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bytes::{Buf, BytesMut};
+use bytes::BytesMut;
 use dq_api::limits::MAX_ROW_BYTES;
+use postgres_protocol::Oid;
 use postgres_protocol::message::frontend;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
@@ -39,6 +40,8 @@ pub struct Connection {
     prefix_length: usize,
     /// The first line of the running statement, if that is one of dq's own.
     own_statement: Option<String>,
+    /// The types that the server has inferred for the running statement's parameters.
+    pub parameter_types: Vec<Oid>,
 }
 
 impl Connection {
@@ -59,6 +62,7 @@ impl Connection {
             clean_up_error: None,
             prefix_length: 0,
             own_statement: None,
+            parameter_types: Vec::new(),
         }
     }
 
@@ -93,12 +97,13 @@ impl Connection {
     /// Reads on to where the rows begin. `statement` is the one that was sent.
     pub async fn fields(&mut self, statement: Statement<'_>) -> Result<Vec<Field>, SessionError> {
         let fields = loop {
-            let mut message = self.receive().await?;
+            let message = self.receive().await?;
             match message.tag {
                 tag::PARSE_COMPLETE => {}
                 tag::PARAMETER_DESCRIPTION => {
                     let hint = "write placeholders as $1, $2, … and give one --param for each";
-                    statement.expect_params(message.body.try_get_u16()?.into(), hint)?;
+                    self.parameter_types = decode::parameter_types(&message.body)?;
+                    statement.expect_params(self.parameter_types.len(), hint)?;
                 }
                 tag::ROW_DESCRIPTION => break decode::fields(&message.body)?,
                 tag::NO_DATA => break Vec::new(),

@@ -15,6 +15,11 @@ pub struct Field {
     pub type_modifier: i32,
 }
 
+/// Reads a ParameterDescription.
+pub fn parameter_types(mut body: &[u8]) -> Result<Vec<Oid>, SessionError> {
+    (0..body.try_get_u16()?).map(|_| Ok(body.try_get_u32()?)).collect()
+}
+
 /// Reads a RowDescription.
 pub fn fields(mut body: &[u8]) -> Result<Vec<Field>, SessionError> {
     let field = |body: &mut &[u8]| -> Result<Field, SessionError> {

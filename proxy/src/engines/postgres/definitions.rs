@@ -1,6 +1,6 @@
 //! What a table or view consists of and draws on. `pg_catalog` shows that to every role.
 
-use dq_api::query::Cell;
+use dq_api::query::Param;
 use dq_api::{Error, TableName};
 
 use super::Postgres;
@@ -9,9 +9,9 @@ use crate::query::{Deadline, Row, Statement};
 
 pub const DEFINITIONS: &str = include_str!("definitions.sql");
 
-pub fn params(names: &[TableName]) -> [Cell; 2] {
+pub fn params(names: &[TableName]) -> [Param; 2] {
     let pairs: Vec<_> = names.iter().map(|table| (&table.schema, &table.name)).collect();
-    [serde_json::to_string(&pairs).ok(), Some((MAX_DESCENDANTS + 1).to_string())]
+    [serde_json::to_string(&pairs).ok(), Some((MAX_DESCENDANTS + 1).to_string())].map(Param::Value)
 }
 
 pub(super) async fn read(

@@ -20,6 +20,7 @@ const LIKE_TEXT: &str = "LIKE needs text: write x::text LIKE …";
 #[rustfmt::skip]
 const FOREIGN_SYNTAX: &[Rule] = &[
     ("`", BACKTICKS),
+    ("in ( ? )", "write = ANY($1) for a list, and put the SQL in '…'"),
     ("select [", BRACKETS), ("from [", BRACKETS), (", [ @", BRACKETS), (". [", BRACKETS),
     ("limit # ,", "write LIMIT count OFFSET skipped"),
     ("interval #", "quote the whole interval: INTERVAL '7 days'"),

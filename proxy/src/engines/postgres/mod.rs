@@ -46,8 +46,8 @@ use super::masks::Inspection;
 use super::settings::{Setting, SettingError, Settings};
 use super::shared::plan::Plan;
 use super::shared::pool;
-use crate::query::{Deadline, Job, Row, RowSource, Statement};
-use crate::sql::{ReadQuery, Refusal};
+use crate::query::{Deadline, Job, Row, RowSource, Statement, list_numbers};
+use crate::sql::{ReadQuery, Refusal, misplaced_list};
 
 pub static TYPE: EngineType = EngineType {
     schemes: &["postgres", "postgresql"],
@@ -212,6 +212,9 @@ impl Postgres {
             let hint = "pass a list as one array: `= ANY($1)`";
             return Err(ErrorCode::TooLarge.because(message).with_hint(hint));
         }
+        if list_numbers(params).next().is_some() {
+            self.types.refresh_if_old(&self.pool, job.deadline).await?;
+        }
         let comment = &query_comment::of(job, self.row_security);
         let masks = &self.masks.set_up();
         let (deadline, row_memory) = (job.deadline.at, Some(job.row_memory));
@@ -219,6 +222,13 @@ impl Postgres {
         let failed = |error| error::for_caller(error, job.deadline);
         let mut lease = self.pool.begin(&request, job.deadline).await.map_err(failed)?;
         let fields = lease.fields(statement).await.map_err(failed)?;
-        Ok((lease, fields))
+        // Compared with text, a list would be one long string that matches nothing.
+        let type_of = |number: usize| lease.parameter_types.get(number - 1).copied();
+        let is_scalar =
+            |number: &usize| type_of(*number).is_some_and(|it| self.types.is_scalar(it));
+        match list_numbers(params).find(is_scalar) {
+            Some(number) => Err(misplaced_list(number, &format!("= ANY(${number})"))),
+            None => Ok((lease, fields)),
+        }
     }
 }

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use dq_api::query::Param;
 use dq_api::schema::Table;
 use dq_api::{Error, TableName};
 
@@ -23,7 +24,7 @@ pub(super) async fn read(
         Scope::All => None,
         Scope::Named(names) => Some(name_filter(names)),
     };
-    let statement = Statement { sql: RELATIONS, params: &[filter] };
+    let statement = Statement { sql: RELATIONS, params: &[Param::Value(filter)] };
     let mut relations = Relations::default();
     let unreadable = || unavailable("dq cannot read the database's catalog");
     let keep = |row: &Row| relations.push(table(row).ok_or_else(unreadable)?);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io;
 
 use bytes::{BufMut, BytesMut};
-use dq_api::query::Cell;
+use dq_api::query::Param;
 use postgres_protocol::IsNull;
 use postgres_protocol::message::frontend::{self, BindError};
 use tokio::time::Instant;
@@ -52,7 +52,7 @@ pub struct Request<'a> {
     /// The query comment. It is ASCII, so its length in bytes is its length in characters.
     pub comment: &'a str,
     pub sql: &'a str,
-    pub params: &'a [Cell],
+    pub params: &'a [Param],
     pub deadline: Instant,
     pub purpose: Purpose,
     pub row_memory: Option<&'a MemoryShare>,
@@ -108,7 +108,7 @@ impl<'a> Request<'a> {
         let mut steps = Vec::from(SET_UP.map(Step::new));
         steps.push(Step::new(timeout));
         if let Some(path) = search_path {
-            steps.push(Step { sql: SET_SEARCH_PATH.into(), params: vec![Some(path.into())] });
+            steps.push(Step { sql: SET_SEARCH_PATH.into(), params: vec![path.to_owned().into()] });
         }
         steps.extend(self.masks.iter().cloned().map(Step::new));
         if self.purpose == Purpose::ReadCatalog {
@@ -142,7 +142,7 @@ impl<'a> Request<'a> {
 /// A statement that prepares or cleans up the session. Its rows are ignored.
 pub struct Step {
     pub sql: Cow<'static, str>,
-    params: Vec<Cell>,
+    params: Vec<Param>,
 }
 
 impl Step {
@@ -158,15 +158,24 @@ impl Step {
 }
 
 /// Binds the unnamed statement, with parameters and results as text.
-fn bind(portal: &str, params: &[Cell], out: &mut BytesMut) -> io::Result<()> {
-    let write = |param: &Cell, out: &mut BytesMut| {
-        Ok(param.as_ref().map_or(IsNull::Yes, |text| {
-            out.put_slice(text.as_bytes());
-            IsNull::No
-        }))
+fn bind(portal: &str, params: &[Param], out: &mut BytesMut) -> io::Result<()> {
+    let write = |param: &Param, out: &mut BytesMut| {
+        match param {
+            Param::Value(None) => return Ok(IsNull::Yes),
+            Param::Value(Some(text)) => out.put_slice(text.as_bytes()),
+            Param::List(values) => out.put_slice(array_text(values).as_bytes()),
+        }
+        Ok(IsNull::No)
     };
     frontend::bind(portal, "", [], params, write, [], out).map_err(|error| match error {
         BindError::Conversion(error) => io::Error::other(error),
         BindError::Serialization(error) => error,
     })
+}
+
+/// Each element is quoted, so that `NULL`, commas, braces and spaces are only text.
+fn array_text(values: &[String]) -> String {
+    let quoted =
+        |value: &String| format!("\"{}\"", value.replace('\\', r"\\").replace('"', "\\\""));
+    format!("{{{}}}", values.iter().map(quoted).collect::<Vec<_>>().join(","))
 }

@@ -40,6 +40,12 @@ impl TypeCache {
         read.await.map(drop)
     }
 
+    /// False for an array, and for a type that is newer than the cache.
+    pub fn is_scalar(&self, type_id: Oid) -> bool {
+        let names = self.0.get(Duration::MAX);
+        names.is_some_and(|names| names.get(&type_id).is_some_and(|name| !name.ends_with("[]")))
+    }
+
     pub async fn columns(&self, pool: &Pool, fields: Vec<Field>) -> Vec<Column> {
         let mut names = self.0.get(Duration::MAX).unwrap_or_default();
         if fields.iter().any(|field| !names.contains_key(&field.type_id)) {

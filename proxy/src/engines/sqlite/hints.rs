@@ -4,7 +4,9 @@ use dq_api::Error;
 use dq_api::query::Dialect;
 
 use crate::hints::common_errors::*;
-use crate::hints::foreign_syntax::{DISTINCT_ON, DOUBLE_COLON_CAST, ILIKE, LISTS_TABLES};
+use crate::hints::foreign_syntax::{
+    DISTINCT_ON, DOUBLE_COLON_CAST, ILIKE, LISTS_TABLES, array_parameter,
+};
 use crate::hints::{DialectHints, Idiom, MissingKind, Rule, Tokens};
 
 const INTERVAL: &str = "write date(x, '-7 days') or datetime(x, '+1 month')";
@@ -50,6 +52,10 @@ impl DialectHints for Hints {
 
     fn foreign_names(&self) -> &'static [Rule] {
         &[("information_schema", LISTS_TABLES), ("sqlite_master", LISTS_TABLES)]
+    }
+
+    fn special_hint(&self, _error: &Error, tokens: &Tokens<'_>) -> Option<String> {
+        array_parameter(tokens)
     }
 
     fn idiom(&self, idiom: Idiom) -> Option<&'static str> {

@@ -110,7 +110,7 @@ impl MaskSupport for Masks {
                 );
                 if wanted.iter().any(|it| *it.domain() == domain) && scanned.insert(sql.clone()) {
                     let query =
-                        OwnedStatement { sql, params: vec![Some(json!(wanted).to_string())] };
+                        OwnedStatement { sql, params: vec![json!(wanted).to_string().into()] };
                     let process = engine.start(Task::Reveal(query), deadline, None).await?;
                     let (mut rows, mut row) = (Rows::open(process, 1).await?, Row::default());
                     while rows.read(&mut row).await? {

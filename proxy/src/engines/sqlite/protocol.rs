@@ -5,7 +5,7 @@ use std::ffi::OsString;
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use dq_api::limits::MAX_ROW_BYTES;
-use dq_api::query::{Cell, Column};
+use dq_api::query::{Column, Param};
 use dq_api::schema::Table;
 use dq_api::{Error, TableName};
 use serde::{Deserialize, Serialize};
@@ -61,7 +61,7 @@ pub enum Task {
 #[derive(Serialize, Deserialize)]
 pub struct OwnedStatement {
     pub sql: String,
-    pub params: Vec<Cell>,
+    pub params: Vec<Param>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use dq_api::limits::{DEFAULT_MAX_ROWS, MAX_REASON_BYTES, MAX_SESSION_BYTES};
+use dq_api::limits::{DEFAULT_MAX_ROWS, MAX_LIST_VALUES, MAX_REASON_BYTES, MAX_SESSION_BYTES};
+use dq_api::query::Param;
 use dq_api::{Error, ErrorCode};
 use tracing::Instrument;
 
@@ -54,7 +55,7 @@ impl Service {
         let granted = stage_span("policy")
             .in_scope(|| policy.grant(caller, request.source.as_ref(), request.role.as_ref()));
         let limits = granted.as_ref().map_or(&self.config.limits, Grant::limits);
-        let size = logged_size(&request.sql, &request.params);
+        let size = logged_size(&request.sql, request.params.iter().flat_map(Param::values));
         let rate_limit = rate_limit.get_or_init(|| self.caller_limits.charge(caller, limits, size));
 
         let (grant, Refusal { mut error, tables }) = match (rate_limit.clone(), granted) {
@@ -117,6 +118,7 @@ fn check_request(
             return Err(ErrorCode::BadRequest.because(format!("the {name} is over {max} bytes")));
         }
     }
+    check_list_values(&request.params)?;
     if request.timeout_ms == Some(0) {
         return Err(ErrorCode::BadRequest.because("the timeout must be at least 1 ms"));
     }
@@ -132,6 +134,19 @@ fn check_request(
         return Err(ErrorCode::BadRequest
             .because(format!("the role {role} needs a reason for each query"))
             .with_hint("add --reason \"why you need this\""));
+    }
+    Ok(())
+}
+
+/// Not every dialect can write an empty list, or a NUL in one.
+fn check_list_values(params: &[Param]) -> Result<(), Error> {
+    let mut lists = params.iter().filter_map(Param::as_list);
+    if lists.clone().flatten().count() > MAX_LIST_VALUES {
+        let message = format!("the lists have over {MAX_LIST_VALUES} values in all");
+        return Err(ErrorCode::TooLarge.because(message).with_hint("split the query"));
+    }
+    if lists.any(|list| list.is_empty() || list.iter().any(|value| value.contains('\0'))) {
+        return Err(ErrorCode::BadRequest.because("a list needs at least one value, and no NUL"));
     }
     Ok(())
 }

@@ -22,6 +22,7 @@ use crate::query::Statement;
 
 #[derive(Default)]
 pub struct Bound {
+    /// One for each parameter, or for each value of a list.
     pub literals: Vec<String>,
     pub notes: Vec<String>,
 }
@@ -42,8 +43,11 @@ pub async fn bind(
         false => reported::targets(connection, sql, fields).await?,
     };
     let (mut prober, mut bound, mut doubts) = (Prober::new(sql), Bound::default(), HashSet::new());
-    for (index, (param, placeholder)) in params.iter().zip(placeholders).enumerate() {
-        let Some(text) = param else {
+    let values = params.iter().zip(placeholders).enumerate().flat_map(|(index, (param, place))| {
+        param.values().into_iter().map(move |value| (index, place, value))
+    });
+    for (index, placeholder, value) in Vec::from_iter(values) {
+        let Some(text) = value else {
             bound.literals.push("NULL".into());
             continue;
         };

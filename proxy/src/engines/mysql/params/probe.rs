@@ -55,7 +55,10 @@ impl<'a> Prober<'a> {
                 *self.results.entry(key).or_insert(target)
             }
         };
-        self.exact.extend((target == Target::Exact).then_some(place.at));
+        // A list's placeholder is asked about once for each of its values.
+        if target == Target::Exact && self.exact.last() != Some(&place.at) {
+            self.exact.push(place.at);
+        }
         Ok(target)
     }
 

@@ -57,7 +57,7 @@ impl Postgres {
         let names = self.masks.rules.iter().flat_map(|rule| rule.column.table_names());
         let names: Vec<_> = names.flat_map(|name| [name.to_lowercase(), name]).collect();
         let mut candidates = Vec::new();
-        let statement = Statement { sql: COLUMNS, params: &[Some(json!(names).to_string())] };
+        let statement = Statement { sql: COLUMNS, params: &[json!(names).to_string().into()] };
         let keep = |row: &Row| {
             let [schema, table, name, spelled, view] = cells(row).map(String::from);
             let table = TableName { schema: Some(schema), name: table };
@@ -85,7 +85,7 @@ impl Postgres {
             }
             Ok(())
         };
-        self.read_own(Statement { sql: PATHS, params: &[Some(columns)] }, deadline, keep).await?;
+        self.read_own(Statement { sql: PATHS, params: &[columns.into()] }, deadline, keep).await?;
         // A query that passed an earlier inspection may still start, and needs that one's set-up.
         if inspection.faults().next().is_none() {
             *self.masks.set_up.write().unwrap_or_else(PoisonError::into_inner) = set_up.into();

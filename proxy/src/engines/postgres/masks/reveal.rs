@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use dq_api::masks::{Domain, Pseudonym};
+use dq_api::query::Param;
 use dq_api::{Error, ErrorCode};
 use postgres_protocol::escape::escape_identifier;
 
@@ -42,7 +43,7 @@ pub async fn pseudonym(
          FROM {}.key",
         escape_identifier(&reveal_schema(source))
     );
-    let (params, mut found) = ([Some(domain.to_string()), Some(value.into())], None);
+    let (params, mut found) = ([domain.to_string(), value.into()].map(Param::from), None);
     let keep = |row: &Row| {
         found = row.cells().flatten().next().and_then(|text| text.parse().ok());
         Ok(())
@@ -72,7 +73,6 @@ async fn read(
 }
 
 /// Domains and pseudonyms hold no character that needs an escape.
-fn array(items: impl IntoIterator<Item = impl std::fmt::Display>) -> Option<String> {
-    let items: Vec<_> = items.into_iter().map(|item| format!("\"{item}\"")).collect();
-    Some(format!("{{{}}}", items.join(",")))
+fn array(items: impl IntoIterator<Item = impl std::fmt::Display>) -> Param {
+    Param::List(items.into_iter().map(|item| item.to_string()).collect())
 }

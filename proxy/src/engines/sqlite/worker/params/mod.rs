@@ -13,6 +13,7 @@ mod place;
 
 use std::collections::BTreeMap;
 
+use dq_api::ErrorCode;
 use rusqlite::Statement;
 
 use self::affinity::Affinity;
@@ -23,7 +24,7 @@ use super::compiler::Compiler;
 use super::values::Printer;
 use crate::engines::sqlite::guard::lexemes;
 use crate::engines::sqlite::protocol::{OwnedStatement, WorkerError};
-use crate::sql::Kind;
+use crate::sql::{Kind, Lexeme, check_lists};
 
 pub struct Bound<'a> {
     pub statement: Statement<'a>,
@@ -49,8 +50,13 @@ pub fn bind<'a>(
     original: Statement<'a>,
     OwnedStatement { sql, params }: &OwnedStatement,
 ) -> Result<Bound<'a>, WorkerError> {
-    crate::query::Statement { sql, params }
-        .expect_params(original.parameter_count(), "give one --param for each `?`")?;
+    let given = crate::query::Statement { sql, params };
+    given.expect_params(original.parameter_count(), "give one --param for each `?`")?;
+    let has_list = params.iter().any(|param| param.as_list().is_some());
+    if has_list {
+        let lexemes = lexemes(sql);
+        check_lists(given, &lexemes, numbers(&lexemes, &original).unwrap_or_default())?;
+    }
     let mut printer = Printer::new(&compiler.source.database)?;
     let params = (1..).zip(params).map(|(number, it)| Param::read(number, it, &mut printer));
     let params = params.collect::<Result<Vec<_>, _>>()?;
@@ -59,6 +65,10 @@ pub fn bind<'a>(
     } else {
         match rewrite(compiler, prefix, original, &params) {
             Some(rewritten) => rewritten,
+            None if has_list => {
+                let error = ErrorCode::TooLarge.because("the query is too large with its lists");
+                return Err(error.with_hint("use each list once, or split it").into());
+            }
             None => {
                 let unsure = params.iter().filter_map(|it| Some((it.number, it.guess_note()?)));
                 (compiler.compile(prefix, &compiler.text)?, unsure.collect())
@@ -81,14 +91,9 @@ fn rewrite<'a>(
 ) -> Option<(Statement<'a>, Notes)> {
     let lexemes = lexemes(&compiler.text);
     let (syntax, mut draft) = (Syntax::of(&lexemes), Draft::of(&compiler.text, &lexemes));
-    let (mut uses, mut highest) = (Vec::new(), 0);
-    for (at, lexeme) in lexemes.iter().enumerate().filter(|(_, it)| it.kind == Kind::Placeholder) {
-        let number = match lexeme.text.strip_prefix('?') {
-            Some("") => highest + 1,
-            Some(digits) => digits.parse().ok()?,
-            None => original.parameter_index(lexeme.text).ok()??,
-        };
-        highest = highest.max(number);
+    let mut uses = Vec::new();
+    let placeholders = (0..lexemes.len()).filter(|at| lexemes[*at].kind == Kind::Placeholder);
+    for (at, number) in placeholders.zip(numbers(&lexemes, &original)?) {
         // With its number written out, a placeholder can be copied or removed.
         draft.replace(at, &format!("?{number}"))?;
         let param = params.get(number.checked_sub(1)?)?;
@@ -106,6 +111,21 @@ fn rewrite<'a>(
     Some((compiler.compile(prefix, &draft.text()).ok()?, notes))
 }
 
+/// The number of each placeholder's parameter.
+fn numbers(lexemes: &[Lexeme], statement: &Statement) -> Option<Vec<usize>> {
+    let mut highest = 0;
+    let number = |placeholder: &Lexeme| {
+        let number = match placeholder.text.strip_prefix('?') {
+            Some("") => highest + 1,
+            Some(digits) => digits.parse().ok()?,
+            None => statement.parameter_index(placeholder.text).ok()??,
+        };
+        highest = highest.max(number);
+        Some(number)
+    };
+    lexemes.iter().filter(|lexeme| lexeme.kind == Kind::Placeholder).map(number).collect()
+}
+
 impl Use<'_> {
     /// `affinity` is that of the operand that the placeholder is compared with.
     fn rewrite(
@@ -118,6 +138,13 @@ impl Use<'_> {
         let (text, other) = (param.as_text(), param.as_other());
         let mut note = |note: Option<String>| notes.extend(note.map(|note| (param.number, note)));
         match (place, meaning, affinity) {
+            // The values are written out, because a list can have more than SQLite can bind.
+            (_, Meaning::List, _) => {
+                note(param.match_note().filter(|_| affinity.is_none()));
+                let items: Vec<_> =
+                    param.items.iter().map(|it| it.as_list_item(affinity)).collect();
+                draft.replace(*at, &items.join(", "))
+            }
             (Place::CastToBlob, Meaning::Blob { .. }, _) => draft.replace(*at, other),
             (Place::Cast | Place::CastToBlob, ..) => draft.replace(*at, &text),
             (Place::Converted, Meaning::Number { .. } | Meaning::Word(_), _) => Some(()),

@@ -1,8 +1,9 @@
 //! One parameter, and what its text spells besides text.
 
-use dq_api::query::Cell;
+use dq_api::query;
 use rusqlite::types::Value;
 
+use super::affinity::Affinity;
 use crate::engines::sqlite::worker::values::Printer;
 
 pub struct Param<'a> {
@@ -13,24 +14,56 @@ pub struct Param<'a> {
     /// The value of a placeholder that is not rewritten. It is a number only if SQLite turns that
     /// number back into the same text, so a code such as `007` is not changed.
     pub bound: Value,
+    /// The values of a list.
+    pub items: Vec<Self>,
 }
 
 pub enum Meaning {
     /// `is_plain` unless it looks like a code, as `007`, `1.10` and `1e5` do.
-    Number { is_plain: bool },
+    Number {
+        is_plain: bool,
+    },
     /// A word that dq prints for a number, with that number as SQL.
     Word(&'static str),
     /// `X'00FF'`, which is also how dq prints text that is not UTF-8.
-    Blob { is_utf8: bool },
+    Blob {
+        is_utf8: bool,
+    },
+    List,
 }
 
 const WORDS: [(&str, &str); 4] =
     [("true", "1"), ("false", "0"), ("Inf", "9e999"), ("-Inf", "-9e999")];
 
 impl<'a> Param<'a> {
-    pub fn read(number: usize, cell: &'a Cell, printer: &mut Printer) -> rusqlite::Result<Self> {
-        let text = cell.as_deref().unwrap_or_default();
-        let mut param = Self { number, text, meaning: None, bound: cell.clone().into() };
+    pub fn read(
+        number: usize,
+        given: &'a query::Param,
+        printer: &mut Printer,
+    ) -> rusqlite::Result<Self> {
+        match given {
+            query::Param::Value(cell) => Self::of_value(number, cell.as_deref(), printer),
+            query::Param::List(values) => {
+                let items = values.iter().map(|it| Self::of_value(number, Some(it), printer));
+                let items = items.collect::<Result<_, _>>()?;
+                Ok(Self {
+                    number,
+                    text: "",
+                    meaning: Some(Meaning::List),
+                    bound: Value::Null,
+                    items,
+                })
+            }
+        }
+    }
+
+    fn of_value(
+        number: usize,
+        cell: Option<&'a str>,
+        printer: &mut Printer,
+    ) -> rusqlite::Result<Self> {
+        let (text, bound) = (cell.unwrap_or_default(), cell.map(String::from).into());
+        let mut param = Self { number, text, meaning: None, bound, items: Vec::new() };
         if let Ok(integer) = text.trim_ascii().parse::<i64>() {
             let is_plain = integer.to_string() == text;
             param.meaning = Some(Meaning::Number { is_plain });
@@ -62,7 +95,7 @@ impl<'a> Param<'a> {
         match self.meaning {
             Some(Meaning::Number { .. } | Meaning::Blob { .. }) => self.text.trim_ascii(),
             Some(Meaning::Word(sql)) => sql,
-            None => "NULL",
+            Some(Meaning::List) | None => "NULL",
         }
     }
 
@@ -73,6 +106,17 @@ impl<'a> Param<'a> {
             values.push(format!("CAST({} AS TEXT)", self.as_other()));
         }
         values
+    }
+
+    /// What stands for this value in the `IN` list of an operand with that affinity.
+    pub fn as_list_item(&self, affinity: Option<Affinity>) -> String {
+        match (&self.meaning, affinity) {
+            (Some(Meaning::Number { .. }), Some(Affinity::Numeric)) => self.as_other().into(),
+            (Some(Meaning::Number { .. } | Meaning::Word(_)), Some(Affinity::Text)) | (None, _) => {
+                self.as_text()
+            }
+            _ => self.as_any().join(", "),
+        }
     }
 
     /// Whether it is a real that is read as one where nothing settles its type, although it is
@@ -88,6 +132,7 @@ impl<'a> Param<'a> {
             Meaning::Number { is_plain: true } => ("a number", "text", "TEXT"),
             Meaning::Number { .. } | Meaning::Word(_) => ("text", "a number", "NUMERIC"),
             Meaning::Blob { .. } => ("text", "a blob", "BLOB"),
+            Meaning::List => return None,
         };
         let number = self.number;
         Some(format!(
@@ -98,6 +143,16 @@ impl<'a> Param<'a> {
 
     /// The note for an equality that also matches a number which dq prints differently.
     pub fn match_note(&self) -> Option<String> {
+        if let Some(Meaning::List) = self.meaning {
+            let is_inexact = self.items.iter().any(|item| item.match_note().is_some());
+            return is_inexact.then(|| {
+                format!(
+                    "list {} is compared with values of no declared type, so `007` also matches 7. \
+                     For the text alone, write CAST(… AS TEXT) IN (?)",
+                    self.number
+                )
+            });
+        }
         let is_inexact = matches!(self.meaning, Some(Meaning::Number { is_plain: false }))
             || matches!(self.text, "true" | "false");
         let number = self.number;
