@@ -65,6 +65,7 @@ type Lease = pool::Lease<Connector>;
 
 struct Postgres {
     pool: Arc<Pool>,
+    recent: guard::RecentQueries,
     functions: FunctionCache,
     types: TypeCache,
     masks: MaskState,
@@ -84,7 +85,7 @@ fn unsupported(setting: Setting) -> Option<&'static str> {
 #[async_trait]
 impl Engine for Postgres {
     async fn vet(&self, sql: &str, deadline: Deadline) -> Result<ReadQuery, Refusal> {
-        let parsed = guard::parse(sql).await?;
+        let parsed = self.recent.parse(sql).await?;
         if !parsed.may_call_functions() {
             return parsed.check_calls(sql, &guard::Functions::default());
         }
@@ -151,6 +152,7 @@ impl Postgres {
         let address = address.map_err(|cause| Setting::Url.error(cause))?;
         Ok(Self {
             pool: Pool::new(Connector::new(address, settings), settings.pool_size),
+            recent: guard::RecentQueries::default(),
             functions: FunctionCache::new(settings.allow_functions.clone()),
             types: TypeCache::default(),
             masks: MaskState::new(settings.column_rules.clone()),

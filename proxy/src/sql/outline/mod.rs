@@ -10,6 +10,7 @@ mod query;
 mod tokens;
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use dq_api::TableName;
 
@@ -49,12 +50,12 @@ impl NameRules {
     };
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Outline {
     pub rules: &'static NameRules,
     pub tables: BTreeSet<TableName>,
     /// `None` if the statement could not be outlined. It then counts as reading all of `tables`.
-    pub query: Option<Query>,
+    pub query: Option<Arc<Query>>,
     /// The statement calls a function that may read tables which it does not name.
     pub calls_opaque_function: bool,
     /// The functions that `table.name` can call with the table's whole row.
@@ -183,7 +184,7 @@ impl Outline {
         Self {
             rules,
             tables: tables.iter().map(|(table, _)| table.clone()).collect(),
-            query: query.filter(|_| reader.unplaced.is_empty()),
+            query: query.filter(|_| reader.unplaced.is_empty()).map(Arc::new),
             calls_opaque_function: false,
             row_functions: BTreeSet::new(),
         }

@@ -10,6 +10,7 @@ mod kinds;
 mod known_functions;
 mod names;
 mod outline;
+mod recent;
 mod shape;
 mod tables;
 #[cfg(test)]
@@ -25,6 +26,7 @@ use self::bounds::ParseMode;
 use self::calls::Call;
 pub use self::functions::{Function, Functions};
 pub use self::known_functions::why_always_refused;
+pub use self::recent::RecentQueries;
 use self::tree::Tree;
 use crate::sql::outline::Outline;
 use crate::sql::{ReadQuery, Refusal, odd_space_in, parse_on_thread};
@@ -89,16 +91,17 @@ impl ParsedQuery {
     }
 
     /// `sql` is the text that was parsed.
-    pub fn check_calls(mut self, sql: &str, functions: &Functions) -> Result<ReadQuery, Refusal> {
+    pub fn check_calls(&self, sql: &str, functions: &Functions) -> Result<ReadQuery, Refusal> {
         let unsafe_call = |call: &Call| Some(functions.refusal(call)?.at(sql, call.offset));
         if let Some(error) = self.calls.iter().find_map(unsafe_call) {
             return Err(self.refuse(error));
         }
-        self.calls.iter().for_each(|call| functions.add_to_outline(call, &mut self.outline));
-        Ok(ReadQuery { tables: self.tables, outline: self.outline })
+        let mut outline = self.outline.clone();
+        self.calls.iter().for_each(|call| functions.add_to_outline(call, &mut outline));
+        Ok(ReadQuery { tables: self.tables.clone(), outline })
     }
 
-    pub fn refuse(self, error: Error) -> Refusal {
-        Refusal { error, tables: self.tables }
+    pub fn refuse(&self, error: Error) -> Refusal {
+        Refusal { error, tables: self.tables.clone() }
     }
 }
