@@ -1,5 +1,6 @@
 //! PostgreSQL as a source.
 
+mod direct;
 mod extensions;
 mod guard;
 mod listing;

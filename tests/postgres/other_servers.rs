@@ -52,6 +52,10 @@ async fn carry(mut client: TcpStream, mut server: TcpStream, fault: DropsAfter) 
             let length = from_server.read_u32().await?;
             let mut body = vec![0; length as usize - 4];
             from_server.read_exact(&mut body).await?;
+            if tag == b'K' {
+                // Like every pooler, it names a process of its own invention.
+                body[0] ^= 0x40;
+            }
             if !is_dropping.load(SeqCst) {
                 let is_last =
                     tag == b'Z' && (body == b"I" || matches!(fault, DropsAfter::FirstReady));

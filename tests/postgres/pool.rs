@@ -42,10 +42,11 @@ async fn a_statement_that_ignores_its_cancel_keeps_its_place_until_it_ends() {
     }
     assert_eq!(database.value(WAITING).await, "2");
 
-    // The guard needs a connection too. Without a deadline, it would wait five seconds for one.
+    // The guard needs a connection to look up a function that it has not seen. Without a deadline,
+    // it would wait five seconds for one.
     for timeout_ms in [200, 1_200] {
         let start = Instant::now();
-        run("SELECT abs(-1)", timeout_ms).await.error("busy");
+        run("SELECT not_seen_before()", timeout_ms).await.error("busy");
         assert!(start.elapsed() < Duration::from_secs(5));
     }
     execute(&mut lock, "SELECT pg_advisory_unlock(7)").await;

@@ -96,6 +96,12 @@ async fn no_session_state_reaches_the_next_caller() {
         engine.run(sql).await.expect(sql);
         assert_eq!(engine.run(session).await.unwrap(), fresh, "after {sql}");
     }
+    // A rollback undoes neither of these, and an error makes the server skip what was sent behind it.
+    for change in ["PERFORM pg_advisory_lock(7)", "PREPARE left_behind AS SELECT 1"] {
+        let sql = format!("DO $$ BEGIN {change}; RAISE 'failed'; END $$");
+        assert_eq!(engine.run(&sql).await.expect_err(&sql).message, "failed");
+        assert_eq!(engine.run(session).await.unwrap(), fresh, "after {sql}");
+    }
 }
 
 #[tokio::test]

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::decode::{self, Field};
 use super::error::{ServerError, SessionError, in_statement};
-use super::request::{CLEAN_UP, Purpose, READY_MESSAGES, Request};
+use super::request::{CLEAN_UP, Purpose, Request, Shortcuts, with_clean_up};
 use super::transport::Route;
 use super::wire::{Message, Wire, malformed, tag};
 use crate::engines::shared::pool::{Begin, Session};
@@ -30,8 +30,13 @@ pub struct Connection {
     cancel_key: Option<(i32, i32)>,
     /// The URL's `search_path`.
     search_path: Option<String>,
+    pub shortcuts: Shortcuts,
     /// How many ReadyForQuery messages are still to come in this exchange.
     pending_ready: usize,
+    /// The first of those has not come, so the statement may still be running.
+    is_running: bool,
+    /// An error has made the server skip the clean-up, which has not been sent again yet.
+    skipped_clean_up: bool,
     /// The server has answered a part of this exchange, so it is at work on the rest.
     has_answered: bool,
     /// The session is out of step with the server, or not known to be clean. It is not used again.
@@ -56,7 +61,10 @@ impl Connection {
             route,
             cancel_key,
             search_path,
+            shortcuts: Shortcuts::default(),
             pending_ready: 0,
+            is_running: false,
+            skipped_clean_up: false,
             has_answered: false,
             broken: false,
             clean_up_error: None,
@@ -70,6 +78,11 @@ impl Connection {
         &self.route
     }
 
+    /// The server process that was named at login.
+    pub fn process_id(&self) -> Option<i32> {
+        self.cancel_key.map(|(process, _)| process)
+    }
+
     /// Sends the request, and waits until the server has begun its transaction.
     pub async fn send(&mut self, request: Request<'_>) -> Result<(), SessionError> {
         // A new connection has not been through the pool, and may still be in its first clean-up.
@@ -78,16 +91,15 @@ impl Connection {
             let unknown_cause = || std::io::Error::other("the session could not be reset").into();
             return Err(self.clean_up_error.take().unwrap_or_else(unknown_cause));
         }
-        let steps = request.set_up_steps(self.search_path.as_deref());
-        let messages = request.encode(&steps)?;
+        let steps = request.set_up_steps(self.search_path.as_deref(), self.shortcuts);
+        let messages = request.encode(&steps, self.shortcuts)?;
         let first_line = request.sql.lines().next();
         self.own_statement =
             first_line.filter(|_| request.purpose == Purpose::ReadCatalog).map(String::from);
         self.prefix_length = request.prefix_length();
         self.wire.row_memory = RowMemory::charged_to(request.row_memory);
-        (self.pending_ready, self.has_answered, self.broken) = (READY_MESSAGES, false, true);
-        self.wire.send(&messages).await?;
-        self.broken = false;
+        (self.is_running, self.has_answered) = (true, false);
+        self.write(&messages, if self.shortcuts.is_direct { 1 } else { 2 }).await?;
         for step in steps {
             self.skip_step().await.map_err(|cause| in_statement(cause, &step.sql))?;
         }
@@ -163,6 +175,15 @@ impl Connection {
         Ok(())
     }
 
+    /// Sends `messages`, among which are `syncs` Sync messages.
+    async fn write(&mut self, messages: &[u8], syncs: usize) -> std::io::Result<()> {
+        self.pending_ready += syncs;
+        self.broken = true;
+        self.wire.send(messages).await?;
+        self.broken = false;
+        Ok(())
+    }
+
     /// Reads the answers to a statement whose rows dq does not need.
     async fn skip_step(&mut self) -> Result<(), SessionError> {
         loop {
@@ -182,7 +203,14 @@ impl Connection {
     async fn receive(&mut self) -> Result<Message, SessionError> {
         let message = self.wire.receive().await.inspect_err(|_| self.broken = true)?;
         self.has_answered = true;
-        self.pending_ready = self.pending_ready.saturating_sub((message.tag == tag::READY).into());
+        match message.tag {
+            tag::READY => {
+                self.pending_ready = self.pending_ready.saturating_sub(1);
+                self.is_running = false;
+            }
+            tag::ERROR => self.skipped_clean_up |= self.is_running && self.shortcuts.is_direct,
+            _ => {}
+        }
         Ok(message)
     }
 
@@ -211,7 +239,7 @@ impl Session for Connection {
     type ServerError = ServerError;
 
     fn is_clean(&self) -> bool {
-        self.pending_ready == 0 && !self.broken
+        self.pending_ready == 0 && !self.skipped_clean_up && !self.broken
     }
 
     fn seems_alive(&mut self) -> bool {
@@ -224,8 +252,13 @@ impl Session for Connection {
             && !self.broken
             && self.wire.received.wrapping_sub(start) <= max_bytes
         {
+            if self.skipped_clean_up {
+                let Ok(clean_up) = with_clean_up(BytesMut::new()) else { return };
+                let Ok(()) = self.write(&clean_up, 1).await else { return };
+                self.skipped_clean_up = false;
+            }
             let Ok(Message { tag, body, .. }) = self.receive().await else { return };
-            if tag == tag::ERROR && self.pending_ready < READY_MESSAGES {
+            if tag == tag::ERROR && !self.is_running {
                 let error = ServerError::read(&body, 0);
                 self.clean_up_error = Some(in_statement(error, &CLEAN_UP.join("; ")));
             }
@@ -238,7 +271,7 @@ impl Session for Connection {
         self.wire.skip_rows();
         let start = self.wire.received;
         while self.has_answered
-            && self.pending_ready == READY_MESSAGES
+            && self.is_running
             && self.wire.received.wrapping_sub(start) <= MAX_BYTES_AFTER_CANCEL
             && self.receive().await.is_ok()
         {}

@@ -1,6 +1,6 @@
 //! Finds a server among the URL's hosts, logs in, and decides whether callers may use the session.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout};
 
 use super::address::{Address, TargetSession};
 use super::connection::Connection;
+use super::direct::find_shortcuts;
 use super::error::{SessionError, incompatible_server};
 use super::login::Handshake;
 use super::request::Request;
@@ -33,6 +34,8 @@ pub struct Connector {
     pub account: Account,
     /// The index of the host to try first, so that new connections do not wait for one that is down.
     last_good_host: AtomicUsize,
+    /// The latest login found no pooler, so the next one asks for dq's settings at start-up.
+    was_direct: AtomicBool,
     /// The search path of the newest session. `ALTER ROLE … SET` changes only new sessions, and the
     /// guard assumes one path for all, so an older session with another path is replaced.
     search_path: Mutex<String>,
@@ -69,6 +72,7 @@ impl Connector {
             address,
             account,
             last_good_host: AtomicUsize::new(0),
+            was_direct: AtomicBool::new(false),
             search_path: Mutex::default(),
         }
     }
@@ -97,6 +101,7 @@ impl Connector {
             address: &self.address,
             user: &self.account.user,
             password: password.as_ref(),
+            fixes_settings: self.was_direct.load(Relaxed),
         };
         let (hosts, limit) = (&self.address.hosts, self.address.connect_timeout);
         let in_order = hosts.iter().enumerate().cycle().skip(self.last_good_host.load(Relaxed));
@@ -124,12 +129,21 @@ impl Connector {
         handshake: &Handshake<'_>,
         host: &Host,
     ) -> anyhow::Result<(Connection, SessionFacts)> {
-        let mut connection = self.log_in(handshake, host).await?;
+        let login = self.log_in(handshake, host).await;
+        let mut connection = match login.inspect_err(|_| self.was_direct.store(false, Relaxed)) {
+            // A pooler may have taken the server's place.
+            Err(cause) if handshake.fixes_settings && is_refusal(&cause) => {
+                self.log_in(&Handshake { fixes_settings: false, ..*handshake }, host).await?
+            }
+            login => login?,
+        };
         let facts = SessionFacts::of(&mut connection, self.address.connect_timeout).await?;
         ensure!(
             self.matches_target(&facts),
             "it is not the kind that `target_session_attrs` asks for"
         );
+        find_shortcuts(&mut connection, self.address.connect_timeout).await;
+        self.was_direct.store(connection.shortcuts.is_direct, Relaxed);
         Ok((connection, facts))
     }
 
@@ -157,7 +171,7 @@ impl Connector {
 
 /// One error that names each host's. Its root cause is a server's own refusal, if there was one.
 fn combine_errors(mut errors: Vec<anyhow::Error>) -> anyhow::Error {
-    errors.sort_by_key(|error| matches!(error.downcast_ref(), Some(SessionError::Server(_))));
+    errors.sort_by_key(is_refusal);
     let cause = errors.pop().unwrap_or_else(|| anyhow!("the URL names no host"));
     errors.iter().rfold(cause, |cause, other| cause.context(format!("{other:#}; also")))
 }
@@ -171,8 +185,7 @@ impl Connect for Connector {
 
     async fn connect(&self) -> Result<Connection, Error> {
         let (connection, facts) = self.connect_to_any_host().await.map_err(|cause| {
-            let refused = matches!(cause.downcast_ref(), Some(SessionError::Server(_)));
-            let error = self.account.login_error(&cause, refused);
+            let error = self.account.login_error(&cause, is_refusal(&cause));
             if is_incompatible(&cause) { incompatible_server() } else { error }
         })?;
         self.search_path.lock().await.clone_from(&facts.search_path);
@@ -192,6 +205,10 @@ impl Connect for Connector {
     async fn abandon(&self, session: &mut Connection) -> anyhow::Result<()> {
         session.cancel().await
     }
+}
+
+fn is_refusal(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(SessionError::Server(_)))
 }
 
 /// Whether the login succeeded, and the server then refused one of dq's own statements.

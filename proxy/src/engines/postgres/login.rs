@@ -12,6 +12,7 @@ use secrecy::{ExposeSecret, SecretString};
 use super::address::{Address, ChannelBinding};
 use super::connection::Connection;
 use super::error::{ServerError, SessionError};
+use super::request::FIXED_SETTINGS;
 use super::transport::Route;
 use super::wire::{Wire, malformed, tag};
 
@@ -26,10 +27,13 @@ const SASL_FINAL: u32 = 12;
 const NO_CHANNEL_BINDING: &str =
     "`channel_binding=require`, but the server offers no SCRAM login bound to TLS";
 
+#[derive(Clone, Copy)]
 pub struct Handshake<'a> {
     pub address: &'a Address,
     pub user: &'a str,
     pub password: Option<&'a SecretString>,
+    /// Whether to ask for all of [`FIXED_SETTINGS`], most of which PgBouncer refuses here.
+    pub fixes_settings: bool,
 }
 
 impl Handshake<'_> {
@@ -55,18 +59,19 @@ impl Handshake<'_> {
         }
     }
 
-    /// PgBouncer refuses most other settings here, so each transaction sets its own.
     fn startup_message(&self) -> std::io::Result<BytesMut> {
         let settings = [
             ("user", Some(self.user)),
             ("database", self.address.database.as_deref()),
             ("application_name", Some(&self.address.application_name)),
-            ("client_encoding", Some("UTF8")),
             ("options", self.address.options.as_deref()),
         ];
         let mut startup_message = BytesMut::new();
         let given = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        frontend::startup_message(given, &mut startup_message)?;
+        let fixed = FIXED_SETTINGS
+            .into_iter()
+            .filter(|(name, _)| self.fixes_settings || *name == "client_encoding");
+        frontend::startup_message(given.chain(fixed), &mut startup_message)?;
         Ok(startup_message)
     }
 

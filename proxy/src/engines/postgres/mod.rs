@@ -10,6 +10,7 @@ mod connection;
 mod connector;
 mod decode;
 mod definitions;
+mod direct;
 mod error;
 mod functions;
 mod guard;

@@ -11,21 +11,19 @@ use tokio::time::Instant;
 
 use crate::query::MemoryShare;
 
-/// These run in every transaction, whatever the role's defaults are and whichever session a pooler
-/// lends. The guard's reading of the SQL is right only with the first two settings.
-const SET_UP: [&str; 6] = [
-    "BEGIN READ ONLY",
-    "SET LOCAL client_encoding = 'UTF8'",
-    "SET LOCAL standard_conforming_strings = on",
-    "SET LOCAL DateStyle = ISO",
-    "SET LOCAL bytea_output = hex",
-    "SET LOCAL extra_float_digits = 3",
+/// These hold in every transaction, whatever the role's defaults are and whichever session a pooler
+/// lends. The guard's reading of the SQL is right only with the first two.
+pub const FIXED_SETTINGS: [(&str, &str); 4] = [
+    ("client_encoding", "UTF8"),
+    ("standard_conforming_strings", "on"),
+    ("bytea_output", "hex"),
+    ("extra_float_digits", "3"),
 ];
+/// In a start-up message, this setting would also discard the role's order of day and month.
+const SET_DATE_STYLE: &str = "SET LOCAL DateStyle = ISO";
 /// These share one Sync, so that the server reports an idle session only at the very end. A pooler
 /// may lend the session to another client as soon as it sees that report.
 pub const CLEAN_UP: [&str; 2] = ["ROLLBACK", "DISCARD ALL"];
-/// The server sends ReadyForQuery after the statement, and again after the clean-up.
-pub const READY_MESSAGES: usize = 2;
 
 const SET_SEARCH_PATH: &str = "SELECT pg_catalog.set_config('search_path', $1, true)";
 /// These also run before one of dq's own statements.
@@ -58,6 +56,17 @@ pub struct Request<'a> {
     pub row_memory: Option<&'a MemoryShare>,
     /// The statements that make the transaction use the role's masks.
     pub masks: &'a [String],
+}
+
+/// What a request can leave out on one connection. `direct.rs` decides.
+#[derive(Clone, Copy, Default)]
+pub struct Shortcuts {
+    /// No pooler is in between. The statement then shares its Sync with the clean-up, which saves the
+    /// server a write. An error makes the server skip that clean-up, so it must be sent again.
+    pub is_direct: bool,
+    /// The session has [`FIXED_SETTINGS`] from its start-up message. Those outrank the role's
+    /// defaults and a reloaded configuration, and the clean-up restores them.
+    pub has_fixed_settings: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -101,12 +110,16 @@ impl<'a> Request<'a> {
     }
 
     /// The statements that go before the request's own. `search_path` is the one from the URL.
-    pub fn set_up_steps(&self, search_path: Option<&str>) -> Vec<Step> {
+    pub fn set_up_steps(&self, search_path: Option<&str>, shortcuts: Shortcuts) -> Vec<Step> {
         let left = self.deadline.saturating_duration_since(Instant::now());
         // The timeout is never zero, which would turn it off.
         let timeout = format!("SET LOCAL statement_timeout = {}", left.as_millis() + 1);
-        let mut steps = Vec::from(SET_UP.map(Step::new));
-        steps.push(Step::new(timeout));
+        let mut steps = vec![Step::new("BEGIN READ ONLY")];
+        if !shortcuts.has_fixed_settings {
+            let set = |(name, value)| Step::new(format!("SET LOCAL {name} = '{value}'"));
+            steps.extend(FIXED_SETTINGS.map(set));
+        }
+        steps.extend([Step::new(SET_DATE_STYLE), Step::new(timeout)]);
         if let Some(path) = search_path {
             steps.push(Step { sql: SET_SEARCH_PATH.into(), params: vec![path.to_owned().into()] });
         }
@@ -118,7 +131,7 @@ impl<'a> Request<'a> {
     }
 
     /// The messages of the whole exchange.
-    pub fn encode(&self, set_up_steps: &[Step]) -> io::Result<BytesMut> {
+    pub fn encode(&self, set_up_steps: &[Step], shortcuts: Shortcuts) -> io::Result<BytesMut> {
         let mut out = BytesMut::with_capacity(1024 + self.prefix_length() + self.sql.len());
         // With no Sync among these, the server skips the statement if any step before it fails.
         set_up_steps.iter().try_for_each(|step| step.encode("", &mut out))?;
@@ -132,11 +145,18 @@ impl<'a> Request<'a> {
             Step::new(RESTORE_SEARCH_PATH).encode("dq_restore", &mut out)?;
         }
         frontend::execute("", ALL_ROWS, &mut out)?;
-        frontend::sync(&mut out);
-        CLEAN_UP.into_iter().try_for_each(|sql| Step::new(sql).encode("", &mut out))?;
-        frontend::sync(&mut out);
-        Ok(out)
+        if !shortcuts.is_direct {
+            frontend::sync(&mut out);
+        }
+        with_clean_up(out)
     }
+}
+
+/// Appends the clean-up to `out`.
+pub fn with_clean_up(mut out: BytesMut) -> io::Result<BytesMut> {
+    CLEAN_UP.into_iter().try_for_each(|sql| Step::new(sql).encode("", &mut out))?;
+    frontend::sync(&mut out);
+    Ok(out)
 }
 
 /// A statement that prepares or cleans up the session. Its rows are ignored.

@@ -1,0 +1,74 @@
+//! With no pooler in between, a connection gets dq's settings at login and not in each transaction.
+
+use serde_json::json;
+
+use super::values::{assert_exact_values, set_awkward_defaults};
+use crate::support::actor::Actor;
+use crate::support::app::{Setup, TestApp};
+use crate::support::postgres::{ANALYST, Cluster, Database, PgBouncer};
+use crate::support::process::eventually;
+
+/// Where a setting that the guard relies on comes from: the login, or the transaction.
+const SOURCE: &str = "SELECT source FROM pg_settings WHERE name = 'standard_conforming_strings'";
+const END_SESSIONS: &str = "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = 'analyst'";
+
+async fn start(url: &str) -> TestApp {
+    let setup = Setup::new().source("shop", url).role("shop", ANALYST);
+    setup.config("limits = { pool_size = 1 }").start().await
+}
+
+/// The first connection finds that there is no pooler, and the second makes use of that.
+async fn reconnect(analyst: &Actor, database: &Database) {
+    assert_eq!(analyst.query(SOURCE).await.rows(), json!([["session"]]));
+    database.execute(END_SESSIONS).await;
+    assert_eq!(analyst.query(SOURCE).await.rows(), json!([["client"]]));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL's server programs"]
+async fn settings_from_the_login_outrank_the_role_the_url_and_a_reloaded_configuration() {
+    let cluster = Cluster::start();
+    let database = cluster.server().shop_database().await;
+    let app = start(&format!("{}?options=-c%20extra_float_digits%3D-3", database.url())).await;
+    let analyst = app.analyst();
+    reconnect(&analyst, &database).await;
+    for setting in ["standard_conforming_strings = off", "bytea_output = escape", "work_mem = 777"]
+    {
+        database.execute(&format!("ALTER SYSTEM SET {setting}")).await;
+    }
+    database.execute("SELECT pg_reload_conf()").await;
+    let is_reloaded = async || {
+        let work_mem = analyst.query("SELECT current_setting('work_mem')").await;
+        (work_mem.rows() == json!([["777kB"]])).then_some(())
+    };
+    eventually("the session has reloaded", is_reloaded).await;
+    assert_exact_values(&analyst).await;
+
+    set_awkward_defaults(&database).await;
+    database.execute(END_SESSIONS).await;
+    assert_exact_values(&analyst).await;
+    let day_first = analyst.query("SELECT date '01/02/2024'").await;
+    assert_eq!(day_first.rows(), json!([["2024-02-01"]]));
+    assert_eq!(analyst.query(SOURCE).await.rows(), json!([["client"]]));
+}
+
+#[tokio::test]
+async fn a_role_that_cannot_read_its_settings_sets_them_in_each_transaction() {
+    let database = Database::shop().await;
+    set_awkward_defaults(&database).await;
+    database.execute("REVOKE SELECT ON pg_settings FROM PUBLIC").await;
+    assert_exact_values(&start(&database.url()).await.analyst()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PgBouncer"]
+async fn a_pooler_is_never_taken_for_the_server() {
+    let database = Database::shop().await;
+    let pooler = PgBouncer::start(&database, ANALYST, "pool_mode = session").await;
+    let app = start(&pooler.url).await;
+    for _ in 0..2 {
+        assert_eq!(app.analyst().query(SOURCE).await.rows(), json!([["session"]]));
+        database.execute(END_SESSIONS).await;
+    }
+}
