@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::support::actor::{HTTP, send};
 use crate::support::app::{Setup, TestApp};
+use crate::support::process::eventually;
 use crate::support::signer::{Signer, base64url, merged, now};
 
 const ANALYSTS: [&str; 1] = ["shop/analyst"];
@@ -80,10 +81,31 @@ async fn only_the_issuers_own_key_makes_a_token() {
         (format!("{header}.{}.{signature}", base64url("[1]")), "not a JSON object"),
         ("00aXyz-opaque".into(), "opaque"),
     ];
+    // The valid token goes first, because dq remembers it, and the others borrow its parts.
+    assert_eq!(app.with_token(&valid).query("SELECT 1").await.rows(), json!([["1"]]));
     for (token, cause) in cases {
+        assert_refused(&app, token.clone(), cause).await;
         assert_refused(&app, token, cause).await;
     }
-    assert_eq!(app.with_token(valid).query("SELECT 1").await.rows(), json!([["1"]]));
+}
+
+#[tokio::test]
+async fn a_token_that_was_accepted_ends_with_its_lifetime_or_its_key() {
+    let app = Setup::new().sqlite_shop().start().await;
+    let accepted = async || {
+        let brief = app.actor(json!({ "groups": ANALYSTS, "exp": now() + 2 }));
+        (brief.get("/v1/whoami").await.status == 200).then_some(brief)
+    };
+    let brief = eventually("a brief token is accepted", accepted).await;
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    assert_refused(&app, brief.token, "expired").await;
+
+    let analyst = app.analyst();
+    analyst.get("/v1/whoami").await.ok();
+    app.write("test.jwks", Signer::es256(&app.signer.key_id).key_set().to_string());
+    // A token with an unknown key makes dq read the file again.
+    assert_refused(&app, Signer::es256("other").sign(&app.claims(json!({}))), "signing key").await;
+    assert_refused(&app, analyst.token, "signature is wrong").await;
 }
 
 #[tokio::test]

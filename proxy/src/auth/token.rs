@@ -26,6 +26,7 @@ struct Header {
 }
 
 pub struct Token<'a> {
+    text: &'a str,
     signed_text: &'a str,
     signature: &'a str,
     algorithm: Algorithm,
@@ -50,6 +51,7 @@ impl<'a> Token<'a> {
             return Err(refuse("the token's header needs an extension (`crit`) that dq lacks"));
         }
         Ok(Self {
+            text,
             signed_text: text.rsplit_once('.').map_or(text, |(signed, _)| signed),
             signature,
             algorithm: asymmetric(&header.alg)?,
@@ -100,10 +102,12 @@ impl<'a> Token<'a> {
     }
 
     fn is_signed_by(&self, keys: &KeySet) -> bool {
-        keys.candidates(self.key_id.as_deref(), self.algorithm).any(|key| {
+        let verifies = |key| {
             let text = self.signed_text.as_bytes();
             jsonwebtoken::crypto::verify(self.signature, text, key, self.algorithm).unwrap_or(false)
-        })
+        };
+        let mut candidates = keys.candidates(self.key_id.as_deref(), self.algorithm);
+        keys.has_signed(self.text, || candidates.any(verifies))
     }
 }
 
