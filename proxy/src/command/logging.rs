@@ -39,12 +39,17 @@ impl Arguments {
             Format::Json => lines.json().flatten_event(true).boxed(),
         };
         let mut layers = vec![lines.with_filter(filter.context("--log")?).boxed()];
-        layers.extend(telemetry.span_layer().map(Layer::boxed));
+        let span_layer = telemetry.span_layer();
+        let exports_spans = span_layer.is_some();
+        layers.extend(span_layer.map(Layer::boxed));
         // sqlx would log statements and the server's notices, which can quote rows. It is filtered
         // out globally: with a per-layer filter, sqlx's check of whether logging is enabled would
-        // make `tracing` drop the thread's next line.
-        let without_driver = filter_fn(|event| !event.target().starts_with("sqlx"));
-        tracing_subscriber::registry().with(layers).with(without_driver).init();
+        // make `tracing` drop the thread's next line. Spans are filtered here too, because
+        // `tracing` builds a span even if every layer's own filter rejects it.
+        let wanted = filter_fn(move |it| {
+            !it.target().starts_with("sqlx") && (exports_spans || it.target() != SPANS)
+        });
+        tracing_subscriber::registry().with(layers).with(wanted).init();
         Ok(())
     }
 }
