@@ -2,6 +2,7 @@
 
 mod budget;
 mod chain;
+mod commit_delay;
 mod draft;
 mod entry;
 mod history;

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use dq_api::audit::Head;
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until, timeout_at};
 
 use super::AppendError;
 use super::chain::{Chain, Committed};
+use super::commit_delay::CommitDelay;
 use super::entry::{Entry, Receipt};
 use super::refusal_limiter::RefusalLimiter;
 use crate::store;
@@ -53,20 +54,26 @@ pub async fn run(
     };
     let (mut counts, mut heads) = (every(COUNT_INTERVAL), every(HEAD_INTERVAL));
     let (mut due, mut outage) = (None::<Instant>, OutageLog::default());
+    let mut delay = CommitDelay::after_answering(0);
     loop {
-        let mut requests = Vec::new();
+        let mut batch = Batch::default();
         tokio::select! {
             first = receiver.recv() => match first {
-                Some(first) => requests = receive_batch(first, &mut receiver),
+                Some(first) => batch = Batch::receive(first, &mut receiver, &delay).await,
                 None => return,
             },
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
             _ = counts.tick() => chain.defer(refusals.take_counts()),
             _ = heads.tick() => chain.log_head(),
         }
-        let batch = Batch::new(requests, &mut chain, &refusals);
+        chain.defer(batch.deferred.drain(..));
+        if batch.closing {
+            chain.defer(refusals.take_counts());
+        }
         if batch.has_waiters() || due.is_some_and(|due| due <= Instant::now()) {
+            let callers = batch.replies.len();
             let result = batch.commit(&mut chain, &last_written).await;
+            delay = CommitDelay::after_answering(callers);
             outage.report(&result);
             due =
                 (result.is_err() && chain.has_deferred()).then(|| Instant::now() + RETRY_INTERVAL);
@@ -77,53 +84,68 @@ pub async fn run(
     }
 }
 
-/// Returns `first` and the requests already queued behind it, up to the limits of a batch.
-fn receive_batch(
-    first: WriteRequest,
-    receiver: &mut mpsc::UnboundedReceiver<WriteRequest>,
-) -> Vec<WriteRequest> {
-    let (mut requests, mut bytes, mut next) = (Vec::new(), 0, Some(first));
-    while let Some(request) = next {
-        if let WriteRequest::Append(entry, _) = &request {
-            bytes += entry.size();
-        }
-        requests.push(request);
-        let has_room = requests.len() < MAX_BATCH_REQUESTS && bytes < MAX_BATCH_BYTES;
-        next = has_room.then(|| receiver.try_recv().ok()).flatten();
-    }
-    requests
-}
-
 #[derive(Default)]
 struct Batch {
     entries: Vec<Entry>,
     /// One reply for each of `entries`, in the same order.
     replies: Vec<Reply>,
     flushes: Vec<Reply>,
+    deferred: Vec<Entry>,
     closing: bool,
+    requests: usize,
+    bytes: usize,
 }
 
 impl Batch {
-    fn new(requests: Vec<WriteRequest>, chain: &mut Chain, refusals: &RefusalLimiter) -> Self {
+    /// Takes `first` and the requests behind it, up to the limits of a batch.
+    async fn receive(
+        first: WriteRequest,
+        receiver: &mut mpsc::UnboundedReceiver<WriteRequest>,
+        delay: &CommitDelay,
+    ) -> Self {
         let mut batch = Self::default();
-        for request in requests {
-            match request {
-                // The caller has timed out, and was told that nothing was done.
-                WriteRequest::Append(_, reply) if reply.is_closed() => {}
-                WriteRequest::Append(entry, reply) => {
-                    batch.entries.push(*entry);
-                    batch.replies.push(reply);
-                }
-                WriteRequest::Defer(entry) => chain.defer([*entry]),
-                WriteRequest::Flush(reply) => batch.flushes.push(reply),
-                WriteRequest::Close(reply) => {
-                    chain.defer(refusals.take_counts());
-                    batch.flushes.push(reply);
-                    batch.closing = true;
-                }
-            }
+        batch.add(first);
+        batch.add_queued(receiver);
+        let wanted = delay.wanted_callers(batch.entries.len());
+        while batch.entries.len() < wanted
+            && batch.has_room()
+            && let Ok(Some(request)) = timeout_at(delay.deadline(), receiver.recv()).await
+        {
+            batch.add(request);
+            batch.add_queued(receiver);
         }
         batch
+    }
+
+    fn add_queued(&mut self, receiver: &mut mpsc::UnboundedReceiver<WriteRequest>) {
+        while self.has_room()
+            && let Ok(request) = receiver.try_recv()
+        {
+            self.add(request);
+        }
+    }
+
+    fn add(&mut self, request: WriteRequest) {
+        self.requests += 1;
+        match request {
+            // The caller has timed out, and was told that nothing was done.
+            WriteRequest::Append(_, reply) if reply.is_closed() => {}
+            WriteRequest::Append(entry, reply) => {
+                self.bytes += entry.size();
+                self.entries.push(*entry);
+                self.replies.push(reply);
+            }
+            WriteRequest::Defer(entry) => self.deferred.push(*entry),
+            WriteRequest::Flush(reply) => self.flushes.push(reply),
+            WriteRequest::Close(reply) => {
+                self.flushes.push(reply);
+                self.closing = true;
+            }
+        }
+    }
+
+    fn has_room(&self) -> bool {
+        self.requests < MAX_BATCH_REQUESTS && self.bytes < MAX_BATCH_BYTES
     }
 
     fn has_waiters(&self) -> bool {

@@ -18,6 +18,7 @@ use crate::net::certificate;
 /// `synchronous = FULL` makes a commit survive a power cut as well as a crash.
 const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 4000; PRAGMA synchronous = FULL; \
     PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864";
+const SQLITE_PROCEDURES: &str = include_str!("append.sqlite.sql");
 const SNAPSHOT_ON_POSTGRES: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 
 /// Where the store is and how to connect to it. It holds no connection.
@@ -69,6 +70,7 @@ impl Store {
         let mut connection = StoreConnection { driver, file };
         if connection.file.is_some() {
             connection.run(SQLITE_SETTINGS).await?;
+            connection.run(SQLITE_PROCEDURES).await?;
         }
         connection.file.iter_mut().for_each(OpenFile::pin_wal);
         Ok(connection)

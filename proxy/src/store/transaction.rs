@@ -16,10 +16,14 @@ use super::{NewRecord, StoreConnection, rows, setup};
 
 const BEGIN_ON_SQLITE: &str = "BEGIN IMMEDIATE; SELECT * FROM dq_tip";
 const BEGIN_ON_POSTGRES: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT * FROM dq_lock()";
-const COMMIT_ON_SQLITE: &str = include_str!("append.sqlite.sql");
+const COMMIT_ON_SQLITE: &str = "INSERT INTO dq_append VALUES ($1, $2, $3, $4, $5); COMMIT";
 const APPEND_ON_POSTGRES: &str =
     "SELECT dq_append($1::jsonb, $2::jsonb, $3::jsonb, $4::jsonb, $5::jsonb)";
-const APPEND_AFTER: &str =
+const APPEND_AFTER_ON_SQLITE: &str =
+    "INSERT INTO dq_append_after VALUES ($6, $7, $8, $1, $2, $3, $4, $5)";
+/// The error by which SQLite's `dq_append_after` says that it wrote nothing.
+const TIP_HAS_CHANGED: &str = "the tip has changed";
+const APPEND_AFTER_ON_POSTGRES: &str =
     "SELECT dq_append_after($6, $7, $8, $1::jsonb, $2::jsonb, $3::jsonb, $4::jsonb, $5::jsonb)";
 /// Deletes the profiles that only the queries from record `$1` to record `$2` have.
 const DELETE_PROFILES: &str = "DELETE FROM dq_audit_terms WHERE profile IN ( \
@@ -82,7 +86,7 @@ impl StoreConnection {
     }
 
     /// Commits `records` in one round trip if the store's tip is still `expected`, and returns
-    /// whether it was. PostgreSQL only.
+    /// whether it was.
     ///
     /// After an error the records may already be in the store, or may still arrive there later.
     pub async fn append_after(
@@ -90,10 +94,17 @@ impl StoreConnection {
         expected: &Tip,
         records: &[NewRecord],
     ) -> anyhow::Result<bool> {
-        let mut append = with_rows(APPEND_AFTER, records)?;
+        self.ensure_not_replaced()?;
+        let sql = self.dialect(APPEND_AFTER_ON_SQLITE, APPEND_AFTER_ON_POSTGRES);
+        let mut append = with_rows(sql, records)?;
         append.add_value(Value::text(expected.head.hash)).add_value(i64::from(expected.revision.0));
         append.add_value(Value::text(&expected.oldest_release));
-        Ok(self.fetch(append).await?.first().context("the store gave no answer")?.try_get(0)?)
+        match self.fetch(append).await {
+            Ok(_) if self.file.is_some() => Ok(true),
+            Ok(rows) => Ok(rows.first().context("the store gave no answer")?.try_get(0)?),
+            Err(error) if error.to_string().ends_with(TIP_HAS_CHANGED) => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 
     fn ensure_not_replaced(&self) -> anyhow::Result<()> {

@@ -20,7 +20,7 @@
 //! |---|---|---|
 //! | Disconnected | No `connection` | Connects, and is locked |
 //! | Connected | `connection` | Is locked |
-//! | Only writer (PostgreSQL) | `connection` and `expected_tip` | Is lock-free if it can be |
+//! | Only writer | `connection` and `expected_tip` | Is lock-free if it can be |
 //!
 //! A chain starts disconnected. A locked commit leaves it connected, or the only writer if nobody
 //! else had written since this chain's previous commit. A commit takes `connection` and
@@ -42,11 +42,11 @@
 //!
 //! # The lock-free commit
 //!
-//! On PostgreSQL a locked commit costs three round trips. A chain that is the only writer instead
-//! builds its records on `expected_tip`, and sends them in one statement that works as a
-//! compare-and-swap: the server takes the lock, and appends only if the head, the revision of the
-//! mappings and the store's release are as expected and the store was not moved. "Lock-free" means
-//! that the proxy never holds the lock across a round trip.
+//! A locked commit costs three round trips to PostgreSQL, or two to SQLite's thread. A chain that is
+//! the only writer instead builds its records on `expected_tip`, and sends them in one statement that
+//! works as a compare-and-swap: the store takes the lock, and appends only if the head, the revision
+//! of the mappings and the store's release are as expected and the store was not moved. "Lock-free"
+//! means that the proxy never holds the lock across a round trip.
 //!
 //! It is used only if no commit is unconfirmed, no entry has a mutation, and the expected tip
 //! proves every precondition. If the store rejects it or does not answer, the same call goes on
@@ -230,7 +230,7 @@ impl Chain {
         self.backlog.acknowledged(draft.head);
         tip.head = draft.head;
         self.last_seen = Some(draft.head);
-        self.expected_tip = (is_only_writer && !self.store.is_sqlite()).then_some(tip);
+        self.expected_tip = is_only_writer.then_some(tip);
         Ok(Committed { head: draft.head, results })
     }
 
