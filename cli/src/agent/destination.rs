@@ -1,7 +1,7 @@
 //! The file, device or stream that `--out` writes to.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, ErrorKind, IsTerminal, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +12,7 @@ use super::stdout;
 /// The mode that a shell's `>` creates a file with, before the umask is applied.
 const NEW_FILE_MODE: u32 = 0o666;
 const MAX_SYMLINKS: usize = 40;
+const WRITE_BACK_BYTES: u64 = 8 << 20;
 
 pub enum Destination {
     Stdout,
@@ -70,7 +71,15 @@ impl Destination {
         match self {
             Self::Stdout => stdout::print(bytes),
             Self::Special(file) => file.write_all(bytes),
-            Self::Temporary { temporary, .. } => temporary.as_file_mut().write_all(bytes),
+            Self::Temporary { temporary, .. } => {
+                let file = temporary.as_file_mut();
+                file.write_all(bytes)?;
+                let end = file.stream_position()?;
+                if end % WRITE_BACK_BYTES < bytes.len() as u64 {
+                    start_write_back(file, end.saturating_sub(WRITE_BACK_BYTES));
+                }
+                Ok(())
+            }
         }
     }
 
@@ -82,6 +91,13 @@ impl Destination {
         }
         Ok(())
     }
+}
+
+/// Has Linux start writing the newest bytes to disk, so that little is left to wait for at the end.
+/// Despite the advice's name, pages that are not yet on disk stay in the cache.
+fn start_write_back(_file: &File, _offset: u64) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fadvise(_file, _offset, None, rustix::fs::Advice::DontNeed);
 }
 
 /// The file that a write to `path` would reach, whether or not it exists yet.
