@@ -1,10 +1,11 @@
-//! The `dq` command against `psql`: a large export, and one small query.
+//! The `dq` command against `psql` and release 0.1.0: a large export, and one small query.
 
 use std::fs;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use crate::accounts::{Accounts, ROWS};
+use crate::first_release;
 use crate::measure::{median, peak_mib, weighed};
 
 const EXPORT_ROUNDS: usize = 7;
@@ -13,14 +14,19 @@ const ALL: &str = "SELECT * FROM accounts";
 
 pub async fn export(accounts: &Accounts) {
     let app = accounts.setup().start().await;
+    let old = first_release::start(accounts.setup()).await;
     let [ours, theirs] = ["dq.csv", "psql.csv"].map(|name| app.path(name));
-    let dq = |sql: &str| app.analyst().dq_command(&["query", sql, "--out", "dq.csv"]);
+    let arguments = ["query", ALL, "--out", "dq.csv"];
+    let dq = || app.analyst().dq_command(&arguments);
+    let old_dq = || first_release::dq(&old.analyst(), &arguments);
     let psql = || psql(accounts, &format!("\\copy ({ALL}) TO '{}' CSV HEADER", theirs.display()));
-    let (dq_seconds, psql_seconds) = side_by_side(EXPORT_ROUNDS, || dq(ALL), psql);
+    let [dq, old_dq, psql] = side_by_side(EXPORT_ROUNDS, [&dq, &old_dq, &psql]);
     assert!(fs::read(&ours).unwrap() == fs::read(&theirs).unwrap(), "the files differ");
     println!("\n{:44} {:>10} {:>10}", "export of a million rows", "seconds", "of psql");
-    println!("{:44} {psql_seconds:10.3}", "psql \\copy");
-    println!("{:44} {dq_seconds:10.3} {:9.2}x", "dq query --out", dq_seconds / psql_seconds);
+    println!("{:44} {psql:10.3}", "psql \\copy");
+    for (name, seconds) in [("0.1.0", old_dq), ("dq query --out", dq)] {
+        println!("{name:44} {seconds:10.3} {:9.2}x", seconds / psql);
+    }
 
     println!("\n{:44} {:>10} {:>10} {:>10}", "export of", "seconds", "dq MiB", "proxy MiB");
     for times in [1, 10] {
@@ -35,12 +41,18 @@ pub async fn export(accounts: &Accounts) {
 
 pub async fn call(accounts: &Accounts) {
     let app = accounts.setup().start().await;
-    let analyst = app.analyst();
+    let old = first_release::start(accounts.setup()).await;
+    let (analyst, old_analyst) = (app.analyst(), old.analyst());
     let dq = || analyst.dq_command(&["query", "SELECT 1"]);
-    let (dq, psql) = side_by_side(CALL_ROUNDS, dq, || psql(accounts, "SELECT 1"));
+    let old_dq = || first_release::dq(&old_analyst, &["query", "SELECT 1"]);
+    let psql = || psql(accounts, "SELECT 1");
+    // Each release follows a `psql`, so that neither finds the caches warmed by the other.
+    let [dq, psql, old_dq, _] = side_by_side(CALL_ROUNDS, [&dq, &psql, &old_dq, &psql]);
     println!("\n{:44} {:>10} {:>10}", "one SELECT 1", "ms", "of psql");
     println!("{:44} {:10.2}", "psql -c", psql * 1000.0);
-    println!("{:44} {:10.2} {:9.2}x", "dq query", dq * 1000.0, dq / psql);
+    for (name, seconds) in [("0.1.0", old_dq), ("dq query", dq)] {
+        println!("{name:44} {:10.2} {:9.2}x", seconds * 1000.0, seconds / psql);
+    }
 }
 
 fn psql(accounts: &Accounts, line: &str) -> Command {
@@ -50,16 +62,12 @@ fn psql(accounts: &Accounts, line: &str) -> Command {
 }
 
 /// The median seconds of each, run in turn.
-fn side_by_side(
-    rounds: usize,
-    one: impl Fn() -> Command,
-    other: impl Fn() -> Command,
-) -> (f64, f64) {
+fn side_by_side<const N: usize>(rounds: usize, commands: [&dyn Fn() -> Command; N]) -> [f64; N] {
     let seconds = |mut command: Command| {
         let start = Instant::now();
         assert!(command.stdout(Stdio::null()).status().unwrap().success(), "{command:?}");
         start.elapsed().as_secs_f64()
     };
-    let (ones, others) = (0..rounds).map(|_| (seconds(one()), seconds(other()))).unzip();
-    (median(ones), median(others))
+    let rounds: Vec<_> = (0..rounds).map(|_| commands.map(|command| seconds(command()))).collect();
+    std::array::from_fn(|at| median(rounds.iter().map(|round| round[at]).collect()))
 }

@@ -1,4 +1,4 @@
-//! Lookups by key from many clients at once, against `pgbench`.
+//! Lookups by key from many clients at once, against `pgbench` and release 0.1.0.
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -10,6 +10,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::accounts::{Accounts, ROWS};
+use crate::first_release;
 use crate::measure::median;
 use crate::support::app::{Setup, TestApp};
 use crate::support::process;
@@ -24,12 +25,17 @@ const LOOKUP: &str = "SELECT * FROM accounts WHERE id =";
 static SIGNER: LazyLock<Signer> = LazyLock::new(|| Signer::rs256("rsa"));
 
 pub async fn on_each_store(accounts: &Accounts) {
-    let postgres = Store::Postgres(accounts.another_database().await.into());
+    let on_postgres =
+        async || setup(accounts).store(Store::Postgres(accounts.another_database().await.into()));
     let proxies = [
+        ("0.1.0, SQLite store", first_release::start(setup(accounts)).await),
         ("dq, SQLite store", setup(accounts).start().await),
-        ("dq, PostgreSQL store", setup(accounts).store(postgres).start().await),
+        ("0.1.0, PostgreSQL store", first_release::start(on_postgres().await).await),
+        ("dq, PostgreSQL store", on_postgres().await.start().await),
     ];
-    compare(accounts, proxies).await;
+    let [old_sqlite, sqlite, old_postgres, postgres] = compare(accounts, proxies).await;
+    println!("{:44} {:9.2}x", "dq against 0.1.0, SQLite store", sqlite / old_sqlite);
+    println!("{:44} {:9.2}x", "dq against 0.1.0, PostgreSQL store", postgres / old_postgres);
 }
 
 pub async fn at_scale(accounts: &Accounts) {
@@ -56,7 +62,8 @@ fn setup(accounts: &Accounts) -> Setup {
     setup
 }
 
-async fn compare<const N: usize>(accounts: &Accounts, proxies: [(&str, TestApp); N]) {
+/// Prints and returns the median rate of each proxy.
+async fn compare<const N: usize>(accounts: &Accounts, proxies: [(&str, TestApp); N]) -> [f64; N] {
     // Each round takes every contender in turn, so that a machine's changing pace falls on all.
     let (mut baseline, mut rates) = (Vec::new(), proxies.each_ref().map(|_| Vec::new()));
     for _ in 0..ROUNDS {
@@ -66,11 +73,12 @@ async fn compare<const N: usize>(accounts: &Accounts, proxies: [(&str, TestApp);
         }
     }
     println!("\n{:44} {:>10} {:>10}", "lookups by key, 16 clients", "a second", "of pgbench");
-    let baseline = median(baseline);
+    let (baseline, rates) = (median(baseline), rates.map(median));
     println!("{:44} {baseline:10.0}", "pgbench");
-    for ((name, _), rate) in proxies.iter().zip(rates.map(median)) {
+    for ((name, _), rate) in proxies.iter().zip(rates) {
         println!("{name:44} {rate:10.0} {:9.1}%", 100.0 * rate / baseline);
     }
+    rates
 }
 
 async fn with_long_log(setup: Setup) -> TestApp {

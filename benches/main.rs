@@ -2,6 +2,7 @@
 
 mod accounts;
 mod commands;
+mod first_release;
 mod log;
 mod lookups;
 mod measure;

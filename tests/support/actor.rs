@@ -86,7 +86,7 @@ impl Actor {
         process::run(self.dqctl_command(arguments)).await
     }
 
-    fn command(&self, program: &str, token_variable: &str, arguments: &[&str]) -> Command {
+    pub fn command(&self, program: &str, token_variable: &str, arguments: &[&str]) -> Command {
         let mut command = process::command(program, &self.folder);
         command.args(arguments).env("DQ_URL", &self.url).env(token_variable, &self.token);
         command

@@ -40,6 +40,7 @@ auditors = [{ issuer = "test", group = "dq-auditors" }]
 pub struct Setup {
     folder: Arc<TempDir>,
     pub signer: Arc<Signer>,
+    pub proxy_program: PathBuf,
     top: String,
     tables: String,
     pub store: Store,
@@ -52,6 +53,7 @@ impl Setup {
         let setup = Self {
             folder: Arc::new(TempDir::with_prefix("dq-test-").unwrap()),
             signer: Arc::new(Signer::es256("test-1")),
+            proxy_program: DQ_PROXY.into(),
             top: String::new(),
             tables: String::new(),
             store: Store::Sqlite,
@@ -189,7 +191,7 @@ impl Setup {
     }
 
     pub fn proxy_command(&self, arguments: &[&str]) -> Command {
-        let mut command = process::command(DQ_PROXY, self.folder());
+        let mut command = process::command(self.proxy_program.to_str().unwrap(), self.folder());
         command.args(arguments).envs(self.environment.iter().cloned());
         command
     }
