@@ -3,6 +3,7 @@
 mod configuration;
 mod every_engine;
 mod generated;
+mod mysql;
 mod postgres;
 mod sqlite;
 
@@ -104,5 +105,6 @@ macro_rules! engine {
     };
 }
 
+engine!(#[ignore = "needs MariaDB or MySQL"] on_mysql: mysql::MySql);
 engine!(on_postgres: postgres::Postgres);
 engine!(on_sqlite: sqlite::Sqlite);

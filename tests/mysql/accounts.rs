@@ -79,14 +79,9 @@ async fn the_shipped_script_makes_an_account_that_reads_one_database() {
         .await;
     let setup = Setup::new().source("shop", &server.url(&format!("{name}_a")));
     let create = async |options: &[&str]| {
-        let mut client = process::command("mariadb", setup.folder());
-        let (url, port) = (&server.0, server.0.port().unwrap_or(3306));
-        client.args(["--no-defaults", "-N", "-h", url.host_str().unwrap(), "-u", url.username()]);
-        client.args([format!("-P{port}"), format!("--init-command=SET @account = '{name}'")]);
-        client
-            .args(options)
-            .arg(format!("{name}_a"))
-            .envs(url.password().map(|it| ("MYSQL_PWD", it)));
+        let mut client = server.client();
+        client.arg(format!("--init-command=SET @account = '{name}'"));
+        client.args(options).arg(format!("{name}_a"));
         process::run_with_input(client, std::fs::read(&script).unwrap()).await
     };
     let password = create(&[]).await.ok();

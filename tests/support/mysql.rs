@@ -2,6 +2,7 @@
 
 mod throwaway;
 
+use std::process::Command;
 use std::sync::LazyLock;
 
 use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
@@ -9,6 +10,7 @@ use sqlx::{AssertSqlSafe, Connection, MySqlConnection, Row};
 use url::Url;
 
 pub use self::throwaway::Throwaway;
+use super::process;
 
 /// The server that the whole run shares.
 static SHARED: LazyLock<(Server, Option<Throwaway>)> = LazyLock::new(|| {
@@ -52,6 +54,15 @@ impl Server {
     /// The URL of `database`, without a user or password.
     pub fn url(&self, database: &str) -> String {
         format!("mysql://{}/{database}", self.address())
+    }
+
+    /// MariaDB's command-line client, logged in as the administrator.
+    pub fn client(&self) -> Command {
+        let (url, mut client) = (&self.0, process::command("mariadb", &std::env::temp_dir()));
+        client.args(["--no-defaults", "-N", "-h", url.host_str().unwrap(), "-u", url.username()]);
+        client.arg(format!("-P{}", url.port().unwrap_or(3306)));
+        client.envs(url.password().map(|it| ("MYSQL_PWD", it)));
+        client
     }
 
     pub async fn is_mariadb(&self) -> bool {

@@ -64,7 +64,9 @@ fn real_table(tokens: &[Token<'_>], protected: &ProtectedColumn) -> Option<Strin
     let (is_schema, is_table) = (names(table.schema.as_ref()?), names(&table.name));
     let is_real = |run: &[Token<'_>]| is_schema(&run[0]) && run[1].is(".") && is_table(&run[2]);
     let hint = || format!("{table} has masked or hidden columns: write {view} in its place");
-    tokens.windows(3).any(is_real).then(hint)
+    // An engine can give the view the table's own name.
+    let is_renamed = view.replace('`', "") != table.to_string().replace('"', "");
+    (is_renamed && tokens.windows(3).any(is_real)).then(hint)
 }
 
 fn misuse(

@@ -12,7 +12,7 @@ use super::error::SessionError;
 use super::grants::AccountGrants;
 use super::guard::why_always_refused;
 use super::version::SUPPORTED;
-use super::{STORED_FUNCTIONS, server, views, weaknesses};
+use super::{STORED_FUNCTIONS, masks, server, views, weaknesses};
 use crate::engines::Finding;
 use crate::engines::shared::account::tls_finding;
 use crate::engines::shared::pool::Session;
@@ -31,8 +31,9 @@ pub async fn findings(connector: &Connector, allow_functions: &[TableName]) -> V
     if !version.is_supported() {
         findings.push(Finding::warning(format!("{version} is not supported"), SUPPORTED));
     }
-    match timeout(CATALOG_TIMEOUT, read_catalog(&mut connection, &grants)).await {
-        Ok(Ok(views)) => findings.extend(views_finding(&views)),
+    let catalog = read_catalog(&mut connection, &grants, connector.uses_masks);
+    match timeout(CATALOG_TIMEOUT, catalog).await {
+        Ok(Ok(warnings)) => findings.extend(warnings),
         Ok(Err(cause)) => {
             findings.push(Finding::fault(format!("cannot read the catalog: {cause}"), SUPPORTED));
         }
@@ -56,15 +57,21 @@ pub async fn findings(connector: &Connector, allow_functions: &[TableName]) -> V
     findings
 }
 
-/// Runs the kinds of statement that queries need, and returns the views that can leak hidden rows.
+/// Runs the kinds of statement that queries need, and warns of what can leak hidden rows or values.
 async fn read_catalog(
     connection: &mut Connection,
     grants: &AccountGrants,
-) -> Result<Vec<String>, SessionError> {
+    has_masks: bool,
+) -> Result<Vec<Finding>, SessionError> {
     server::begin(connection, CATALOG_TIMEOUT, u64::MAX).await?;
     connection.execute(STORED_FUNCTIONS).await?;
     connection.execute("PREPARE dq FROM 'SELECT 1'").await?;
-    views::that_may_leak(connection, grants).await
+    let mut warnings =
+        Vec::from_iter(views_finding(&views::that_may_leak(connection, grants).await?));
+    if has_masks {
+        warnings.extend(masks::opaque_objects(connection).await?);
+    }
+    Ok(warnings)
 }
 
 fn views_finding(views: &[String]) -> Option<Finding> {

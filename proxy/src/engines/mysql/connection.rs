@@ -8,6 +8,7 @@ use dq_api::ErrorCode;
 use super::error::{ServerError, SessionError, in_statement};
 use super::field::{Field, read_row};
 use super::handshake::Authenticated;
+use super::masks::Login;
 use super::server::{self, Server};
 use super::wire::{END, OK, Wire, malformed, take_number};
 use crate::engines::shared::pool::{Begin, Session};
@@ -30,6 +31,8 @@ pub struct Connection {
     extended_types: bool,
     pub encrypted: bool,
     pub server: Server,
+    /// It is read only for accounts that use masks.
+    pub login: Login,
     phase: Phase,
     /// The columns of the last result.
     fields: Vec<Field>,
@@ -72,6 +75,7 @@ impl Connection {
             extended_types,
             encrypted,
             server: Server::default(),
+            login: Login::default(),
             phase: Phase::Used,
             fields: Vec::new(),
             warnings: 0,
@@ -177,6 +181,12 @@ impl Connection {
         Ok(())
     }
 
+    /// Ends the session, which the pool then does not keep.
+    pub async fn quit(&mut self) {
+        self.phase = Phase::Lost;
+        let _ = self.wire.command(command::QUIT, &[]).await;
+    }
+
     async fn exchange(&mut self, command: u8, argument: &str) -> Result<BytesMut, SessionError> {
         if !matches!(self.phase, Phase::Clean | Phase::Used) {
             return Err(std::io::Error::other("the session is out of step").into());
@@ -235,6 +245,13 @@ impl Connection {
     }
 }
 
+impl Transaction<'_> {
+    /// For dq's own statements, which run for no particular caller.
+    pub fn own(deadline: Deadline) -> Self {
+        Self { deadline, row_memory: None, row_limit: u64::MAX }
+    }
+}
+
 #[async_trait]
 impl Begin<Connection> for Transaction<'_> {
     async fn begin(&self, connection: &mut Connection) -> Result<(), SessionError> {
@@ -267,6 +284,6 @@ impl Session for Connection {
     }
 
     async fn close(mut self) {
-        let _ = self.wire.command(command::QUIT, &[]).await;
+        self.quit().await;
     }
 }

@@ -12,6 +12,7 @@ use super::connection::Connection;
 use super::error::SessionError;
 use super::grants::AccountGrants;
 use super::handshake::Handshake;
+use super::masks::Login;
 use super::server::Server;
 use crate::engines::settings::Settings;
 use crate::engines::shared::account::Account;
@@ -19,16 +20,19 @@ use crate::engines::shared::pool::Connect;
 
 const READ_ONLY_ADVICE: &str =
     "log in as an account that can only read (deploy/mysql/create-account.sql makes one)";
+const DATABASE_DENIED: u16 = 1044;
 const NO_SUCH_SESSION: u16 = 1094;
 
 pub struct Connector {
     pub address: Address,
     pub account: Account,
+    /// Such an account may have lost every privilege in the URL's database.
+    pub uses_masks: bool,
 }
 
 impl Connector {
-    pub fn new(address: Address, settings: &Settings) -> Self {
-        Self { address, account: Account::new(settings, READ_ONLY_ADVICE) }
+    pub fn new(address: Address, settings: &Settings, uses_masks: bool) -> Self {
+        Self { address, account: Account::new(settings, READ_ONLY_ADVICE), uses_masks }
     }
 
     /// Logs in and reads the account's grants. The error is for the operator, not for callers.
@@ -39,6 +43,10 @@ impl Connector {
             let mut connection = self.log_in(&password).await?;
             let grants = AccountGrants::of(&mut connection, limit).await;
             let grants = grants.with_context(|| connection.server.version.to_string())?;
+            if self.uses_masks {
+                connection.login = Login::read(&mut connection, &grants).await?;
+                connection.reset().await?;
+            }
             Ok((connection, grants))
         });
         let outcome = attempt.await.unwrap_or_else(|_| Err(anyhow!("no answer within {limit:?}")));
@@ -64,9 +72,16 @@ impl Connector {
     }
 
     async fn log_in(&self, password: &SecretString) -> anyhow::Result<Connection> {
-        let password = password.expose_secret();
-        let handshake = Handshake { address: &self.address, user: &self.account.user, password };
-        let mut connection = Connection::new(handshake.run().await?);
+        let (address, password) = (&self.address, password.expose_secret());
+        let (database, user) = (address.database.as_deref(), &*self.account.user);
+        let handshake = Handshake { address, database, user, password };
+        let is_denied = |cause: &anyhow::Error| matches!(cause.downcast_ref(), Some(SessionError::Server(it)) if it.number == DATABASE_DENIED);
+        let mut connection = Connection::new(match handshake.run().await {
+            Err(cause) if self.uses_masks && is_denied(&cause) => {
+                Box::pin(Handshake { database: None, ..handshake }.run()).await?
+            }
+            outcome => outcome?,
+        });
         connection.server = Server::of(&mut connection).await?;
         Ok(connection)
     }

@@ -47,7 +47,7 @@ pub async fn read(
     Ok(Some(Definition::new(name, columns(&rows), content)))
 }
 
-fn columns(rows: &[[String; 4]]) -> Vec<DefinedColumn> {
+pub fn columns(rows: &[[String; 4]]) -> Vec<DefinedColumn> {
     let names = || rows.iter().map(|[name, ..]| name);
     let column = |[name, extra, _, expression]: &[String; 4]| {
         // The server prints each column of the expression in backticks.

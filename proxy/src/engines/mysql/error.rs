@@ -3,6 +3,7 @@
 use dq_api::text::shorten;
 use dq_api::{Error, ErrorCode};
 
+use super::masks;
 use super::wire::malformed;
 use crate::engines::shared::error::{self, MAX_MESSAGE_BYTES, SEE_SCHEMA, unavailable};
 use crate::query::Deadline;
@@ -14,6 +15,7 @@ const PASSWORD_EXPIRED: u16 = 1820;
 /// function of the database.
 const CALL_DENIED: u16 = 1370;
 const EXPLAIN_DENIED: u16 = 1345;
+const INVALID_VIEW: u16 = 1356;
 
 pub type SessionError = error::SessionError<ServerError>;
 
@@ -108,6 +110,10 @@ impl ServerError {
             (_, EXPLAIN_DENIED) => {
                 error.with_hint("the plan of a view needs SHOW VIEW, and SELECT on its tables")
             }
+            (_, INVALID_VIEW) if self.message.contains(masks::PREFIX) => error.with_hint(
+                "this table has changed since its masks were made: dq's operator must run \
+                 `dq-proxy masks script` again",
+            ),
             (ErrorCode::PermissionDenied, _) => error.with_hint(SEE_SCHEMA),
             _ => error,
         }

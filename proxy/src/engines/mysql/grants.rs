@@ -17,6 +17,8 @@ pub struct AccountGrant {
     pub privilege: String,
     /// What the privilege applies to: `*.*`, or a database and table in backticks.
     pub object: String,
+    /// The role that holds it, or `PUBLIC`. MySQL lists a role's grants as the account's own.
+    pub role: Option<String>,
 }
 
 impl AccountGrant {
@@ -31,10 +33,21 @@ impl AccountGrants {
     /// Reads the grants of the connection's account, and then resets the connection.
     pub async fn of(connection: &mut Connection, timeout: Duration) -> Result<Self, SessionError> {
         begin(connection, timeout, u64::MAX).await?;
+        let grants = Self::read(connection).await?;
+        connection.reset().await?;
+        Ok(grants)
+    }
+
+    pub async fn read(connection: &mut Connection) -> Result<Self, SessionError> {
         // On MariaDB these lines hold the password's hash, so they must never be shown.
         let lines = connection.fetch("SHOW GRANTS").await?;
-        connection.reset().await?;
         Ok(Self(lines.iter().flat_map(|[line]| read(line)).collect()))
+    }
+
+    /// The privileges on `*.*`.
+    pub fn global(&self) -> impl Iterator<Item = String> {
+        let global = self.0.iter().filter(|it| it.object == "*.*" && it.privilege != "USAGE");
+        global.map(|it| it.privilege.clone())
     }
 
     /// Whether one grant lets the account read every table of `database`.
@@ -66,7 +79,11 @@ fn read(line: &str) -> Vec<AccountGrant> {
     });
     let grant_option = all[to..].iter().any(|it| it.is("GRANT")).then(|| "GRANT OPTION".into());
     let privileges = privileges.chain(grant_option).filter(|privilege| !privilege.is_empty());
-    privileges.map(|privilege| AccountGrant { privilege, object: object.into() }).collect()
+    // An account has a host after its name.
+    let is_account = all.get(to + 2).is_some_and(|it| it.kind == Kind::Variable);
+    let role = all.get(to + 1).filter(|_| !is_account).map(|it| it.unquoted().into_owned());
+    let grant = |privilege| AccountGrant { privilege, object: object.into(), role: role.clone() };
+    privileges.map(grant).collect()
 }
 
 #[cfg(test)]

@@ -32,6 +32,7 @@ const MORE_DATA: u8 = 1;
 
 pub struct Handshake<'a> {
     pub address: &'a Address,
+    pub database: Option<&'a str>,
     pub user: &'a str,
     pub password: &'a str,
 }
@@ -66,7 +67,7 @@ impl Handshake<'_> {
 
     async fn attempt(&self, with_tls: bool) -> anyhow::Result<Authenticated> {
         use capability::*;
-        let Address { host, database, tls, .. } = self.address;
+        let Address { host, tls, .. } = self.address;
         let mut wire = Wire::new(host.open().await?);
         let greeting = Greeting::read(&wire.receive().await?)?;
         let tls_name = match host {
@@ -84,7 +85,7 @@ impl Handshake<'_> {
         packet.put_u32_le(
             (greeting.capabilities & MYSQL)
                 | (LONG_FLAG | PROTOCOL_41 | TRANSACTIONS | SECURE_CONNECTION | PLUGIN_AUTH)
-                | if database.is_some() { WITH_DATABASE } else { 0 }
+                | if self.database.is_some() { WITH_DATABASE } else { 0 }
                 | if encrypted { TLS } else { 0 },
         );
         packet.put_u32_le(MAX_PACKET_BYTES);
@@ -117,7 +118,7 @@ impl Handshake<'_> {
         packet.extend(terminated(self.user));
         packet.put_u8(proof.len().try_into()?);
         packet.extend(proof);
-        packet.extend(self.address.database.iter().flat_map(|name| terminated(name)));
+        packet.extend(self.database.into_iter().flat_map(terminated));
         packet.extend(terminated(plugin.name()));
         let mut reply = Some(packet);
         loop {

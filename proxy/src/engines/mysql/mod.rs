@@ -17,6 +17,7 @@ mod grants;
 mod guard;
 mod handshake;
 mod hints;
+mod masks;
 mod params;
 mod plan;
 mod relations;
@@ -39,10 +40,11 @@ use self::address::Address;
 use self::connection::Transaction;
 use self::connector::Connector;
 use self::guard::Functions;
-use self::rows::Rows;
+use self::masks::MaskState;
 use super::Finding;
 use super::catalog::{Definition, Relations, Scope};
 use super::engine::{Engine, EngineType};
+use super::masks::Inspection;
 use super::settings::{Setting, SettingError, Settings};
 use super::shared::cache::Cache;
 use super::shared::plan::Plan;
@@ -56,8 +58,8 @@ pub static TYPE: EngineType = EngineType {
     telemetry_name: "mysql",
     hints: &hints::Hints,
     unsupported,
-    open,
-    masks: None,
+    open: |settings| Ok(Box::new(MySql::new(settings)?)),
+    masks: Some(&masks::Masks),
     worker: None,
 };
 
@@ -71,28 +73,17 @@ struct MySql {
     pool: Arc<Pool<Connector>>,
     allow_functions: Vec<TableName>,
     functions: Cache<Functions>,
+    masks: MaskState,
 }
 
 fn unsupported(setting: Setting) -> Option<&'static str> {
     use Setting::*;
     match setting {
-        Url | Login | AllowFunctions => None,
+        Url | Login | AllowFunctions | Masks | HiddenColumns | RevealLogin => None,
         MaxCost => Some("MySQL does not price a query: set `max_join_size` on the server"),
         RowSecurity => Some("MySQL has no row security: give the role a view"),
-        Tables | HiddenColumns | Masks | RevealLogin => {
-            Some("on MySQL, use the database's own grants")
-        }
+        Tables => Some("on MySQL, use the database's own grants"),
     }
-}
-
-fn open(settings: &Settings) -> Result<Box<dyn Engine>, SettingError> {
-    let address = Address::parse(settings.url.as_str(), &settings.folder);
-    let connector = Connector::new(address.map_err(|cause| Setting::Url.error(cause))?, settings);
-    Ok(Box::new(MySql {
-        pool: Pool::new(connector, settings.pool_size),
-        allow_functions: settings.allow_functions.clone(),
-        functions: Cache::default(),
-    }))
 }
 
 #[async_trait]
@@ -115,28 +106,27 @@ impl Engine for MySql {
         job: Job<'_>,
         statement: Statement<'_>,
     ) -> Result<Box<dyn RowSource>, Error> {
-        let lease = self.begin(job).await?;
-        Ok(Box::new(Rows::start(&self.pool, lease, job, "", statement).await?))
+        Ok(Box::new(self.start(job, |_| "", statement).await?))
     }
 
     async fn explain(&self, job: Job<'_>, statement: Statement<'_>) -> Result<Plan, Error> {
         let job = Job { max_rows: u64::MAX, ..job };
-        let lease = self.begin(job).await?;
-        let prefix = plan::prefix(lease.server.version.is_mariadb());
-        plan::read(Rows::start(&self.pool, lease, job, prefix, statement).await?).await
+        plan::read(self.start(job, plan::prefix, statement).await?).await
     }
 
     /// EXPLAIN would not do, because it needs the SHOW VIEW privilege for a query of a view.
     async fn compile(&self, job: Job<'_>, sql: &str) -> Result<(), Error> {
+        let redirected = self.redirected(sql).await?;
         let mut lease = self.begin(job).await?;
-        let compiled = statement::compile(&mut lease, sql).await;
+        let compiled = statement::compile(&mut lease, redirected.as_deref().unwrap_or(sql)).await;
         lease.drain(0).await;
         compiled.map_err(|cause| error::for_caller(cause, sql, job.deadline))
     }
 
     async fn relations(&self, job: Job<'_>, scope: Scope<'_>) -> Result<Relations, Error> {
         let mut lease = self.begin(Job { max_rows: u64::MAX, ..job }).await?;
-        let tables = relations::read(&mut lease, self.database(), scope).await;
+        let masked = &self.masks.in_force().tables;
+        let tables = relations::read(&mut lease, self.database(), scope, masked).await;
         lease.drain(0).await;
         let tables = tables.map_err(|cause| error::for_caller(cause, "", job.deadline))?;
         Ok(Relations::collect(tables)?.sorted_by_name())
@@ -148,11 +138,13 @@ impl Engine for MySql {
         deadline: Deadline,
     ) -> Result<Vec<Option<Definition>>, Error> {
         let read = async {
-            let transaction = Transaction { deadline, row_memory: None, row_limit: u64::MAX };
-            let (mut lease, mut found) =
-                (self.pool.begin(&transaction, deadline).await?, Vec::new());
+            let mut lease = self.lease(&Transaction::own(deadline)).await?;
+            let (in_force, mut found) = (self.masks.in_force(), Vec::new());
             for name in names {
-                found.push(definitions::read(&mut lease, self.database(), name).await?);
+                found.push(match in_force.definition(name, self.database()) {
+                    None => definitions::read(&mut lease, self.database(), name).await?,
+                    masked => masked,
+                });
             }
             lease.drain(0).await;
             Ok::<_, error::SessionError>(found)
@@ -163,9 +155,33 @@ impl Engine for MySql {
     async fn check(&self) -> Vec<Finding> {
         check::findings(&self.pool.connector, &self.allow_functions).await
     }
+
+    async fn inspect_masks(&self, deadline: Deadline) -> Result<Inspection, Error> {
+        self.find_ways(deadline).await
+    }
 }
 
 impl MySql {
+    fn new(settings: &Settings) -> Result<Self, SettingError> {
+        Self::with(settings, !settings.column_rules.is_empty())
+    }
+
+    /// For an account that may have no privilege in the URL's database.
+    fn outside_database(settings: &Settings) -> Result<Self, SettingError> {
+        Self::with(settings, true)
+    }
+
+    fn with(settings: &Settings, uses_masks: bool) -> Result<Self, SettingError> {
+        let address = Address::parse(settings.url.as_str(), &settings.folder);
+        let address = address.map_err(|cause| Setting::Url.error(cause))?;
+        Ok(Self {
+            pool: Pool::new(Connector::new(address, settings, uses_masks), settings.pool_size),
+            allow_functions: settings.allow_functions.clone(),
+            functions: Cache::default(),
+            masks: MaskState::new(settings.column_rules.clone()),
+        })
+    }
+
     fn database(&self) -> Option<&str> {
         self.pool.connector.address.database.as_deref()
     }
@@ -178,8 +194,17 @@ impl MySql {
             row_memory: Some(job.row_memory),
             row_limit: rows::row_limit(job),
         };
-        let begun = self.pool.begin(&transaction, job.deadline).await;
+        let begun = match self.masks.rules.is_empty() {
+            true => self.lease(&transaction).await,
+            false => Box::pin(self.begin_masked(&transaction)).await,
+        };
         begun.map_err(|it| it.in_own_statement("dq cannot start a transaction in the database"))
+    }
+
+    async fn lease(&self, transaction: &Transaction<'_>) -> Result<Lease, error::SessionError> {
+        let mut lease = self.pool.begin(transaction, transaction.deadline).await?;
+        self.choose_database(&mut lease).await?;
+        Ok(lease)
     }
 
     async fn functions(&self, deadline: Deadline) -> Result<Arc<Functions>, Error> {
@@ -188,8 +213,7 @@ impl MySql {
         }
         self.pool.ensure_room(deadline).await?;
         let read = self.functions.refresh_by(deadline, |deadline| async move {
-            let transaction = Transaction { deadline, row_memory: None, row_limit: u64::MAX };
-            let mut lease = self.pool.begin(&transaction, deadline).await?;
+            let mut lease = self.lease(&Transaction::own(deadline)).await?;
             let stored = lease.fetch::<1>(STORED_FUNCTIONS).await?;
             lease.drain(0).await;
             Ok::<_, error::SessionError>(Functions {

@@ -73,6 +73,10 @@ impl Rows {
         })
     }
 
+    pub fn remove_from_column_names(&mut self, text: &str) {
+        self.columns.iter_mut().for_each(|column| column.name = column.name.replace(text, ""));
+    }
+
     async fn read_row(&mut self, row: &mut Row) -> Result<bool, SessionError> {
         if !self.lease.next_row(row).await? {
             return self.finish(self.lease.has_warnings()).await.map(|()| false);

@@ -29,7 +29,7 @@ pub fn findings(AccountGrants(grants): &AccountGrants) -> Vec<Finding> {
 impl Weakness {
     /// The weakness that a grant causes, with the privilege or object to name in the warning. An
     /// unknown privilege counts as administrative.
-    fn of(AccountGrant { privilege, object }: &AccountGrant) -> Option<(Self, &str)> {
+    fn of(AccountGrant { privilege, object, .. }: &AccountGrant) -> Option<(Self, &str)> {
         let first_word = privilege.split(' ').next().unwrap_or_default();
         Some(match (privilege.as_str(), first_word) {
             ("SELECT", _) if object == "*.*" || object.starts_with("`mysql`.") => {

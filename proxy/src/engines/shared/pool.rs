@@ -158,7 +158,7 @@ impl<C: Connect> Pool<C> {
     }
 
     /// Drops the idle connections, because what broke one has most likely broken the rest.
-    fn forget_idle(&self) {
+    pub fn forget_idle(&self) {
         self.idle().clear();
     }
 

@@ -42,6 +42,16 @@ pub fn parse(sql: &str, database: Option<&str>) -> Result<ParsedQuery, Refusal> 
     Ok(ParsedQuery { query, calls })
 }
 
+/// What `look` makes of the statement's tables. `None` if the statement is not one read.
+pub fn inspect<T>(
+    sql: &str,
+    database: Option<&str>,
+    look: impl FnOnce(&sql::Reading) -> T,
+) -> Option<T> {
+    let read = sql::vet_and_collect(&MySql { database }, sql, |_, reading| Ok(look(reading)));
+    read.ok().map(|(_, found)| found)
+}
+
 pub fn lexemes(sql: &str) -> Vec<Lexeme<'_>> {
     sql::split(sql, lexer::scan)
 }

@@ -11,12 +11,14 @@ use dq_api::schema::{ForeignKey, Index, Table, TableColumn, TableKind};
 
 use super::connection::Connection;
 use super::error::SessionError;
+use super::masks::MaskedTable;
 use crate::engines::catalog::{Relations, Scope};
 use crate::engines::mysql::guard::{lexemes, quote_name};
 use crate::sql::Kind;
 
-pub const NOT_SYSTEM_DATABASE: &str =
-    "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')";
+/// It also leaves out the databases that hold dq's masked views.
+pub const NOT_SYSTEM_DATABASE: &str = r"table_schema NOT LIKE 'dq\_masks\_%'
+    AND table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')";
 const TABLES: &str = "SELECT table_schema, table_name, table_type, create_options, table_rows,
     table_comment FROM information_schema.tables WHERE table_type <> 'SEQUENCE' AND";
 const COLUMNS: &str = "SELECT table_schema, table_name, column_name, column_type, is_nullable,
@@ -43,20 +45,27 @@ pub async fn read(
     connection: &mut Connection,
     home: Option<&str>,
     scope: Scope<'_>,
+    masked: &[MaskedTable],
 ) -> Result<Vec<Table>, SessionError> {
-    let Some(filter) = scope::filter(connection, scope).await? else { return Ok(Vec::new()) };
+    let Some(filter) = scope::filter(connection, scope, masked).await? else {
+        return Ok(Vec::new());
+    };
     let (mut reader, mut tables) = (Reader { connection, filter, bytes: 0 }, Tables::new());
-    let add_table = |row: [String; 6]| {
+    let mut add_table = |row: [String; 6]| {
         tables.insert((row[0].clone(), row[1].clone()), table(row, home));
     };
+    masked.iter().flat_map(|it| it.row.clone()).for_each(&mut add_table);
     reader.each(TABLES, "NULL", size_of::<Table>(), add_table).await?;
-    let add = |row| add_column(&mut tables, row);
+    let mut add = |row| add_column(&mut tables, row);
+    masked.iter().flat_map(|it| it.columns.clone()).for_each(&mut add);
     reader.each(COLUMNS, "ordinal_position", size_of::<TableColumn>(), add).await?;
     tables.retain(|_, table| !table.columns.is_empty());
-    for parts in reader.keys(INDEXES, "seq_in_index").await? {
+    let indexes = masked.iter().flat_map(|it| &it.indexes);
+    for parts in reader.keys(INDEXES, "seq_in_index", indexes).await? {
         add_index(&mut tables, &parts);
     }
-    for parts in reader.keys(FOREIGN_KEYS, "ordinal_position").await? {
+    let foreign_keys = masked.iter().flat_map(|it| &it.foreign_keys);
+    for parts in reader.keys(FOREIGN_KEYS, "ordinal_position", foreign_keys).await? {
         add_foreign_key(&mut tables, &parts);
     }
     Ok(tables.into_values().collect())
@@ -82,17 +91,20 @@ impl Reader<'_> {
         read.await
     }
 
-    /// Groups rows by their database, table and key, and keeps their order within each.
+    /// Groups rows by their database, table and key, and keeps their order within each. `known`
+    /// are the rows of masked tables, which the server does not show.
     async fn keys<const N: usize>(
         &mut self,
         select: &str,
         order: &str,
+        known: impl Iterator<Item = &[String; N]>,
     ) -> Result<Vec<Vec<[String; N]>>, SessionError> {
         let mut keys = BTreeMap::<Vec<String>, Vec<_>>::new();
-        let add = |row: [String; N]| {
+        let mut add = |row: [String; N]| {
             let key = row.iter().take(3).cloned().collect();
             keys.entry(key).or_insert_with(|| Vec::with_capacity(1)).push(row);
         };
+        known.cloned().for_each(&mut add);
         self.each(select, order, 2 * size_of::<[String; N]>(), add).await?;
         Ok(keys.into_values().collect())
     }
@@ -119,12 +131,16 @@ fn add_column(tables: &mut Tables, row: [String; 6]) {
     });
 }
 
+/// How a query names the table.
+pub fn spelled(database: &str, name: &str, home: Option<&str>) -> String {
+    let qualifier = if home == Some(database) { String::new() } else { quote_name(database) + "." };
+    qualifier + &quote_name(name)
+}
+
 fn table([database, name, kind, options, rows, comment]: [String; 6], home: Option<&str>) -> Table {
     let is_view = kind == "VIEW";
-    let qualifier =
-        if home == Some(&database) { String::new() } else { quote_name(&database) + "." };
     Table {
-        name: qualifier + &quote_name(&name),
+        name: spelled(&database, &name, home),
         full_name: TableName { schema: Some(database), name },
         kind: match options.contains("partitioned") {
             _ if is_view => TableKind::View,

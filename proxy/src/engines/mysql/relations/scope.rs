@@ -10,6 +10,7 @@ use crate::engines::catalog::Scope;
 use crate::engines::mysql::connection::Connection;
 use crate::engines::mysql::error::SessionError;
 use crate::engines::mysql::guard::text_literal;
+use crate::engines::mysql::masks::MaskedTable;
 
 /// MariaDB must open every table to find the foreign keys that point to one. With more tables than
 /// this, dq does not look for them.
@@ -21,11 +22,17 @@ const MAX_NAMES: usize = 10_000;
 pub async fn filter(
     connection: &mut Connection,
     scope: Scope<'_>,
+    masked: &[MaskedTable],
 ) -> Result<Option<String>, SessionError> {
     let Scope::Named(wanted) = scope else { return Ok(Some(NOT_SYSTEM_DATABASE.into())) };
+    let is_named = |name: &str| wanted.iter().any(|it| it.to_lowercase() == name.to_lowercase());
     let wanted: Vec<_> = wanted.iter().map(|it| format!("LOWER({})", text_literal(it))).collect();
     let is_wanted = format!("LOWER(CONVERT(table_name USING utf8mb4)) IN ({})", wanted.join(", "));
     let mut names = find(connection, "table_name", "tables", &is_wanted).await?;
+    for table in masked.iter().filter(|it| is_named(&it.name.name)) {
+        names.insert(table.name.name.clone());
+        names.extend(table.foreign_keys.iter().map(|[.., other, _]| other.clone()));
+    }
     if names.is_empty() {
         return Ok(None);
     }
