@@ -111,6 +111,33 @@ async fn a_view_that_the_account_cannot_see_into_is_incomplete() {
 }
 
 #[tokio::test]
+#[ignore = "needs MariaDB or MySQL"]
+async fn a_column_that_the_account_cannot_see_is_not_lost() {
+    let source = Source::mysql().await;
+    let Source::MySql { server, database } = &source else { unreachable!() };
+    source.execute("ALTER TABLE customers ADD initial char AS (left(email, 1))").await;
+    let grant = format!("SELECT (id, initial) ON {database}.customers");
+    let account = server.create_account(&[&grant]).await;
+    let app = Setup::new().source("shop", &server.url(database)).login("shop", "analyst", &account);
+    let queries = [
+        "SELECT initial FROM customers",
+        "SELECT id FROM customers JOIN (SELECT 'c' AS id) guess USING (id)",
+        "SELECT id FROM customers JOIN (SELECT 'c' AS email) guess USING (email)",
+        "SELECT id FROM (SELECT 'c' AS email) guess NATURAL JOIN customers",
+    ];
+    let log = log_of(&app.start().await, &queries).await;
+    assert_eq!(
+        Vec::from_iter(log.iter().map(Logged::summary)),
+        [
+            "customers(email initial)",
+            "customers(id)",
+            "customers(email id) incomplete",
+            "customers(id) incomplete"
+        ]
+    );
+}
+
+#[tokio::test]
 async fn a_record_stays_small_and_an_odd_query_is_never_under_reported() {
     let source = Source::postgres().await;
     let columns: Vec<_> = (0..1500).map(|n| format!("column_{n}_with_a_long_name int")).collect();
@@ -129,7 +156,7 @@ async fn a_record_stays_small_and_an_odd_query_is_never_under_reported() {
     assert!(log.iter().all(|logged| logged.outcome == "ok"));
     assert!(json!(log[0].reads).to_string().len() < 64 << 10);
     assert_eq!((log[0].reads[0].columns.len(), log[0].reads_complete), (1500, false));
-    assert_eq!(log[1].summary(), "days(day)");
+    assert_eq!(log[1].summary(), "days(day) incomplete");
     assert_eq!(log[2].summary(), "day_7(day) days(day)<day_7");
     assert!(log[3].summary().contains("email id name region"));
 }

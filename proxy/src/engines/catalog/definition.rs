@@ -3,7 +3,7 @@
 use dq_api::TableName;
 use serde::{Deserialize, Serialize};
 
-/// A table with more partitions or children than this is logged without them.
+/// A table with more partitions or children than this is logged without them, as incomplete.
 pub const MAX_DESCENDANTS: usize = 32;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -12,6 +12,9 @@ pub struct Definition {
     /// In the table's order, with any that only a name can select last. They include the columns
     /// that the role may not read, if the database shows those.
     pub columns: Vec<DefinedColumn>,
+    /// The role may select only some columns, and the database does not show it the others.
+    #[serde(default)]
+    pub has_unseen_columns: bool,
     pub content: Content,
     /// The tables that hold this one's rows too, because it is their partition or child.
     pub ancestors: Vec<Ancestor>,
@@ -56,7 +59,16 @@ impl Definition {
     /// For a table or view that has no partitions and is not one.
     pub fn new(name: TableName, columns: Vec<DefinedColumn>, content: Content) -> Self {
         let (ancestors, descendants, masked) = Default::default();
-        Self { name, columns, content, ancestors, descendants, is_stand_in: false, masked }
+        Self {
+            name,
+            columns,
+            content,
+            ancestors,
+            descendants,
+            has_unseen_columns: false,
+            is_stand_in: false,
+            masked,
+        }
     }
 
     /// Roughly how much memory it takes, together with the outline of a view.

@@ -4,7 +4,7 @@ use dq_api::TableName;
 
 use super::connection::Connection;
 use super::error::SessionError;
-use super::guard::text_literal;
+use super::guard::{quote_name, text_literal};
 use crate::engines::catalog::{Content, DefinedColumn, Definition};
 
 const TABLE: &str =
@@ -29,6 +29,7 @@ pub async fn read(
     let only_it = format!("WHERE table_schema = {database} AND table_name = {name}");
     let found = connection.fetch(&format!("{TABLE} {only_it}")).await?;
     let Ok([[database, name, kind, engine]]) = <[_; 1]>::try_from(found) else { return Ok(None) };
+    let has_unseen_columns = !is_granted_whole(connection, &database, &name).await?;
     let name = TableName { schema: Some(database), name };
     let is_among =
         |texts: &[&str], text: &str| texts.iter().any(|it| it.eq_ignore_ascii_case(text));
@@ -44,7 +45,38 @@ pub async fn read(
         Content::Stored
     };
     let rows = connection.fetch(&format!("{COLUMNS} {only_it} ORDER BY ordinal_position")).await?;
-    Ok(Some(Definition::new(name, columns(&rows), content)))
+    let mut definition = Definition::new(name, columns(&rows), content);
+    if has_unseen_columns {
+        add_unseen_sources(&mut definition.columns, &rows);
+    }
+    Ok(Some(Definition { has_unseen_columns, ..definition }))
+}
+
+/// The server refuses SHOW CREATE TABLE to an account that has grants only on columns. The tables
+/// of privileges cannot tell that, because they leave out what comes through a role.
+async fn is_granted_whole(
+    connection: &mut Connection,
+    database: &str,
+    table: &str,
+) -> Result<bool, SessionError> {
+    let show = format!("SHOW CREATE TABLE {}.{}", quote_name(database), quote_name(table));
+    match connection.execute(&show).await {
+        Ok(()) => Ok(true),
+        Err(SessionError::Server(_)) => Ok(false),
+        Err(cause) => Err(cause),
+    }
+}
+
+/// A generated column's expression is shown with the names of columns that are otherwise hidden.
+fn add_unseen_sources(columns: &mut [DefinedColumn], rows: &[[String; 4]]) {
+    for [name, .., expression] in rows.iter().filter(|[.., expression]| !expression.is_empty()) {
+        let Some(column) = columns.iter_mut().find(|it| it.name == *name) else { continue };
+        for source in expression.split('`').skip(1).step_by(2) {
+            if !column.sources.iter().any(|known| known.eq_ignore_ascii_case(source)) {
+                column.sources.push(source.into());
+            }
+        }
+    }
 }
 
 pub fn columns(rows: &[[String; 4]]) -> Vec<DefinedColumn> {

@@ -43,21 +43,21 @@ impl Reader<'_> {
                 take_group(&mut rest);
             } else if ends(before, &["IN"]) && self.starts_table(rest) {
                 into.subqueries.push(select_all_from(self.source(&mut rest)?));
-            } else if let Some(Path { parts, has_star }) = self.take_path(&mut rest) {
-                if let [name] = &parts[..]
-                    && ends(before, &["IN"])
-                {
-                    let source = Source::Cte(name.clone());
+            } else {
+                if ends(before, &["IN"]) && first.is_name_or_string() && !starts(after, &["."]) {
+                    let source = Source::Cte((self.name_of)(first));
                     into.subqueries
                         .push(select_all_from(FromItem { source, ..Default::default() }));
                 }
+                let Some(Path { parts, has_star }) = self.take_path(&mut rest) else {
+                    rest = after;
+                    continue;
+                };
                 if has_star {
                     into.references.insert(Reference::Row(parts));
                 } else if !starts(rest, &["("]) && may_be_column(before, first, parts.len()) {
                     into.references.insert(Reference::Column(parts));
                 }
-            } else {
-                rest = after;
             }
         }
         Some(())
@@ -66,7 +66,9 @@ impl Reader<'_> {
     /// For GROUP BY and ORDER BY, where a number can stand for an output column.
     pub(super) fn add_terms(&mut self, tokens: Tokens, into: &mut Expression) -> Option<()> {
         for number in tokens.iter().filter(|token| token.kind == Kind::Number) {
-            into.positions.extend(number.text.parse::<usize>());
+            let digits = number.text.to_ascii_lowercase().replace('_', "");
+            let (digits, radix) = digits.strip_prefix("0x").map_or((&*digits, 10), |it| (it, 16));
+            into.positions.extend(usize::from_str_radix(digits, radix));
         }
         self.add_expression(tokens, into)
     }
@@ -106,6 +108,8 @@ fn may_be_column(before: Tokens, first: &Token, parts: usize) -> bool {
         // A type, a collation or a unit of time.
         [.., word] if word.is_any(&["AS", "COLLATE"]) => false,
         [.., function, open] if function.is("EXTRACT") && open.is("(") => false,
+        // The value of an ODBC escape, as in `{d last}`.
+        [.., open, _kind] if open.is("{") => true,
         // Two operands are never next to each other.
         [.., value] if value.is(")") || matches!(value.kind, Kind::String | Kind::Number) => false,
         _ => !(first.is_any(RESERVED) || follows_operand && first.is_any(AFTER_OPERAND)),

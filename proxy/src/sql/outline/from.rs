@@ -35,7 +35,11 @@ impl<'r> Reader<'r> {
             let is_whole = bare.last().is_some_and(Token::may_end_operand);
             items.push(self.item(if is_whole { bare } else { item }, join)?);
             let is_natural = kinds.iter().any(|word| word.is("NATURAL"));
-            (tokens, join) = (rest, Join { follows_comma, is_natural, ..Join::default() });
+            // Such a join stays open until its condition comes.
+            let may_nest =
+                !(follows_comma || is_natural || kinds.iter().any(|word| word.is("CROSS")));
+            (tokens, join) =
+                (rest, Join { follows_comma, is_natural, may_nest, ..Join::default() });
         }
     }
 
@@ -53,7 +57,7 @@ impl<'r> Reader<'r> {
         let is_option = |mut rest: Tokens| {
             starts(rest, JOIN_KINDS) || OPTIONS.iter().any(|words| take(&mut rest, words))
         };
-        if (take(&mut tokens, &["AS"]) || !is_option(tokens))
+        if (take(&mut tokens, &["AS"]) || take(&mut tokens, &["="]) || !is_option(tokens))
             && let Some(alias) = tokens.first().filter(|it| it.is_name_or_string())
         {
             (item.alias, tokens) = (Some((self.name_of)(alias)), &tokens[1..]);
@@ -69,7 +73,8 @@ impl<'r> Reader<'r> {
                 join.using_alias = alias.map(|alias| (self.name_of)(alias));
             }
         }
-        (join.condition, join.closes_several) = (self.expression(tokens)?, conditions > 1);
+        join.may_nest = conditions > 1 || join.may_nest && conditions == 0;
+        join.condition = self.expression(tokens)?;
         Some(FromItem { join, ..item })
     }
 

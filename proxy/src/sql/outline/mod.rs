@@ -149,8 +149,8 @@ pub struct Join {
     /// The name in `USING (…) AS name`.
     pub using_alias: Option<String>,
     pub condition: Expression,
-    /// Several conditions follow the item, as in `a JOIN b JOIN c ON … ON …`.
-    pub closes_several: bool,
+    /// Later joins may be nested in this one, as in `a JOIN b JOIN c ON … ON …`.
+    pub may_nest: bool,
 }
 
 #[derive(Debug, Default)]

@@ -2,8 +2,8 @@
 
 use super::expression::{AFTER_OPERAND, Path};
 use super::tokens::{
-    SET_OPERATORS, Tokens, ends, is_in_index_hint, list, outside_brackets, split, starts, take,
-    take_group,
+    SET_OPERATORS, Token, Tokens, ends, is_in_index_hint, list, outside_brackets, split, starts,
+    take, take_group,
 };
 use super::{Cte, Operand, Output, Query, Reader, Reference, Select};
 use crate::sql::Kind;
@@ -98,8 +98,9 @@ impl Reader<'_> {
         let (outputs, mut rest) =
             split(tokens, |before, rest| starts_from(before, rest) || starts_clause(before, rest));
         select.outputs = list(outputs).map(|it| self.output(it)).collect::<Option<_>>()?;
-        let picks_row = self.rules.row_picking_aggregates;
-        select.outputs_affect_rows |= outputs.iter().any(|token| token.is_any(picks_row));
+        select.outputs_affect_rows |= self.rules.row_picking_aggregates.iter().any(|aggregate| {
+            outputs.iter().any(|it| it.is_name() && it.unquoted().eq_ignore_ascii_case(aggregate))
+        });
         if take(&mut rest, &["FROM"]) {
             let items;
             (items, rest) =
@@ -130,20 +131,26 @@ impl Reader<'_> {
             _ if outside_brackets(tokens).any(|at| take(&mut &tokens[at..], &[".", "*"])) => {
                 return self.expression(tokens).map(Output::Columns);
             }
-            ([value @ .., word, alias], _) if word.is("AS") => (value, Some((self.name_of)(alias))),
-            ([value @ .., alias], _) if ends_in_alias(tokens) => {
-                (value, Some((self.name_of)(alias)))
-            }
+            ([value @ .., word, alias], _) if word.is("AS") => (value, self.output_name(alias)),
+            ([value @ .., alias], _) if ends_in_alias(tokens) => (value, self.output_name(alias)),
             _ => (tokens, None),
         };
         Some(Output::Column { name, value: self.expression(value)? })
+    }
+
+    /// `None` if a server may change the alias, by trimming its start or by reading its escapes.
+    fn output_name(&self, alias: &Token) -> Option<String> {
+        let name = (self.name_of)(alias);
+        let may_change = name.starts_with(|it: char| it.is_whitespace() || it.is_control())
+            || alias.kind == Kind::String && name.contains('\\');
+        (!may_change).then_some(name)
     }
 }
 
 /// Whether an output column ends in an alias without AS. The unit of an interval is not one.
 fn ends_in_alias(tokens: Tokens) -> bool {
     let [.., before, last] = tokens else { return false };
-    last.is_name()
+    (last.is_name() || last.kind == Kind::String && before.kind != Kind::String)
         && before.may_end_operand()
         && !last.is_any(AFTER_OPERAND)
         && !outside_brackets(tokens).any(|at| tokens[at].is("INTERVAL"))

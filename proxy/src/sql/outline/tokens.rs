@@ -9,9 +9,10 @@ const QUERY_STARTS: &[&str] = &["SELECT", "WITH", "VALUES", "TABLE"];
 /// The words after which an expression must go on.
 #[rustfmt::skip]
 const BEFORE_OPERAND: &[&str] = &[
-    "AND", "AS", "BETWEEN", "BINARY", "BY", "CASE", "COLLATE", "DIV", "ELSE", "ESCAPE", "FROM", "GLOB",
-    "IN", "INTERVAL", "IS", "LIKE", "MATCH", "MOD", "NOT", "ON", "OR", "OVER", "REGEXP", "RLIKE",
-    "THEN", "WHEN", "XOR", "ZONE",
+    "ALL", "AND", "AS", "BETWEEN", "BINARY", "BOTH", "BY", "CASE", "COLLATE", "DISTINCT", "DISTINCTROW",
+    "DIV", "ELSE", "ESCAPE", "FOR", "FROM", "GLOB", "IN", "INTERVAL", "IS", "LEADING", "LIKE", "MATCH",
+    "MOD", "NOT", "ON", "OR", "OVER", "REGEXP", "RLIKE", "THEN", "TRAILING", "WHEN", "WHERE", "XOR",
+    "ZONE",
 ];
 
 pub struct Token<'a> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::graph::Node;
 use super::resolver::{Demand, Resolver, STEPS_PER_COLUMN};
-use super::scope::{Item, Match, Shape, compare, star_is_in_order, star_of};
+use super::scope::{Column, Item, Match, Shape, compare, named, star_is_in_order, star_of};
 use crate::sql::outline::{Expression, FromItem, Join, Source};
 
 /// An expression in a FROM clause, and the items that it certainly sees. It is resolved once all
@@ -34,7 +34,7 @@ impl<'a> Resolver<'a, '_> {
         rows: Node,
         conditions: &mut Vec<Condition<'a>>,
     ) -> Option<()> {
-        let is_left_deep = !from.iter().any(|item| item.join.closes_several);
+        let is_left_deep = !from.iter().any(|item| item.join.may_nest);
         let mut left = self.item_count();
         for item in from {
             let right = self.item_count();
@@ -57,6 +57,7 @@ impl<'a> Resolver<'a, '_> {
         conditions: &mut Vec<Condition<'a>>,
     ) -> Option<()> {
         let (first, mut schema, mut is_stored) = (self.item_count(), None, false);
+        let mut has_unseen_columns = false;
         let shape = match &item.source {
             Source::Function => Shape::unknown(self.graph.add()),
             Source::Cte(name) => match self.find_cte(name)? {
@@ -73,6 +74,8 @@ impl<'a> Resolver<'a, '_> {
                         self.findings.is_incomplete |= cte.is_some();
                         schema = relation.map_or(name, |it| &it.definition.name).schema.as_deref();
                         is_stored = true;
+                        has_unseen_columns =
+                            relation.is_some_and(|it| it.definition.has_unseen_columns);
                         self.add_table(name, *is_only, relation)
                     }
                 }
@@ -107,6 +110,7 @@ impl<'a> Resolver<'a, '_> {
             schema,
             shape,
             is_stored,
+            has_unseen_columns,
             hidden_by: None,
         });
         Some(())
@@ -144,6 +148,18 @@ impl<'a> Resolver<'a, '_> {
             return Some(());
         }
         let (rules, items) = (self.outline.rules, &mut self.scopes.last_mut()?.items);
+        // MariaDB lets a join by name compare a column that the account can neither see nor select.
+        for item in items[left..].iter().filter(|item| item.has_unseen_columns) {
+            self.findings.is_incomplete |= join.is_natural;
+            for name in &join.using {
+                self.findings.spend(item.shape.columns.len())?;
+                if named(&item.shape.columns, rules, name).next().is_none() {
+                    let guess = Column::new(Some(name), self.graph.add());
+                    self.guesses.entry(item.shape.rows).or_default().push(guess);
+                    self.graph.link(rows, [guess.node]);
+                }
+            }
+        }
         let (left, right) = items[left..].split_at_mut(right - left);
         let shown = |item: &&mut Item| item.hidden_by.is_none();
         let left: Vec<_> = left.iter_mut().filter(shown).flat_map(|it| &it.shape.columns).collect();
@@ -177,6 +193,7 @@ impl<'a> Resolver<'a, '_> {
                 schema: None,
                 shape,
                 is_stored: false,
+                has_unseen_columns: false,
                 hidden_by: None,
             });
         }

@@ -161,6 +161,10 @@ impl<'a> Resolver<'a, '_> {
             if is_certain {
                 return Some(Found::InScope(depth));
             }
+            if table.is_empty() {
+                self.findings.spend(scope.aliases.len())?;
+                self.graph.link(node, named(&scope.aliases, rules, name));
+            }
         }
         Some(found)
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::graph::Node;
 use super::resolver::{CteState, Demand, Resolver, STEPS_PER_COLUMN};
 use super::scope::{Column, Scope, Shape, named, star_is_in_order, star_of};
 use crate::sql::outline::{Expression, Operand, Output, Query, Reference, Select};
@@ -89,9 +90,16 @@ impl<'a> Resolver<'a, '_> {
 
     fn select(&mut self, select: &'a Select, orders: &[&'a Query]) -> Option<Shape<'a>> {
         let mut result = Shape { columns: Vec::new(), rows: self.graph.add(), is_in_order: true };
-        self.scopes.push(Scope::default());
+        let outputs: Vec<_> = select.outputs.iter().map(|it| (it, self.graph.add())).collect();
+        let aliases = outputs.iter().filter_map(|&(output, node)| match output {
+            Output::Column { name: Some(name), .. } => Some(Column::new(Some(name), node)),
+            _ => None,
+        });
+        self.scopes.push(Scope { aliases: aliases.collect(), ..Scope::default() });
         self.add_from_clause(&select.from, result.rows)?;
-        select.outputs.iter().try_for_each(|output| self.add_output(output, &mut result))?;
+        for (output, node) in outputs {
+            self.add_output(output, node, &mut result)?;
+        }
         if select.outputs_affect_rows || matches!(self.demand, Demand::Everything) {
             self.graph.link(result.rows, result.whole());
         }
@@ -106,7 +114,7 @@ impl<'a> Resolver<'a, '_> {
         Some(result)
     }
 
-    fn add_output(&mut self, output: &'a Output, result: &mut Shape<'a>) -> Option<()> {
+    fn add_output(&mut self, output: &'a Output, node: Node, result: &mut Shape<'a>) -> Option<()> {
         let (name, value) = match output {
             Output::Column { name, value } => (name.as_deref(), value),
             Output::Columns(values) => {
@@ -129,7 +137,6 @@ impl<'a> Resolver<'a, '_> {
                 return Some(());
             }
         };
-        let node = self.graph.add();
         result.columns.push(Column::new(name, node));
         self.expression(value, node)
     }
@@ -138,10 +145,11 @@ impl<'a> Resolver<'a, '_> {
         for term in &query.order_names {
             self.findings.spend(result.columns.len())?;
             let (Reference::Column(path) | Reference::Row(path)) = term;
-            match named(&result.columns, self.outline.rules, path.first()?).next() {
-                Some(output) => self.graph.link(result.rows, [output]),
-                None => self.reference(term, result.rows)?,
+            let outputs = Vec::from_iter(named(&result.columns, self.outline.rules, path.first()?));
+            if outputs.is_empty() {
+                self.reference(term, result.rows)?;
             }
+            self.graph.link(result.rows, outputs);
         }
         self.clause(&query.order, result)
     }

@@ -41,6 +41,7 @@ pub struct Item<'a> {
     pub schema: Option<&'a str>,
     pub shape: Shape<'a>,
     pub is_stored: bool,
+    pub has_unseen_columns: bool,
     /// The position of the item that stands for this one, as `j` does in `(a JOIN b) j`.
     pub hidden_by: Option<usize>,
 }
@@ -53,6 +54,9 @@ pub struct Scope<'a> {
     pub visible: Range<usize>,
     /// The output columns, which some clauses can name.
     pub outputs: Vec<Column<'a>>,
+    /// The named output columns. Some databases look a name up here from any clause, if no table
+    /// has it.
+    pub aliases: Vec<Column<'a>>,
 }
 
 pub fn compare(rules: &NameRules, one: &str, other: &str) -> Match {

@@ -20,6 +20,7 @@ pub struct Trace<'a> {
     entries: BTreeMap<&'a TableName, Entry<'a>>,
     /// What has been followed of each view. It is followed again only if there is more.
     views: BTreeMap<&'a TableName, Entry<'a>>,
+    omits_partitions: bool,
 }
 
 #[derive(Default)]
@@ -55,9 +56,12 @@ impl<'a> Trace<'a> {
     pub fn of_statement(outline: &'a Outline, known: &'a Known) -> Self {
         let mut findings = Findings::default();
         let uses = resolve(outline, &Demand::Everything, known, &mut findings);
-        Self::follow(uses, known, findings)
+        let mut trace = Self::follow(uses, known, findings);
+        trace.findings.is_incomplete |= trace.omits_partitions;
+        trace
     }
 
+    /// A table with too many partitions to list stands for them, and leaves this trace complete.
     pub fn of_columns(
         name: &'a TableName,
         columns: &'a BTreeSet<String>,
@@ -90,7 +94,8 @@ impl<'a> Trace<'a> {
     }
 
     fn follow(uses: Vec<TableUse<'a>>, known: &'a Known, findings: Findings<'a>) -> Self {
-        let mut trace = Self { known, findings, entries: BTreeMap::new(), views: BTreeMap::new() };
+        let (entries, views) = Default::default();
+        let mut trace = Self { known, findings, entries, views, omits_partitions: false };
         let mut pending: VecDeque<_> = uses.into_iter().map(|table| (table, Vec::new())).collect();
         while let Some((table, mut via)) = pending.pop_front() {
             let behind = trace.add(table, &mut via);
@@ -150,7 +155,9 @@ impl<'a> Trace<'a> {
                 ancestor.columns.iter().map(String::as_str).filter(|it| columns.contains(it));
             self.entries.entry(&ancestor.name).or_default().add(shared, masked, via);
         }
-        if !is_only && descendants.len() <= MAX_DESCENDANTS {
+        if !is_only && descendants.len() > MAX_DESCENDANTS {
+            self.omits_partitions = true;
+        } else if !is_only {
             for descendant in descendants {
                 self.entries.entry(descendant).or_default().add(
                     columns.iter().copied(),

@@ -6,6 +6,7 @@ use rusqlite::Connection;
 use super::schema::{ColumnInfo, Relation, RelationKind, RoleSchema, list_items};
 use crate::engines::catalog::{Content, DefinedColumn, Definition};
 use crate::engines::sqlite::guard::lexemes;
+use crate::sql::begins;
 
 const ROWID_NAMES: [&str; 3] = ["rowid", "oid", "_rowid_"];
 const SCHEMA_TABLE_NAMES: [&str; 2] = ["sqlite_schema", "sqlite_master"];
@@ -59,7 +60,8 @@ fn columns(relation: &Relation, infos: &[ColumnInfo]) -> Vec<DefinedColumn> {
         DefinedColumn { name: info.name.clone(), is_in_star: true, sources: sources.collect() }
     };
     let mut columns: Vec<_> = infos.iter().enumerate().map(column).collect();
-    if relation.kind == RelationKind::Table {
+    let lacks_rowid = lexemes.windows(2).any(|pair| begins(pair, &["WITHOUT", "ROWID"]));
+    if relation.kind == RelationKind::Table && !lacks_rowid {
         let key: Vec<_> = infos.iter().filter(|info| info.key_position > 0).collect();
         let sources = match key[..] {
             [only] if only.declared_type.eq_ignore_ascii_case("integer") => vec![only.name.clone()],
