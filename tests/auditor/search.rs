@@ -82,6 +82,7 @@ async fn each_new_filter_finds_its_queries_among_those_of_both_releases(store: S
         ("column=customers.名前", &[8], json!(3)),
         ("column=customers.住所", &[], json!(3)),
         ("column=report.line", &[3], json!(2)),
+        ("column=hr.report.line", &[], json!(3)),
         ("table=customers", &[8, 7, 6, 4, 1, 0], json!(2)),
         ("table=shop.customers", &[7, 6, 4, 1, 0], json!(2)),
         ("table=contacts", &[5, 1], json!(2)),
@@ -147,10 +148,11 @@ async fn rare_and_common_columns_are_paged_exactly_in_both_orders(store: Store) 
     }
     let unjudged = those(&|it| is_old(it) && it % 20 != 3).len();
     let exact = format!("{unjudged} other queries could not be judged");
-    // With a schema, the search columns cannot decide, and the events are read.
+    // The search columns hold no schema, which matters only for the queries that they match.
     for (command, said) in [
         ("list --column orders.none", exact.as_str()),
-        ("list --column shop.orders.none", "or more other queries could not be judged"),
+        ("list --column shop.orders.none", &exact),
+        ("list --table shop.customers", "or more other queries could not be judged"),
         ("summary --column shop.orders.none", &exact),
     ] {
         shell.run(&format!("dqctl audit {command}")).await.ends_with(0, said);

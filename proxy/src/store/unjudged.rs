@@ -13,6 +13,12 @@ use super::{Order, StoreConnection};
 const MAX_ROWS: i64 = 10_000;
 const LIMIT: &str = " LIMIT 10000";
 
+pub struct UnjudgedCount {
+    pub unjudged: Unjudged,
+    /// The incomplete queries that were not counted, because their search columns match.
+    pub taken_for_matches: u64,
+}
+
 impl StoreConnection {
     /// `unjudged` is [`Search::unjudged`] of `search`. The count covers the records up to `through`.
     pub async fn count_unjudged(
@@ -20,7 +26,7 @@ impl StoreConnection {
         search: &Search,
         unjudged: &Search,
         through: u64,
-    ) -> anyhow::Result<Unjudged> {
+    ) -> anyhow::Result<UnjudgedCount> {
         let range = TimeRange::of(&search.filter);
         let window = Window { range, order: Order::NewestFirst, cursor: None, through };
         let Conditions { main, for_old_rows } = Conditions::of(unjudged);
@@ -33,9 +39,11 @@ impl StoreConnection {
         ];
 
         let mut total = Unjudged { queries: 0, is_exact: true };
+        let mut taken_for_matches = 0;
         for (conditions, known_match) in parts {
-            let mut count =
-                Statement::new("SELECT count(*), count(*) FILTER (WHERE q.outcome <> 'refused'");
+            let mut count = Statement::new("SELECT count(*)");
+            count.push(", count(*) FILTER (WHERE q.outcome <> 'refused')");
+            count.push(", count(*) FILTER (WHERE q.outcome <> 'refused'");
             if let Some(known_match) = known_match {
                 known_match.push_check(count.push(" AND NOT (true"));
                 count.push(")");
@@ -47,9 +55,11 @@ impl StoreConnection {
             count.push(" CROSS JOIN dq_audit_queries q WHERE q.seq = examined.seq");
             for row in self.fetch(count).await? {
                 total.is_exact &= row.try_get::<i64, _>(0)? < MAX_ROWS;
-                total.queries += row.try_get::<i64, _>(1)?.cast_unsigned();
+                let (ran, unjudged): (i64, i64) = (row.try_get(1)?, row.try_get(2)?);
+                total.queries += unjudged.cast_unsigned();
+                taken_for_matches += ran.abs_diff(unjudged);
             }
         }
-        Ok(total)
+        Ok(UnjudgedCount { unjudged: total, taken_for_matches })
     }
 }

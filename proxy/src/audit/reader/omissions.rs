@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use dq_api::audit::{Event, Fact, Outcome, Search, Unjudged};
 use dq_api::{Error, ErrorCode};
 
-use super::timeline::needs_events;
+use super::timeline::{has_inexact_condition, has_inexact_name};
 use super::{LogReader, read};
 use crate::store::{Order, Scan};
 
@@ -25,12 +25,23 @@ impl LogReader {
             || extended.kind.is_some()
             || extended.issuer.is_some()
             || extended.error.is_some();
-        if needs_events(search)
+        if has_inexact_condition(search)
             || (is_by_profile && read(self.connection.has_old_rows(filter)).await?)
         {
             return self.unjudged(search, MAX_EXAMINED_FOR_A_PAGE).await;
         }
-        read(self.connection.count_unjudged(search, &unjudged, self.tip.head.seq)).await.map(Some)
+        let count =
+            read(self.connection.count_unjudged(search, &unjudged, self.tip.head.seq)).await?;
+        let Unjudged { queries, is_exact } = count.unjudged;
+        if !has_inexact_name(search) || count.taken_for_matches == 0 {
+            return Ok(Some(count.unjudged));
+        }
+        // The count is a lower bound, and the events can improve on it only if they are few.
+        let are_few = queries + count.taken_for_matches <= MAX_EXAMINED_FOR_A_PAGE as u64;
+        if queries == 0 || is_exact && are_few {
+            return self.unjudged(search, MAX_EXAMINED_FOR_A_PAGE).await;
+        }
+        Ok(Some(Unjudged { queries, is_exact: false }))
     }
 
     pub(super) async fn unjudged(

@@ -53,15 +53,24 @@ fn bucket_of(query: &LoggedQuery, step: Step) -> Bucket {
 
 /// Whether `search` has a condition that the search columns alone cannot decide. They hold no
 /// schema, and they do not tell `Run-A` from `run-a`, or two characters outside ASCII apart.
-pub(super) fn needs_events(Search { filter, extended }: &Search) -> bool {
-    let column = extended.column.as_ref();
-    let tables = || filter.table.iter().chain(column.map(|it| &it.table));
-    let mut names = tables().map(|table| &table.name).chain(column.map(|it| &it.name));
+fn needs_events(search: &Search) -> bool {
+    has_inexact_condition(search) || has_inexact_name(search)
+}
+
+/// Whether the search columns cannot decide a condition other than the table and the column.
+pub(super) fn has_inexact_condition(Search { filter, extended }: &Search) -> bool {
     [&filter.subject, &filter.email, &filter.session, &filter.search]
         .into_iter()
         .any(Option::is_some)
         || extended.unjudged
         || matches!(filter.outcome, Some(Outcome::Running | Outcome::Unknown))
-        || tables().any(|table| table.schema.is_some())
+}
+
+/// Whether the search columns can take another table or column for the one that is searched for.
+pub(super) fn has_inexact_name(Search { filter, extended }: &Search) -> bool {
+    let column = extended.column.as_ref();
+    let tables = || filter.table.iter().chain(column.map(|it| &it.table));
+    let mut names = tables().map(|table| &table.name).chain(column.map(|it| &it.name));
+    tables().any(|table| table.schema.is_some())
         || names.any(|name| !name.is_ascii() || name.len() > MAX_EXACT_NAME_BYTES)
 }
