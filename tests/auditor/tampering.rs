@@ -217,12 +217,18 @@ async fn a_damaged_record_is_marked_and_hides_no_other(store: Store) {
     assert_eq!(json!(Vec::from_iter(told)), expected);
     for command in ["list", "export --format csv", "export --format ocsf --after 0"] {
         let ran = shell.run(&format!("dqctl audit {command}")).await;
-        ran.ends_with(0, "record 4 is damaged");
+        ran.ends_with(5, "record 4 is damaged");
         assert!(
             ran.stdout.contains("DROP TABLE orders") && ran.stdout.contains("is damaged"),
             "{ran}"
         );
     }
-    shell.run("dqctl audit summary").await.ends_with(0, "2 queries have a damaged record");
+    shell.run("dqctl audit summary").await.ends_with(5, "2 queries have a damaged record");
+    let show = format!("dqctl audit show {}", listed[0]["query_id"]);
+    shell.run(&show).await.ends_with(5, "is damaged");
+    // A feed fails once, and then goes on.
+    let feed = "dqctl audit export --format ocsf --position-file position";
+    shell.run(feed).await.ends_with(5, "record 4 is damaged");
+    assert_eq!(shell.run(feed).await.ok(), "");
     shell.run("dqctl audit callers").await.ends_with(0, "damaged records are left out (2)");
 }

@@ -26,7 +26,7 @@ pub use filter::{ExtendedFilter, QueryFilter};
 pub use index::{QueryIndex, search_key};
 pub use omissions::{Omissions, Unjudged};
 pub use profile::{ExtendedIndex, Profile, Term};
-pub use query::{FeedLine, LoggedQuery, QueryPage};
+pub use query::{FeedLine, LoggedQuery, QueryPage, damaged_log};
 pub use reads::TableRead;
 pub use requests::{ClosedRequest, RequestRules};
 pub use review::{

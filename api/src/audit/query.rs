@@ -52,10 +52,20 @@ impl LoggedQuery {
         })
     }
 
+    /// The error with which an answer that holds this query ends, if its record is damaged.
+    pub fn damage(&self) -> Option<Error> {
+        self.damaged.as_ref().map(damaged_log)
+    }
+
     /// Whether the query ran, and failed because its role may not read what it asked for.
     pub fn was_denied(&self) -> bool {
         self.outcome == Outcome::Failed && self.error_code == Some(ErrorCode::PermissionDenied)
     }
+}
+
+/// Ends an answer that has a damaged record, so that no script takes it for a whole one.
+pub fn damaged_log(problem: impl Into<String>) -> Error {
+    ErrorCode::Unavailable.because(problem).with_hint("run `dqctl audit verify`")
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]

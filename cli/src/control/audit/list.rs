@@ -101,7 +101,9 @@ impl List {
         }
         let mut printer =
             Printer { out: report::out(), format: self.format, printed: 0, rows: Vec::new() };
+        let mut damage = None;
         while let Some(page) = pages.next().await? {
+            damage = damage.or_else(|| page.iter().find_map(LoggedQuery::damage));
             page.iter().try_for_each(|logged| printer.print(logged, &search))?;
         }
         let printed = printer.finish()?;
@@ -115,7 +117,7 @@ impl List {
             notice("no logged query matches");
         }
         notices::omissions(&pages.omissions);
-        Ok(())
+        damage.map_or(Ok(()), |error| Err(error.into()))
     }
 }
 

@@ -25,7 +25,8 @@ impl Show {
         let client = manage_client().await?;
         let route = format!("/v1/audit/queries/{}", self.query_id);
         let logged: LoggedQuery = client.json(client.request(Method::GET, &route)).await?;
-        self.report.print(&logged, |out| describe(out, &logged))
+        self.report.print(&logged, |out| describe(out, &logged))?;
+        logged.damage().map_or(Ok(()), |error| Err(error.into()))
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::num::NonZeroUsize;
 
 use clap::Args;
-use dq_api::audit::{Counts, Search, Summary};
+use dq_api::audit::{Counts, Search, Summary, damaged_log};
 
 use super::filter::Filter;
 use super::{NEW_OPTIONS, notices};
@@ -12,7 +12,7 @@ use crate::client::Method;
 use crate::control::manage_client;
 use crate::control::old_proxy::too_old;
 use crate::control::report::{Report, count, table, time, write_line};
-use crate::output::{CommandError, notice};
+use crate::output::CommandError;
 
 #[derive(Args)]
 pub struct Summarize {
@@ -34,7 +34,7 @@ impl Summarize {
         notices::omissions(&summary.omissions);
         if summary.damaged > 0 {
             let damaged = count(summary.damaged, "query has", "queries have");
-            notice(&format!("{damaged} a damaged record; run `dqctl audit verify`"));
+            return Err(damaged_log(format!("{damaged} a damaged record")).into());
         }
         Ok(())
     }

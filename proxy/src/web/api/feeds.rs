@@ -61,7 +61,18 @@ pub async fn export(
     let what = format!("an export of the queries after {position}");
     let log = service.read_log(&auditor, what, Some(&search)).await?;
     log.check_position(position)?;
-    Ok(feed(log.into_queries(search, after)))
+    // Clients of release 0.1.0 do not know the mark of a damaged record, so the stream must fail.
+    let mut damage = None;
+    Ok(feed(log.into_queries(search, after).map_ok(move |mut batch| {
+        for line in &mut batch {
+            if let FeedLine::Query(logged) = line {
+                damage = damage.take().or_else(|| logged.damage());
+            } else if let Some(error) = damage.take() {
+                *line = FeedLine::Error(error);
+            }
+        }
+        batch
+    })))
 }
 
 /// Stream queries as they are refused, end, or have run for a second. For auditors.
