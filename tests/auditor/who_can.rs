@@ -83,6 +83,22 @@ async fn on_sqlite() {
 }
 
 #[tokio::test]
+async fn those_who_may_reveal_a_masked_column_are_named() {
+    let config = r#"[sources.shop]
+        url = "sqlite:shop.db"
+        reveal = { who = [{ issuer = "test", group = "support" }] }
+        [sources.shop.roles.analyst]
+        tables = ["customers"]
+        masks = { "customers.email" = "email" }"#;
+    let app = Setup::new().sqlite_file("shop.db", SCHEMA).config(config).start().await;
+    let shell = app.auditor().manage_shell();
+    for (name, is_named) in [("customers.email", true), ("customers.name", false)] {
+        let said = shell.stdout(&format!("dqctl mappings who-can {name} --source shop")).await;
+        assert_eq!(said.contains("can be revealed by") && said.contains("support"), is_named);
+    }
+}
+
+#[tokio::test]
 async fn on_postgres() {
     let database = postgres::Database::empty().await;
     let analyst = database.create_role("IN ROLE pg_read_all_data").await;
@@ -104,6 +120,7 @@ async fn on_postgres() {
     for name in ["public.customers.email", "pay_7.amount", "public.pay"] {
         assert_eq!(who_can(&app, name).await, expected, "{name}");
     }
+    // Its many partitions raise no doubt about another table.
     assert_eq!(who_can(&app, "customers.name").await["mailer"], Value::Null);
 }
 

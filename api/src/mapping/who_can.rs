@@ -28,6 +28,10 @@ pub struct WhoCan {
     pub without_access: Vec<RoleName>,
     /// If no role is known to read it, the readable names that are most like it.
     pub similar: Vec<String>,
+    /// If a role gets it as pseudonyms, the callers who may turn those back into values.
+    #[schema(value_type = Vec<Object>)]
+    #[serde(deserialize_with = "lenient::read")]
+    pub may_reveal: Vec<Selector>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]

@@ -27,7 +27,8 @@ impl Service {
         request: &WhoCanRequest,
     ) -> Result<WhoCan, Error> {
         let (policy, name) = (reader.policy(), request.name.trim());
-        let roles = &policy.source(&request.source)?.roles;
+        let source = policy.source(&request.source)?;
+        let roles = &source.roles;
         if name.is_empty() || name.len() > MAX_NAME_BYTES {
             let message = format!(
                 "name a table, or a table and its column, in at most {MAX_NAME_BYTES} bytes"
@@ -45,6 +46,7 @@ impl Service {
             roles: vec![],
             without_access: vec![],
             similar: vec![],
+            may_reveal: vec![],
         };
         let examined: Vec<_> =
             roles.keys().map(|role| self.exposure(reader, request, role)).collect();
@@ -54,6 +56,11 @@ impl Service {
             let Exposure { mut reads, mut perhaps_via, similar } = exposure.unwrap_or_default();
             if answer.similar.is_empty() {
                 answer.similar = similar;
+            }
+            if let Some(reveal) = &source.reveal
+                && reads.iter().any(|read| !read.masked.is_empty())
+            {
+                answer.may_reveal.clone_from(&reveal.who);
             }
             let access = match (reads.is_empty(), perhaps_via.is_empty() && error.is_none()) {
                 (false, _) if reads.iter().all(is_all_masked) => Access::Masked,

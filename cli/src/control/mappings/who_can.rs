@@ -33,6 +33,9 @@ impl ShowWhoCan {
         let found: WhoCan = found.map_err(too_old("for an access review"))?;
         self.report.print(&found, |out| {
             found.roles.iter().try_for_each(|role| describe(out, role))?;
+            for who in &found.may_reveal {
+                write_line(out, format!("Its pseudonyms can be revealed by {who}."))?;
+            }
             match found
                 .without_access
                 .iter()

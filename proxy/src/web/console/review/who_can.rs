@@ -34,6 +34,7 @@ pub async fn answer(
             (view::notice(Tone::Warning, &view::sentence(&warning), html! {}))
         }
         @for access in &found.roles { (role(access)) }
+        @for who in &found.may_reveal { p { "Its pseudonyms can be revealed by " (plain(who)) "." } }
         @if !others.is_empty() { p.muted { "No access: " (plain(others.join(", "))) } }
     })
 }
