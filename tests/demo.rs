@@ -15,6 +15,7 @@ async fn the_tour_needs_nothing_and_leaves_nothing() {
     insta::with_settings!({ filters => [
         (r"http://127.0.0.1:\d+, from .*", "[URL], from [FOLDER]"),
         (r"\d\d:\d\d:\d\d", "00:00:00"),
+        (r"email_[0-9a-f]{16}", "email_0000000000000000"),
     ]}, { insta::assert_snapshot!(ran) });
 }
 

@@ -5,8 +5,11 @@
 //! would grant or match more than was meant. A field of a reply or an event opts out of that with
 //! `#[serde(deserialize_with = "lenient::read")]`.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Deserializer};
 
+use crate::SourceName;
 use crate::audit::QueryFilter;
 use crate::mapping::{Mapping, MappingWithUnknownFields, Selector};
 
@@ -66,5 +69,13 @@ impl<T: Lenient> Lenient for Vec<T> {
 
     fn from_wire(wire: Self::Wire) -> Result<Self, String> {
         wire.into_iter().map(T::from_wire).collect()
+    }
+}
+
+impl<T: Lenient> Lenient for BTreeMap<SourceName, T> {
+    type Wire = BTreeMap<SourceName, T::Wire>;
+
+    fn from_wire(wire: Self::Wire) -> Result<Self, String> {
+        wire.into_iter().map(|(name, it)| Ok((name, T::from_wire(it)?))).collect()
     }
 }

@@ -15,6 +15,7 @@ pub mod names;
 mod open_enum;
 mod param;
 pub mod query;
+pub mod reveal;
 pub mod schema;
 pub mod text;
 pub mod whoami;

@@ -18,6 +18,9 @@ pub const MAX_TOKEN_BYTES: usize = 32 * KIB;
 pub const MAX_CLAIM_DEPTH: usize = 16;
 pub const MAX_REASON_BYTES: usize = 2 * KIB;
 pub const MAX_SESSION_BYTES: usize = 256;
+/// The different pseudonyms in one reveal, and a request that is large enough for them.
+pub const MAX_PSEUDONYMS: usize = 50_000;
+pub const MAX_REVEAL_BYTES: usize = 3 * MIB;
 
 /// The number of rows in a `/v1/query` reply when the request has no `max_rows`.
 pub const DEFAULT_MAX_ROWS: u64 = 1_000;

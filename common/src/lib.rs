@@ -1,5 +1,7 @@
-//! Code that the clients and the proxy share: signing in with OpenID Connect, and output formats.
+//! Code that the clients and the proxy share: signing in with OpenID Connect, output formats, and
+//! putting values into an answer.
 
+pub mod answer;
 pub mod oidc;
 pub mod output;
 

@@ -10,6 +10,7 @@ mod protection;
 mod provider;
 mod queries;
 mod requests;
+mod reveal;
 mod sign_in;
 mod visitor;
 

@@ -5,6 +5,8 @@ mod every_engine;
 mod generated;
 mod mysql;
 mod postgres;
+mod reveal;
+mod revealers;
 mod sqlite;
 
 use crate::support::actor::Actor;
@@ -46,6 +48,11 @@ trait Fixture: Sized {
     /// Adds the source `shop` with the roles `clear` and, last, `analyst`. Both may read both tables.
     fn source(&self, setup: Setup) -> Setup;
 
+    /// Makes a login with no rights, whose password is its name. `None` if the engine has no logins.
+    async fn revealing_login(&self) -> Option<String> {
+        None
+    }
+
     /// Does what the database's owner must do for the configured masks to be in force.
     async fn put_in_force(&self, setup: &Setup);
 }
@@ -69,6 +76,15 @@ impl<F: Fixture> Shop<F> {
     }
 }
 
+/// A proxy that reveals, the pseudonym of a customer whose email is `value`, and the database.
+pub async fn shop_to_reveal(value: &str) -> (TestApp, String, impl Sized + use<>) {
+    let Shop { app, analyst, database } =
+        Shop::revealing(postgres::Postgres::create().await, "").await;
+    database.execute(&format!("UPDATE customers SET email = $${value}$$ WHERE id = 1")).await;
+    let rows = analyst.query("SELECT email FROM customers WHERE id = 1").await.rows();
+    (app, rows[0][0].as_str().unwrap().into(), database)
+}
+
 #[track_caller]
 fn assert_no_fragment(text: &str, origin: &str) {
     let text = text.to_lowercase();
@@ -87,6 +103,8 @@ macro_rules! engine {
             every_engine::a_misspelled_column_stops_the_role,
             every_engine::an_access_review_tells_masked_from_clear,
             every_engine::the_log_names_the_real_table_and_its_masked_columns,
+            reveal::a_person_gets_what_a_role_without_masks_would_have_got,
+            reveal::suggested_masks_load_as_printed_and_hold,
             generated::no_generated_sql_gets_a_value
         }
     };

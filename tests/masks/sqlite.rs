@@ -120,3 +120,14 @@ async fn an_unmasked_foreign_key_and_a_damaged_key_are_faults() {
     shop.app.proxy(&["check"]).await.ends_with(1, "masks.key is not");
     shop.analyst.query("SELECT email FROM customers").await.error("unavailable");
 }
+
+#[tokio::test]
+async fn no_entry_is_suggested_for_a_virtual_table() {
+    let setup =
+        Sqlite::with("CREATE VIRTUAL TABLE notes USING fts5(email, token)").source(Setup::new());
+    setup.write_config();
+    let printed = setup.proxy(&["masks", "suggest", "--source", "shop"]).await.ok();
+    assert!(printed.contains("# notes.token looks sensitive"), "{printed}");
+    let app = setup.config(super::reveal::block_of(&printed, "analyst")).init().await;
+    app.proxy(&["check"]).await.ok();
+}

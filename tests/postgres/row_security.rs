@@ -61,7 +61,7 @@ async fn no_sql_makes_a_caller_someone_else() {
         assert_eq!(agent("ana", "plain/analyst").query(&sql).await.rows(), json!([]), "{sql}");
     }
 
-    // Past the guard, the caller is `test`, who has no notes.
+    // Past the guard, the caller is the operator, who has no notes.
     let engine = app.past_the_guard("shop", "analyst");
     for sql in [
         format!("SELECT query_to_xml('{FORGED}{notes}', false, false, '')"),

@@ -56,6 +56,8 @@ async fn no_spelling_of_a_path_reaches_another_route() {
         "/v1/mappings",
         "/v1/audit/queries",
         "/v1/audit/events?after=0",
+        "/v1/reveal",
+        "/v1/pseudonym",
         "/v1/login",
         "/console",
         "/",

@@ -11,8 +11,8 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    ClosedRequest, ExtendedFilter, Hash, Head, LoggedChange, PublicKey, QueryFilter, Record,
-    RequestRules, TableRead,
+    ClosedRequest, Disclosure, ExtendedFilter, Hash, Head, LoggedChange, PublicKey, QueryFilter,
+    Record, RequestRules, TableRead,
 };
 use crate::mapping::{Difference, Mapping, MappingFields, Selector};
 use crate::open_enum::{open_enum, parse_known};
@@ -98,6 +98,23 @@ pub enum Fact {
     RequestApproved(Box<ClosedRequest>),
     RequestDenied(Box<ClosedRequest>),
     RequestWithdrawn(Box<ClosedRequest>),
+    /// It is logged before the values are looked for, so not all of them need have been found.
+    RevealRequested {
+        #[serde(flatten)]
+        disclosure: Box<Disclosure>,
+        pseudonyms: Vec<String>,
+    },
+    PseudonymRequested {
+        #[serde(flatten)]
+        disclosure: Box<Disclosure>,
+        domain: String,
+    },
+    /// It is logged before the person gets the pseudonym.
+    PseudonymReturned {
+        #[serde(flatten)]
+        disclosure: Box<Disclosure>,
+        pseudonym: String,
+    },
     LogRead {
         actor: Actor,
         what: String,
@@ -143,6 +160,9 @@ pub struct ConfigSummary {
     pub auditors: Vec<Selector>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requests: Vec<RequestRules>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(deserialize_with = "lenient::read")]
+    pub revealers: BTreeMap<SourceName, Vec<Selector>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ mod profile;
 mod query;
 mod reads;
 mod requests;
+mod reveals;
 mod review;
 mod search;
 mod summary;
@@ -29,6 +30,7 @@ pub use profile::{ExtendedIndex, Profile, Term};
 pub use query::{FeedLine, LoggedQuery, QueryPage, damaged_log};
 pub use reads::TableRead;
 pub use requests::{ClosedRequest, RequestRules};
+pub use reveals::Disclosure;
 pub use review::{
     BASELINE_DAYS, CallerOrder, CallerReport, CallerUsage, Coverage, UnusedMapping, UnusedMappings,
     Volume,

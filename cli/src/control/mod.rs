@@ -8,6 +8,7 @@ mod old_proxy;
 mod relay;
 mod report;
 mod requests;
+mod reveal;
 mod run;
 
 use std::process::ExitCode;
@@ -55,6 +56,12 @@ enum Command {
     /// List, approve, deny or withdraw requests for a role
     #[command(subcommand)]
     Requests(requests::Requests),
+    /// Print an agent's answer with the real values in place of its pseudonyms
+    ///
+    /// Only the pseudonyms are sent to the proxy, which logs them with your reason.
+    Reveal(reveal::Reveal),
+    /// Print the pseudonym of a value, so that you can ask an agent about it
+    Pseudonym(reveal::FindPseudonym),
     /// Decide who gets which role
     #[command(subcommand)]
     Mappings(Box<mappings::Mappings>),
@@ -87,6 +94,8 @@ impl Command {
             Self::Token(token) => token.run().await,
             Self::Request(request) => request.run().await,
             Self::Requests(requests) => requests.run().await,
+            Self::Reveal(reveal) => reveal.run().await,
+            Self::Pseudonym(pseudonym) => pseudonym.run().await,
             Self::Mappings(mappings) => mappings.run().await,
             Self::Audit(audit) => audit.run().await,
             Self::Relay(options) => relay::serve(options).await,

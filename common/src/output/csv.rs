@@ -74,7 +74,7 @@ fn needs_quotes(text: &str) -> bool {
     text.is_empty() || text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r'))
 }
 
-fn could_be_formula(text: &str) -> bool {
+pub(crate) fn could_be_formula(text: &str) -> bool {
     const SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
     let visible = text.trim_start_matches(|c: char| c.is_whitespace() || c.is_control());
     text.starts_with(['\t', '\r', '\n']) || (visible.starts_with(SIGNS) && !is_number(text))

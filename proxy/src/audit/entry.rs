@@ -72,13 +72,14 @@ impl Entry {
 
     /// The size, in bytes, of the parts that a caller can make large.
     pub fn size(&self) -> usize {
-        let query_size = match &self.fact {
+        let event_size = match &self.fact {
             Fact::QueryStarted { query, .. } => {
                 logged_size(&query.sql, query.params.iter().map(Option::as_deref))
             }
+            Fact::RevealRequested { pseudonyms, .. } => pseudonyms.iter().map(String::len).sum(),
             _ => 0,
         };
-        query_size + self.write.size()
+        event_size + self.write.size()
     }
 }
 

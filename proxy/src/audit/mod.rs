@@ -12,6 +12,7 @@ mod reader;
 mod refusal_limiter;
 mod requests;
 mod retention;
+mod reveals;
 mod submission;
 mod ticket;
 mod transfer;

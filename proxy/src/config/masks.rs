@@ -96,6 +96,12 @@ fn without_quotes(text: &str) -> String {
     text.replace(['"', '`'], "")
 }
 
+impl From<String> for ColumnPath {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
 impl fmt::Display for ColumnPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)

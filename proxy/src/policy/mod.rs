@@ -1,5 +1,5 @@
 //! Decides what a [`Caller`] may do: a [`Grant`] allows queries, and a [`Manager`] allows
-//! administering, auditing or approving.
+//! administering, auditing, approving or revealing.
 
 mod check;
 mod edit;
@@ -11,6 +11,7 @@ mod near_misses;
 mod permission;
 mod refusal;
 mod requests;
+mod reveal;
 mod simulated;
 #[cfg(test)]
 mod tests;
@@ -26,9 +27,10 @@ pub use self::edit::Plan;
 pub use self::grant::Grant;
 use self::matching::{Key, Principal};
 pub use self::permission::{
-    Admin, Approver, Auditor, ConsoleUser, Manager, Permission, Reader, ReadsMappings,
+    Admin, Approver, Auditor, ConsoleUser, Manager, Permission, Reader, ReadsMappings, Revealer,
 };
 pub use self::requests::{Approval, check_open};
+pub use self::reveal::RevealGrant;
 use crate::auth::Caller;
 use crate::config::Config;
 

@@ -1,5 +1,5 @@
-//! Who may administer, audit and approve. A function that needs such a permission takes a [`Manager`] as
-//! proof.
+//! Who may administer, audit, approve and reveal. A function that needs such a permission takes a
+//! [`Manager`] as proof.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -29,6 +29,8 @@ pub enum Auditor {}
 pub enum Reader {}
 /// May decide the requests for at least one role.
 pub enum Approver {}
+/// May reveal the pseudonyms of at least one source.
+pub enum Revealer {}
 /// May sign in to the console. This allows nothing by itself: each page needs its own permission.
 pub enum ConsoleUser {}
 
@@ -70,11 +72,20 @@ impl Permission for Approver {
     }
 }
 
+impl Permission for Revealer {
+    const NAME: &'static str = "allowed to reveal";
+    const HINT: &'static str = "the operator lists `who` may, under a source's `reveal`";
+
+    fn holders(config: &Config) -> impl Iterator<Item = &Selector> {
+        config.sources.values().flat_map(|source| &source.reveal).flat_map(|reveal| &reveal.who)
+    }
+}
+
 impl Permission for ConsoleUser {
     const NAME: &'static str = "an admin or an auditor, and has no other page in the console";
 
     fn holders(config: &Config) -> impl Iterator<Item = &Selector> {
-        Reader::holders(config).chain(Approver::holders(config))
+        Reader::holders(config).chain(Approver::holders(config)).chain(Revealer::holders(config))
     }
 }
 

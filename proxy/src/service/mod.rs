@@ -1,4 +1,5 @@
-//! The use cases that the API and the console call: queries, the mappings, requests and the audit log.
+//! The use cases that the API and the console call: queries, the mappings, requests, revealing and
+//! the audit log.
 
 mod audit_log;
 mod caller_limits;
@@ -9,6 +10,7 @@ mod queries;
 mod readiness;
 mod reload;
 mod requests;
+mod reveal;
 mod state;
 mod who_can;
 mod whoami;

@@ -30,6 +30,7 @@ impl Service {
             log_readers: Arc::clone(&self.log_readers),
             caller_limits: Arc::clone(&self.caller_limits),
             memory: Arc::clone(&self.memory),
+            running_reveals: Arc::clone(&self.running_reveals),
             queries: self.queries.clone(),
             stop_queries: self.stop_queries.clone(),
         })

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use dq_api::Error;
 use dq_api::audit::{ConfigSummary, Fact, IssuerSummary, RequestRules};
+use dq_api::{Error, ErrorCode};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
@@ -40,6 +41,7 @@ pub struct Service {
     pub(super) audit: Audit,
     pub(super) log_readers: Arc<LogReaders>,
     pub(super) memory: Arc<QueryMemory>,
+    pub(super) running_reveals: Arc<Semaphore>,
     /// Queries run in tasks of their own, so that each logs its outcome even if its caller has
     /// disconnected.
     pub(super) queries: TaskTracker,
@@ -67,6 +69,7 @@ impl Service {
             log_readers: Arc::new(LogReaders::new(store, audit.clone())),
             audit,
             memory: Arc::new(QueryMemory::new()),
+            running_reveals: Arc::new(Semaphore::new(super::reveal::MAX_RUNNING)),
             queries: TaskTracker::new(),
             stop_queries: CancellationToken::new(),
         })
@@ -137,6 +140,21 @@ impl Service {
         self.audit.refuse_access(caller, action, error.code).await;
         error
     }
+
+    /// Logs `result` if it is a refusal. A failure of the store is none.
+    pub(super) async fn log_if_refused<T>(
+        &self,
+        caller: &Caller,
+        action: &str,
+        result: Result<T, Error>,
+    ) -> Result<T, Error> {
+        match result {
+            Err(error) if error.code != ErrorCode::Unavailable => {
+                Err(self.log_refusal(caller, action, error).await)
+            }
+            other => other,
+        }
+    }
 }
 
 fn summary(config: &Config) -> ConfigSummary {
@@ -155,6 +173,10 @@ fn summary(config: &Config) -> ConfigSummary {
         approvers: it.approvers.to_vec(),
         max_seconds: it.requests.max.as_secs(),
     });
+    let revealers = config
+        .sources
+        .iter()
+        .filter_map(|(name, source)| Some((name.clone(), source.reveal.as_ref()?.who.clone())));
     ConfigSummary {
         release: env!("CARGO_PKG_VERSION").into(),
         issuers: issuers.collect(),
@@ -162,5 +184,6 @@ fn summary(config: &Config) -> ConfigSummary {
         admins: config.access.admins.clone(),
         auditors: config.access.auditors.clone(),
         requests: requests.collect(),
+        revealers: revealers.collect(),
     }
 }

@@ -2,20 +2,21 @@
 
 mod paths;
 mod script;
+mod suggest;
 
 use super::{Fixture, TABLES};
 use crate::support::app::Setup;
 use crate::support::postgres::Database;
 
 pub struct Postgres {
-    database: Database,
+    pub database: Database,
     analyst: String,
     clear: String,
 }
 
 impl Postgres {
     /// Runs `sql` as the superuser. `ANALYST` in it stands for the masked login.
-    async fn execute(&self, sql: &str) -> Vec<Vec<Option<String>>> {
+    pub async fn execute(&self, sql: &str) -> Vec<Vec<Option<String>>> {
         self.database.execute(&sql.replace("ANALYST", &self.analyst)).await
     }
 
@@ -62,6 +63,10 @@ impl Fixture for Postgres {
     fn source(&self, setup: Setup) -> Setup {
         let setup = setup.source("shop", &self.database.url());
         setup.login("shop", "clear", &self.clear).login("shop", "analyst", &self.analyst)
+    }
+
+    async fn revealing_login(&self) -> Option<String> {
+        Some(self.database.create_role("").await)
     }
 
     async fn put_in_force(&self, setup: &Setup) {

@@ -31,7 +31,7 @@ pub fn print(
     commands.iter().try_for_each(|command| writeln!(out, "{command}"))?;
     writeln!(
         out,
-        "\n# This link opens the console, signed in as an admin and auditor.\n{console}"
+        "\n# This link opens the console, signed in as an admin, auditor and revealer.\n{console}"
     )?;
     writeln!(out, "\nStill serving. Ctrl-C stops the demo.")
 }

@@ -36,10 +36,16 @@ description = "A sample shop"
 
 [sources.shop.roles.analyst]
 tables = ["customers", "products", "orders"]
-hidden_columns = ["customers.email"]
+masks = { "customers.email" = "email" }
 
 [sources.shop.roles.finance]
 tables = ["*"]
+"#;
+
+/// It names the issuer `local`, so it is added after `init` has added that.
+const REVEAL: &str = r#"
+[sources.shop.reveal]
+who = [{ issuer = "local", subject = "admin" }]
 "#;
 
 pub struct DemoFiles {
@@ -65,10 +71,11 @@ impl DemoFiles {
         };
         let (sources, password) = source.map_or(Ok((SHOP.to_owned(), None)), own_source)?;
         let config_file = write_config(&folder, &sources)?;
+        init::run(&config_file, &init::Arguments { local: true }, &mut io::sink()).await?;
         if source.is_none() {
             create_shop(&folder.join("shop.db"))?;
+            fs::File::options().append(true).open(&config_file)?.write_all(REVEAL.as_bytes())?;
         }
-        init::run(&config_file, &init::Arguments { local: true }, &mut io::sink()).await?;
         let mut config = Config::load(&config_file)?;
         for role in config.sources.values_mut().flat_map(|source| source.roles.values_mut()) {
             role.password.clone_from(&password);

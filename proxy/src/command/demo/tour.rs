@@ -2,21 +2,28 @@
 
 use std::io::Write;
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail, ensure};
 use dq_api::ErrorCode;
 use dq_api::audit::QueryPage;
+use dq_api::limits::MAX_REPLY_BYTES;
 use dq_api::mapping::Mappings;
-use dq_api::query::QueryRequest;
+use dq_api::query::{Cell, QueryRequest};
+use dq_api::reveal::{RevealReply, RevealRequest};
 use dq_api::schema::SchemaRequest;
 use dq_api::text::{escape_controls, shorten};
 use dq_cli::client::{Client, Method, Token};
 use dq_cli::output::{write_error, write_table};
+use dq_common::answer::Answer;
 
 use super::files::{ADMIN, ANALYST, DemoFiles, FINANCE};
 
 const BEST_SELLERS: &str = "SELECT name, sum(quantity * price) AS revenue \
     FROM orders JOIN products p ON p.id = product_id GROUP BY name ORDER BY 2 DESC";
 const SALARIES: &str = "SELECT job, salary FROM salaries";
+const TOP_CUSTOMERS: &str = "SELECT email, sum(quantity) AS items \
+    FROM customers c JOIN orders ON customer_id = c.id WHERE email IS NOT NULL \
+    GROUP BY email ORDER BY 2 DESC LIMIT 3";
+const REVEAL_REASON: &str = "Thank our best customer";
 const SQL_SHOWN_IN_LOG: usize = 36;
 
 struct Tour<'a, W> {
@@ -33,7 +40,7 @@ pub async fn run(files: &DemoFiles, url: &str, out: &mut impl Write) -> anyhow::
     tour.map_logins().await?;
     let example =
         if files.is_sample { tour.of_the_shop().await? } else { tour.of_own_database().await? };
-    tour.step("Every one of them is in the signed log.")?;
+    tour.step("Every query is in the signed log.")?;
     tour.show_log().await?;
     Ok(example)
 }
@@ -47,7 +54,24 @@ impl<W: Write> Tour<'_, W> {
         self.step("Each login reads what its role may: only finance sees the salaries.")?;
         self.query_as(ANALYST, SALARIES, Some(ErrorCode::PermissionDenied)).await?;
         self.query_as(FINANCE, SALARIES, None).await?;
-        Ok("SELECT name, country FROM customers".into())
+        self.step("It can rank customers without seeing their emails, which are masked.")?;
+        let ranking = self.query_as(ANALYST, TOP_CUSTOMERS, None).await?;
+        let top =
+            ranking.into_iter().flatten().flatten().next().context("the shop has no orders")?;
+        self.step("A person reveals the top one. Their reason is logged, and the value is not.")?;
+        self.reveal(&format!("Our best customer is {top}")).await?;
+        Ok("SELECT name, email, country FROM customers".into())
+    }
+
+    async fn reveal(&mut self, answer: &str) -> anyhow::Result<()> {
+        let command = format!("dqctl reveal --source shop --reason \"{REVEAL_REASON}\"");
+        writeln!(self.out, "{ADMIN}$ echo \"{answer}\" | {command}")?;
+        let (answer, person) = (Answer::new(answer, None), self.client_for(ADMIN)?);
+        let (source, reason) = ("shop".into(), REVEAL_REASON.into());
+        let request = RevealRequest { source, reason, pseudonyms: answer.pseudonyms() };
+        let RevealReply { values, .. } =
+            person.json(person.request(Method::POST, "/v1/reveal").json(&request)).await?;
+        Ok(writeln!(self.out, "{}", answer.with_values(&values, MAX_REPLY_BYTES)?)?)
     }
 
     /// The tour of the user's own database. It reads none of their rows, and tries its write on a
@@ -93,7 +117,7 @@ impl<W: Write> Tour<'_, W> {
         login: &str,
         sql: &str,
         refusal: Option<ErrorCode>,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<Vec<Vec<Cell>>> {
         writeln!(self.out, "{login}$ dq query \"{sql}\"")?;
         self.queries += 1;
         let request = QueryRequest { sql: sql.into(), ..QueryRequest::default() };
@@ -103,11 +127,12 @@ impl<W: Write> Tour<'_, W> {
                 let header: Vec<&str> =
                     reply.columns.iter().map(|column| column.name.as_str()).collect();
                 write_table(self.out, &header, &reply.rows)?;
+                return Ok(reply.rows);
             }
             Err(error) if Some(error.code) == refusal => write_error(self.out, &error, None)?,
             Err(error) => bail!("{}", escape_controls(&error.to_string())),
         }
-        Ok(())
+        Ok(Vec::new())
     }
 
     async fn show_log(&mut self) -> anyhow::Result<()> {

@@ -58,7 +58,7 @@ impl Relations {
         self.tables.iter_mut()
     }
 
-    pub(super) fn into_tables(self) -> Vec<Table> {
+    pub fn into_tables(self) -> Vec<Table> {
         let mut tables = self.tables;
         let mut referrers: HashMap<String, Vec<ForeignKey>> = HashMap::new();
         for table in &tables {

@@ -16,6 +16,18 @@ pub struct Inspection {
     pub columns: Vec<ProtectedColumn>,
     /// A fault is a way to a value, or a rule that dq cannot apply. It stops the role's queries.
     pub findings: Vec<Finding>,
+    /// Those of the faults that more rules would fix, for `masks suggest`.
+    pub copies: Vec<CopiedColumn>,
+}
+
+/// A column that the role can read, and that shows a protected one. Names may be quoted, and have
+/// their schema if the engine has schemas.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CopiedColumn {
+    pub origin: String,
+    pub relation: String,
+    /// `None` if it could be any column of the relation.
+    pub column: Option<String>,
 }
 
 /// A column of the database, which a rule may name.

@@ -9,9 +9,12 @@ mod enforced;
 mod inspection;
 mod revealed;
 mod source;
+mod stages;
+mod suggest;
 
 pub(super) use self::enforced::{enforce, not_in_force};
-pub(super) use self::inspection::{FoundColumn, Inspection, RUN_SCRIPT};
+pub(super) use self::inspection::{CopiedColumn, FoundColumn, Inspection, RUN_SCRIPT};
 pub(super) use self::revealed::Revealed;
 pub(super) use self::source::MaskSupport;
 pub use self::source::{Direction, MaskedSource};
+pub use self::stages::Permitted;

@@ -29,9 +29,9 @@ pub struct MaskedSource {
     pub(in crate::engines) name: SourceName,
     /// Every role of the source, also those without masks.
     pub(in crate::engines) roles: Vec<Settings>,
-    /// The settings of `[reveal]`'s login. It has no column rules.
+    /// The settings of `[reveal]`'s login. No role's rules or limits apply to it.
     pub(in crate::engines) reveal: Option<Settings>,
-    engine_type: &'static EngineType,
+    pub(super) engine_type: &'static EngineType,
 }
 
 /// What an engine provides for masks, beside [`Engine::inspect_masks`].
@@ -76,6 +76,8 @@ impl MaskedSource {
             user: reveal.user.clone(),
             password: reveal.password.clone(),
             allow_superuser: false,
+            max_cost: None,
+            row_security: false,
             column_rules: Vec::new(),
             ..first.settings.clone()
         });
@@ -85,14 +87,20 @@ impl MaskedSource {
     }
 
     pub async fn script(&self, direction: Direction) -> anyhow::Result<String> {
-        let support = self.engine_type.masks.context("this kind of database has no masks")?;
-        support.script(self, direction).await
+        self.support()?.script(self, direction).await
+    }
+
+    pub(super) fn support(&self) -> anyhow::Result<&'static dyn MaskSupport> {
+        self.engine_type.masks.context("this kind of database has no masks")
+    }
+
+    pub(super) fn domains(&self) -> BTreeSet<&Domain> {
+        self.roles.iter().flat_map(|role| &role.column_rules).flat_map(|it| &it.domain).collect()
     }
 
     /// What `dq-proxy check` reports about `[reveal]`. It reads no value.
     pub async fn check_reveal(&self) -> Vec<Finding> {
-        let mut rules = self.roles.iter().flat_map(|role| &role.column_rules);
-        let domain = rules.find_map(|rule| rule.domain.as_ref());
+        let domain = self.domains().pop_first();
         let (Some(support), Some(domain)) = (self.engine_type.masks, domain) else {
             return vec![Finding::warning("no role has `masks`", "add some, or remove [reveal]")];
         };

@@ -180,11 +180,18 @@ impl Postgres {
         deadline: Deadline,
         take: impl FnMut(&Row) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let request = Request {
-            params: statement.params,
-            masks,
-            ..Request::fixed(statement.sql, deadline.at)
-        };
+        let request = Request { masks, ..Request::fixed(statement.sql, deadline.at) };
+        self.read_request(request, statement, deadline, take).await
+    }
+
+    async fn read_request(
+        &self,
+        request: Request<'_>,
+        statement: Statement<'_>,
+        deadline: Deadline,
+        take: impl FnMut(&Row) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let request = Request { params: statement.params, ..request };
         let failed = |error| error::for_caller(error, deadline);
         let mut lease = self.pool.begin(&request, deadline).await.map_err(failed)?;
         lease.fields(statement).await.map_err(failed)?;

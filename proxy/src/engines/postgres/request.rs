@@ -76,6 +76,8 @@ pub enum Purpose {
     EstimateCost,
     /// One of dq's own statements.
     ReadCatalog,
+    /// One of dq's own statements that handles real values. Its errors are never logged.
+    Reveal,
 }
 
 impl Purpose {
@@ -83,7 +85,7 @@ impl Purpose {
     /// that row security hides.
     fn verb(self) -> &'static str {
         match self {
-            Self::Run | Self::ReadCatalog => "",
+            Self::Run | Self::ReadCatalog | Self::Reveal => "",
             Self::Explain => "EXPLAIN (FORMAT TEXT) ",
             // In the text form, an alias could pose as the cost.
             Self::EstimateCost => "EXPLAIN (FORMAT JSON) ",
@@ -124,7 +126,7 @@ impl<'a> Request<'a> {
             steps.push(Step { sql: SET_SEARCH_PATH.into(), params: vec![path.to_owned().into()] });
         }
         steps.extend(self.masks.iter().cloned().map(Step::new));
-        if self.purpose == Purpose::ReadCatalog {
+        if matches!(self.purpose, Purpose::ReadCatalog | Purpose::Reveal) {
             steps.extend(CATALOG_SET_UP.map(Step::new));
         }
         steps

@@ -138,7 +138,7 @@ pub(super) fn selector_of(request: &AccessRequest) -> Result<Selector, Error> {
     })
 }
 
-pub(super) fn check_reason(reason: &str) -> Result<(), Error> {
+pub fn check_reason(reason: &str) -> Result<(), Error> {
     if reason.len() > MAX_REASON_BYTES {
         return Err(
             ErrorCode::BadRequest.because(format!("the reason is over {MAX_REASON_BYTES} bytes"))

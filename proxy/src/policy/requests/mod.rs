@@ -8,6 +8,7 @@ use dq_api::{Error, ErrorCode, RoleName, SourceName};
 use jiff::Timestamp;
 
 pub use self::approval::Approval;
+pub(super) use self::asking::check_reason;
 use super::simulated::SimulatedCaller;
 use super::{Policy, Principal, matching};
 use crate::config::RequestableRole;

@@ -11,7 +11,6 @@ use utoipa::IntoParams;
 pub use self::approver::Verdict;
 use super::Service;
 use crate::audit::AppendError;
-use crate::auth::Caller;
 use crate::store::{self, RequestFilter, StoredRequest};
 
 const PAGE_REQUESTS: usize = 50;
@@ -64,21 +63,6 @@ impl Service {
     ) -> Result<Vec<StoredRequest>, Error> {
         let read = async { self.connect_to_store().await?.requests(filter, limit).await };
         store::with_timeout(read).await.map_err(store::unavailable)
-    }
-
-    /// Logs `result` if it is a refusal. A failure of the store is none.
-    async fn log_if_refused<T>(
-        &self,
-        caller: &Caller,
-        action: &str,
-        result: Result<T, Error>,
-    ) -> Result<T, Error> {
-        match result {
-            Err(error) if error.code != ErrorCode::Unavailable => {
-                Err(self.log_refusal(caller, action, error).await)
-            }
-            other => other,
-        }
     }
 }
 

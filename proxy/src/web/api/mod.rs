@@ -9,6 +9,7 @@ mod mappings;
 mod openapi;
 mod public;
 mod requests;
+mod reveal;
 mod review;
 
 use std::sync::Arc;
@@ -55,6 +56,8 @@ pub fn routes(config: &Config) -> anyhow::Result<Routes> {
         .routes(routes!(requests::approve))
         .routes(routes!(requests::deny))
         .routes(routes!(requests::withdraw))
+        .routes(routes!(reveal::values))
+        .routes(routes!(reveal::pseudonym))
         .routes(routes!(audit::queries))
         .routes(routes!(audit::query))
         .routes(routes!(audit::summary))

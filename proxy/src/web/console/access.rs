@@ -11,6 +11,7 @@ use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
+use dq_api::limits::MAX_REQUEST_BYTES;
 use dq_api::{Error, ErrorCode, IssuerName};
 use maud::{Markup, html};
 use serde::de::DeserializeOwned;
@@ -20,7 +21,7 @@ use url::form_urlencoded;
 use super::cipher::Encrypted;
 use super::sign_in::{self, Destination};
 use super::view::{ErrorPage, Viewer};
-use super::{Console, ConsoleState};
+use super::{Console, ConsoleState, reveal};
 use crate::auth::Caller;
 use crate::policy::{ConsoleUser, Manager, Permission};
 use crate::service::Service;
@@ -98,18 +99,27 @@ pub async fn require_sign_in(
 ) -> Result<Response, ErrorPage> {
     let (parts, body) = request.into_parts();
     let posted = !parts.method.is_safe();
-    let form = if posted { read_body(body, MAX_FORM_BYTES).await? } else { Bytes::new() };
-    let back = if posted {
+    let identified = sign_in::identify(&console, &parts).await;
+    // The forms for revealing hold personal data, which must not get into a link. They can be long.
+    let is_private = parts.uri.path() == reveal::PATH;
+    let form = match (posted, is_private, &identified) {
+        (false, ..) => Bytes::new(),
+        (true, false, _) => read_body(body, MAX_FORM_BYTES).await?,
+        (true, true, Ok(_)) => read_body(body, MAX_REQUEST_BYTES).await?,
+        (true, true, Err(_)) => read_body(body, MAX_FORM_BYTES).await.unwrap_or_default(),
+    };
+    let links_back = posted && !is_private;
+    let back = if links_back {
         let typed = form_urlencoded::parse(&form).filter(|(name, _)| name != FORM_TOKEN);
         Destination::of_form(&parts.uri, typed)
     } else {
         Destination::of_page(&parts.uri)
     };
-    let mut response = match sign_in::identify(&console, &parts).await {
+    let mut response = match identified {
         Ok(caller) => authorize_and_run(&console, caller, parts, form, next).await,
         Err(not_signed_in) => not_signed_in.respond(&console, &parts, &back),
     };
-    if posted && let Some(error_page) = response.extensions_mut().get_mut::<ErrorPage>() {
+    if links_back && let Some(error_page) = response.extensions_mut().get_mut::<ErrorPage>() {
         error_page.form = Some(back);
     }
     Ok(response)

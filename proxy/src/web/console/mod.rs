@@ -14,6 +14,7 @@ mod protection;
 mod queries;
 mod record;
 mod requests;
+mod reveal;
 mod review;
 mod sign_in;
 mod view;
@@ -67,6 +68,7 @@ pub fn routes<S>(service: Arc<Service>, demo_link: Option<DemoLink>) -> anyhow::
         .route("/console/check", get(mappings::check))
         .route("/console/requests", get(requests::list))
         .route("/console/request", get(requests::show).post(requests::decide))
+        .route(reveal::PATH, get(reveal::show).post(reveal::submit))
         .route("/console/integrity", get(integrity::show).post(integrity::verify))
         .route_layer(from_fn_with_state(Arc::clone(&console), access::require_sign_in));
     let open = Router::new()

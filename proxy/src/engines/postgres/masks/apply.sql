@@ -199,6 +199,11 @@ BEGIN
         ), ' UNION ALL ') AS query
         FROM reveal, (SELECT DISTINCT relation, column_name, domain FROM protected WHERE is_listed) masked
         WHERE login IS NOT NULL AND domain IS NOT NULL
+          -- Such a view would need the revealing login's own rights, and so fail every reveal.
+          AND NOT EXISTS (
+              SELECT FROM pg_class c, pg_options_to_table(c.reloptions)
+              WHERE c.oid = relation AND CASE option_name WHEN 'security_invoker' THEN option_value::boolean END
+          )
         GROUP BY schema_name, login
     LOOP
         EXECUTE format('CREATE SCHEMA %1$I; CREATE VIEW %1$I.pseudonyms AS %2$s; CREATE VIEW %1$I.key AS TABLE dq_masks.key',

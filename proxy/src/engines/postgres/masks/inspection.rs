@@ -81,7 +81,11 @@ impl Postgres {
             match kind {
                 "search_path" => set_up.push(format!("{USE_VIEWS} {object}")),
                 "index" => set_up.push(AVOID_INDEX_ORDER.into()),
-                _ => inspection.findings.push(Path { kind, origin, object, column, holder }.into()),
+                _ => {
+                    let path = Path { kind, origin, object, column, holder };
+                    inspection.copies.extend(path.copy());
+                    inspection.findings.push(path.into());
+                }
             }
             Ok(())
         };

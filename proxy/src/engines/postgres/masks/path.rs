@@ -1,7 +1,7 @@
 //! Describes a way to a protected column, and how to close it.
 
 use crate::engines::Finding;
-use crate::engines::masks::RUN_SCRIPT;
+use crate::engines::masks::{CopiedColumn, RUN_SCRIPT};
 
 /// A row of `paths.sql`.
 pub struct Path<'a> {
@@ -13,6 +13,17 @@ pub struct Path<'a> {
     pub column: &'a str,
     /// The role whose right gives the access, or empty if the role has a grant of its own.
     pub holder: &'a str,
+}
+
+impl Path<'_> {
+    pub fn copy(&self) -> Option<CopiedColumn> {
+        let is_copy = ["view", "parent", "foreign_key", "generated", "origin"].contains(&self.kind);
+        is_copy.then(|| CopiedColumn {
+            origin: self.origin.into(),
+            relation: self.object.into(),
+            column: Some(self.column).filter(|it| !it.is_empty()).map(String::from),
+        })
+    }
 }
 
 impl From<Path<'_>> for Finding {

@@ -38,6 +38,12 @@ views AS MATERIALIZED (
     LEFT JOIN pg_roles o ON o.oid = v.relowner
     LEFT JOIN pg_description d ON d.objoid = v.oid AND d.classoid = 'pg_class'::regclass::oid AND d.objsubid = 0
 ),
+-- To hide every column of a view is to take the view from the role. It does not protect the columns
+-- that the view shows, unless there is only one.
+withdrawn AS MATERIALIZED (
+    SELECT oid, count(*) AS columns FROM protected JOIN pg_class USING (oid)
+    WHERE domain IS NULL AND relkind IN ('v', 'm') GROUP BY oid, relnatts HAVING count(*) = relnatts
+),
 -- The columns that hold a protected column's values, or are computed from them. The number 0 stands
 -- for every column of a view in which dq cannot tell them apart.
 copies (label, oid, attnum, kind) AS (
@@ -69,6 +75,7 @@ copies (label, oid, attnum, kind) AS (
         SELECT origin[1]::oid, origin[2]::int2, 'origin' FROM pg_rewrite, regexp_matches(ev_action::text,
             format(':resno %s :resname \S+ :ressortgroupref \d+ :resorigtbl ([1-9]\d*) :resorigcol (\d+) ', a.attnum), 'g') origin
         WHERE ev_class = t.oid AND rulename = '_RETURN' AND source.kind IN ('column', 'origin')
+          AND t.oid NOT IN (SELECT oid FROM withdrawn WHERE columns > 1)
           AND ev_action::text !~ '[{]QUERY .*[{]QUERY '
         UNION ALL
         SELECT r.ev_class, place, 'view'
@@ -118,6 +125,8 @@ readable AS (
         WHERE CASE option_name WHEN 'security_invoker' THEN option_value::boolean END
     ))
     AND c.oid NOT IN (SELECT view_id FROM views WHERE view_id IS NOT NULL)
+    -- Each column of such a view is checked by itself.
+    AND NOT (copies.attnum = 0 AND c.oid IN (SELECT oid FROM withdrawn))
     ORDER BY c.oid, copies.attnum, kind <> 'column', kind, label
 )
 SELECT kind, label::text, relation, column_name, coalesce(

@@ -10,6 +10,7 @@ use postgres_protocol::escape::escape_identifier;
 use super::reveal_schema;
 use crate::engines::masks::{MaskedSource, RUN_SCRIPT, Revealed};
 use crate::engines::postgres::Postgres;
+use crate::engines::postgres::request::{Purpose, Request};
 use crate::engines::shared::error::unavailable;
 use crate::query::{Deadline, Row, Statement};
 
@@ -61,7 +62,9 @@ async fn read(
     let engine = source.reveal.as_ref().and_then(|login| Postgres::new(login).ok());
     let engine =
         engine.ok_or_else(|| ErrorCode::Forbidden.because("the source has no [reveal]"))?;
-    engine.read_own(statement, deadline, take).await.map_err(|error| {
+    let request =
+        Request { purpose: Purpose::Reveal, ..Request::fixed(statement.sql, deadline.at) };
+    engine.read_request(request, statement, deadline, take).await.map_err(|error| {
         match error.sqlstate.as_deref() {
             // The view does not exist, or was made for another login.
             Some("42P01" | "42501") => ErrorCode::Forbidden

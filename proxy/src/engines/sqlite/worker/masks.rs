@@ -69,6 +69,9 @@ pub fn apply(database: &Connection, schema: &mut RoleSchema, rules: &[ColumnRule
         }
         relation.mask(database, name, domain);
     }
+    let is_virtual =
+        |name: &str| schema.get(name).is_some_and(|it| it.kind == RelationKind::Virtual);
+    inspection.columns.retain(|it| !is_virtual(&it.column.table.name));
     inspection
 }
 

@@ -47,6 +47,10 @@ impl Destination {
         crate::web::console::view::link(page, fields).into()
     }
 
+    pub fn has_fields(&self) -> bool {
+        self.0.contains('?')
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -92,7 +92,7 @@ impl<'a> SignInPage<'a> {
         let accepts_token =
             managing().any(|it| it.console_login().is_none() && it.token_header.is_none());
         html! {
-            (explanation(reason))
+            (explanation(reason, self.next))
             @for provider in providers {
                 a.button.primary href=(self.start_link(url, provider.name())) {
                     "Continue with " (provider.name())
@@ -139,16 +139,21 @@ impl<'a> SignInPage<'a> {
     }
 }
 
-fn explanation(reason: &Reason) -> Markup {
+fn explanation(reason: &Reason, next: &Destination) -> Markup {
     match reason {
         Reason::FirstVisit => {
-            html! { p.muted { "For the admins, auditors and approvers of this proxy." } }
+            html! { p.muted { "For the admins, auditors, approvers and revealers of this proxy." } }
         }
         Reason::SignedOut => view::notice(Tone::Good, "You have signed out.", html! {}),
         Reason::Expired { .. } => view::notice(
             Tone::Plain,
             "Your sign-in ran out.",
             html! { "Sign in again to go on where you were." },
+        ),
+        Reason::FormNotSaved if !next.has_fields() => view::notice(
+            Tone::Warning,
+            "Your sign-in ran out, so nothing was done.",
+            html! { "Sign in here, and fill in the form again." },
         ),
         Reason::FormNotSaved => view::notice(
             Tone::Warning,

@@ -10,7 +10,7 @@ use maud::{DOCTYPE, Markup, html};
 
 use super::{ErrorPage, Section, plain};
 use crate::auth::Caller;
-use crate::policy::{Admin, Approver, Auditor, ConsoleUser, Manager};
+use crate::policy::{Admin, Approver, Auditor, ConsoleUser, Manager, Revealer};
 use crate::web::console::assets::STYLE_LINK;
 
 #[derive(Clone)]
@@ -103,6 +103,7 @@ impl Viewer {
             user.is_also::<Admin>().then_some("admin"),
             user.is_also::<Auditor>().then_some("auditor"),
             user.is_also::<Approver>().then_some("approver"),
+            user.is_also::<Revealer>().then_some("revealer"),
         ];
         self.titles = titles.into_iter().flatten().collect();
         self.sections = Section::visible_to(user);

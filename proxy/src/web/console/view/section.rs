@@ -1,6 +1,6 @@
 //! The sections of the console's menu, and who sees each.
 
-use crate::policy::{Approver, Auditor, ConsoleUser, Manager, Reader};
+use crate::policy::{Approver, Auditor, ConsoleUser, Manager, Reader, Revealer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Section {
@@ -10,6 +10,7 @@ pub enum Section {
     History,
     Check,
     Requests,
+    Reveal,
     Integrity,
 }
 
@@ -24,6 +25,7 @@ impl Section {
         Self::History,
         Self::Check,
         Self::Requests,
+        Self::Reveal,
         Self::Integrity,
     ];
 
@@ -48,6 +50,7 @@ impl Section {
             Self::History => ("history", "History", Manager::is_also::<Reader>),
             Self::Check => ("check", "Access check", Manager::is_also::<Reader>),
             Self::Requests => ("requests", "Requests", Manager::is_also::<Approver>),
+            Self::Reveal => ("reveal", "Reveal", Manager::is_also::<Revealer>),
             Self::Integrity => ("integrity", "Integrity", Manager::is_also::<Auditor>),
         }
     }
