@@ -1,6 +1,7 @@
 //! A caller who does not read their replies holds only their own share of the proxy's memory.
 
 use serde_json::json;
+use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
 use super::listener::{post, send_raw};
@@ -70,4 +71,37 @@ async fn a_plan_and_a_listing_are_counted_like_rows() {
     let logged = app.auditor().finished(2).await;
     let bytes: Vec<_> = logged.iter().map(|query| &query["bytes"]).collect();
     assert_eq!(json!(bytes), json!([plan.text.len(), listing.text.len()]));
+}
+
+#[tokio::test]
+async fn unfinished_large_requests_make_only_their_own_caller_wait() {
+    let app = Setup::new().top_level("client_timeout = '5m'").sqlite_shop().start().await;
+    let mut unfinished = Vec::new();
+    for _ in 0..4 {
+        let head =
+            post(&app, "/v1/query", 1 << 20).replace("host:", "expect: 100-continue\r\nhost:");
+        unfinished.push(send_raw(&app, &head).await);
+        // The proxy asks for the body once it has reserved memory for it.
+        unfinished.last().unwrap().readable().await.unwrap();
+    }
+    let large = json!({ "sql": "SELECT length(?)", "params": ["x".repeat(40_000)] });
+    let status_in_chunks = async |body: String| {
+        let head =
+            post(&app, "/v1/query", 0).replace("content-length: 0", "transfer-encoding: chunked");
+        let request = format!("{head}{:x}\r\n{body}\r\n0\r\n\r\n", body.len());
+        let mut start = [0; 12];
+        send_raw(&app, &request).await.read_exact(&mut start).await.unwrap();
+        String::from_utf8_lossy(&start[9..]).into_owned()
+    };
+    let (analyst, other) =
+        (app.analyst(), app.actor(json!({ "sub": "other", "groups": ["shop/analyst"] })));
+    let (whole, in_chunks) =
+        tokio::join!(analyst.post("/v1/query", large.clone()), status_in_chunks(large.to_string()));
+    assert_eq!((whole.code().to_string(), in_chunks), ("busy".into(), "429".into()));
+    assert_eq!(other.post("/v1/query", large.clone()).await.rows(), json!([["40000"]]));
+    analyst.query("SELECT 'a small request never waits'").await.ok();
+    assert_eq!(status_in_chunks(json!({ "sql": "SELECT 1" }).to_string()).await, "200");
+
+    drop(unfinished);
+    assert_eq!(status_in_chunks(large.to_string()).await, "200");
 }

@@ -9,9 +9,10 @@ mod encode;
 mod rows;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
-use dq_api::limits::{MAX_REPLY_BYTES, MAX_ROW_BYTES};
+use dq_api::limits::{MAX_REPLY_BYTES, MAX_REQUEST_BYTES, MAX_ROW_BYTES};
 use dq_api::query::QueryRequest;
 use dq_api::schema::SchemaRequest;
 use dq_api::{Error, ErrorCode};
@@ -22,13 +23,17 @@ use tracing::Instrument;
 use self::body::Sink;
 use super::Service;
 use crate::auth::Caller;
-use crate::query::{MemoryPool, QueryInput, Requester, Work};
+use crate::query::{MemoryPool, QueryInput, Requester, Reservation, Work};
 
 /// How many chunks of an export may wait for the caller to read them.
 const CHUNKS_IN_FLIGHT: usize = 4;
+const REQUEST_MEMORY_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The memory that all queries share. It outlives a reload.
 pub struct QueryMemory {
+    /// For large requests, until their replies begin. It is small, because a parsed request can be
+    /// ten times as large as its body.
+    requests: MemoryPool,
     /// For large rows, from their arrival until they are encoded. For a moment each is there twice.
     pub(super) rows: MemoryPool,
     /// For encoded chunks, until they have been sent.
@@ -39,6 +44,7 @@ impl QueryMemory {
     /// One caller's share holds the largest row, and the largest reply with its last chunk.
     pub fn new() -> Self {
         Self {
+            requests: MemoryPool::with_shares_of(2 * MAX_REQUEST_BYTES),
             rows: MemoryPool::with_shares_of(MAX_ROW_BYTES),
             replies: MemoryPool::with_shares_of(MAX_REPLY_BYTES + (1 << 20)),
         }
@@ -46,6 +52,20 @@ impl QueryMemory {
 }
 
 impl Service {
+    /// Reserves memory for a request's body. Callers' other limits apply only once that is read.
+    pub async fn reserve_request(
+        &self,
+        caller: &Caller,
+        bytes: usize,
+    ) -> Result<Reservation, Error> {
+        let share = self.memory.requests.share_of(caller.actor());
+        tokio::time::timeout(REQUEST_MEMORY_TIMEOUT, share.reserve(bytes)).await.map_err(|_| {
+            ErrorCode::Busy
+                .because("dq is handling too many large requests at once")
+                .with_hint("try again, or send less SQL and fewer parameters")
+        })
+    }
+
     /// The JSON of a `QueryReply`, in chunks.
     pub async fn query(
         self: Arc<Self>,

@@ -15,7 +15,7 @@ use dq_api::whoami::Whoami;
 use dq_api::{Error, ErrorCode};
 use futures_util::{StreamExt, stream};
 
-use super::extract::AuthenticatedQuery;
+use super::caller_body::CallerBody;
 use super::{ApiError, NDJSON, ServiceState};
 use crate::auth::Caller;
 use crate::web::request::{malformed, query_string};
@@ -25,9 +25,9 @@ use crate::web::request::{malformed, query_string};
     responses((status = 200, description = "The result", body = QueryReply)))]
 pub async fn query(
     State(service): ServiceState,
-    AuthenticatedQuery(caller, request): AuthenticatedQuery,
+    body: CallerBody<QueryRequest>,
 ) -> Result<Response, ApiError> {
-    Ok(json_chunks(service.query(caller, request).await?))
+    Ok(json_chunks(service.query(body.caller, body.request).await?))
 }
 
 fn json_chunks(chunks: Vec<Bytes>) -> Response {
@@ -42,9 +42,9 @@ fn json_chunks(chunks: Vec<Bytes>) -> Response {
         description = "An `ExportHead`, an array of cells for each row, and an `ExportEnd`, each on a line")))]
 pub async fn export(
     State(service): ServiceState,
-    AuthenticatedQuery(caller, request): AuthenticatedQuery,
+    body: CallerBody<QueryRequest>,
 ) -> Result<Response, ApiError> {
-    let (mut chunks, hangup) = service.export(caller, request);
+    let (mut chunks, hangup) = service.export(body.caller, body.request);
     // The response waits for the first chunk, so that an error before any row gets its own HTTP
     // status.
     let lost = || ErrorCode::Unavailable.because("dq failed while it ran the query");
@@ -66,9 +66,9 @@ fn last_line(error: Error) -> serde_json::Result<Bytes> {
     responses((status = 200, description = "The plan", body = ExplainReply)))]
 pub async fn explain(
     State(service): ServiceState,
-    AuthenticatedQuery(caller, request): AuthenticatedQuery,
+    body: CallerBody<QueryRequest>,
 ) -> Result<Response, ApiError> {
-    Ok(json_chunks(service.explain(caller, request).await?))
+    Ok(json_chunks(service.explain(body.caller, body.request).await?))
 }
 
 /// List the tables and columns that the role may read.

@@ -5,11 +5,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::extract::FromRequestParts;
 use axum::http::Uri;
 use axum::http::request::Parts;
-use dq_api::limits::MAX_REQUEST_BYTES;
-use dq_api::query::QueryRequest;
 use dq_api::{Error, ErrorCode};
 use serde::de::DeserializeOwned;
 
@@ -40,22 +38,6 @@ impl<P: Permission> FromRequestParts<Arc<Service>> for Manager<P> {
     ) -> Result<Self, ApiError> {
         let caller = Caller::from_request_parts(parts, service).await?;
         Ok(service.manager(&caller, &action(parts)).await?)
-    }
-}
-
-/// A caller and their query. The body is read only after the token has been accepted.
-pub struct AuthenticatedQuery(pub Caller, pub QueryRequest);
-
-impl FromRequest<Arc<Service>> for AuthenticatedQuery {
-    type Rejection = ApiError;
-
-    async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, ApiError> {
-        let (mut parts, body) = request.into_parts();
-        let caller = Caller::from_request_parts(&mut parts, service).await?;
-        match json_body(body, MAX_REQUEST_BYTES).await {
-            Ok(query) => Ok(Self(caller, query)),
-            Err(error) => Err(service.log_refusal(&caller, &action(&parts), error).await.into()),
-        }
     }
 }
 

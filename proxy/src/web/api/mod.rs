@@ -1,6 +1,7 @@
 //! The JSON API. A handler's `#[utoipa::path]` declares both its route and its OpenAPI description.
 
 mod audit;
+mod caller_body;
 mod data;
 mod error;
 mod extract;

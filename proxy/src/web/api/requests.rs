@@ -8,6 +8,7 @@ use dq_api::access_request::{Denial, NewRequest, RequestPage, RequestStatus};
 use dq_api::limits::MAX_REQUEST_BYTES;
 use dq_api::{Error, RequestId};
 
+use super::caller_body::CallerBody;
 use super::extract::{json_body, last_segment};
 use super::{ApiError, ServiceState};
 use crate::auth::Caller;
@@ -21,8 +22,8 @@ type StatusReply = Result<Json<RequestStatus>, ApiError>;
 #[utoipa::path(post, path = "/v1/requests", tag = "requests", operation_id = "open_request",
     request_body = NewRequest,
     responses((status = 200, description = "The open request", body = RequestStatus)))]
-pub async fn open(State(service): ServiceState, caller: Caller, body: Body) -> StatusReply {
-    Ok(Json(service.open_request(&caller, &json_body(body, MAX_REQUEST_BYTES).await?).await?))
+pub async fn open(State(service): ServiceState, body: CallerBody<NewRequest>) -> StatusReply {
+    Ok(Json(service.open_request(&body.caller, &body.request).await?))
 }
 
 /// List your own requests. It takes a query token.
