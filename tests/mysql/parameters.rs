@@ -155,6 +155,8 @@ async fn a_parameter_keeps_its_meaning_wherever_it_stands() {
         ("s BETWEEN ? AND ?", &["0xAB", "0xAC"]),
         ("s <> coalesce(?, 0)", &["007"]),
         ("s <> ?", &["007"]),
+        ("CAST(json_value(j, '$.zip') AS DECIMAL(30,10)) > ?", &["100"]),
+        ("2 * json_value(j, '$.zip') > ?", &["100"]),
         ("id = 1 OR s = ?", &["7"]),
         ("json_unquote(json_extract(j, '$.zip')) = ?", &["10115"]),
     ] {
@@ -175,6 +177,8 @@ async fn a_note_names_the_parameter_that_is_in_doubt() {
         ("id > ? AND b + 0 = ?", "yes", "does not fit its type"),
         ("id > ? AND f = ?", "0.1", "CAST(column AS DOUBLE)"),
         ("id > ? AND bytes = ?", "0xab", "CAST(? AS CHAR)"),
+        ("id > ? AND json_value(j, '$.zip') > ?", "100", "9 comes after 10"),
+        ("id > ? AND (json_unquote(json_extract(j, '$.zip'))) BETWEEN 'a' AND ?", "9", "from JSON"),
     ];
     let own: &[_] = match server.is_mariadb().await {
         true => &[

@@ -101,3 +101,26 @@ async fn a_printed_value_finds_exactly_its_row() {
     assert!(hint.contains("CAST($1 AS text)"), "{hint}");
     assert_eq!(ask("SELECT CAST($1 AS text) IS NULL").await.rows(), json!([["f"]]));
 }
+
+#[tokio::test]
+async fn a_number_that_is_ordered_against_text_from_json_gets_a_note() {
+    let database = Database::shop().await;
+    let app = Setup::new().postgres_shop(&database).start().await;
+    for (test, param, has_note) in [
+        ("j->>'n'>$1", "10", true),
+        ("(j #>> '{n}') /* at least */ >= $1 AND true", "10", true),
+        ("j ->> 'n' NOT BETWEEN '1' AND $1", "10.5", true),
+        ("jsonb_extract_path_text(j, 'n') < $1", "-1", true),
+        ("j->>'n' = $1", "10", false),
+        ("j->>'n' > $1", "2024-01-31", false),
+        ("j->>'n' > $1::text", "10", false),
+        ("j->'n' > $1", "10", false),
+        ("length(j->>'n') > $1", "10", false),
+        ("CAST(j->>'n' AS DECIMAL(30,10)) > $1", "10", false),
+    ] {
+        let sql = format!("SELECT 1 FROM jsonb_build_object('n', 9) j WHERE {test}");
+        let reply = app.analyst().post("/v1/query", json!({ "sql": sql, "params": [param] })).await;
+        assert_eq!(reply.code(), "ok", "{test}");
+        assert_eq!(reply.text.contains("parameter 1 was compared with text"), has_note, "{test}");
+    }
+}

@@ -67,6 +67,8 @@ const CERTAIN: &[(&str, &[&str], &str)] = &[
     ("loose = CAST(? AS BLOB)", &["X'00FF'"], "3"),
     ("j->>'zip' = CAST(? AS TEXT)", &["01067"], "2"),
     ("open = ?", &["true"], "1"),
+    ("open = ?", &["True"], "1"),
+    ("open <> ?", &["FALSE"], "1"),
     ("(:zip IS NULL OR trim(zip) = :zip) AND id > :id AND size > :id", &["1067", "2"], "4"),
     ("substr(zip, ?, ?) = ?3 AND id = ?1 + 0", &["1", "2", "10"], "1"),
     ("id IN (SELECT id FROM labels WHERE zip = ? OR twice > ?)", &["10115", "99"], "1 2"),

@@ -1,12 +1,13 @@
 //! What the engines' guards share. A guard decides whether SQL is one read and nothing else. It is a
 //! pure function of the SQL and of facts that its engine supplies.
 //!
-//! This file and `outline` serve every guard. The other files serve those that parse with sqlparser:
-//! see `grammar.rs`.
+//! This file, `outline` and `json_text` serve any engine. The other files serve the guards that parse
+//! with sqlparser: see `grammar.rs`.
 
 mod depth;
 mod grammar;
 mod joins;
+mod json_text;
 mod lexeme;
 mod lists;
 mod mentions;
@@ -22,6 +23,7 @@ use dq_api::{Error, ErrorCode, TableName};
 use tokio::sync::Semaphore;
 
 pub use self::grammar::{Grammar, Objection, vet, vet_and_collect};
+pub use self::json_text::JsonText;
 pub use self::lexeme::{
     Cursor, Flaw, Kind, Lexeme, after_group, begins, is_name_byte, may_be_same, split,
 };

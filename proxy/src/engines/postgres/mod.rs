@@ -17,6 +17,7 @@ mod guard;
 mod hints;
 mod login;
 mod masks;
+mod params;
 mod plan;
 mod query_comment;
 mod relations;
@@ -113,7 +114,7 @@ impl Engine for Postgres {
         self.types.refresh_if_old(&self.pool, job.deadline).await?;
         let (lease, fields) = self.start(job, Purpose::Run, statement).await?;
         let columns = self.types.columns(&self.pool, fields).await;
-        Ok(Box::new(Rows::new(lease, columns, job.deadline)))
+        Ok(Box::new(Rows::new(lease, columns, job.deadline).with_note(params::note(statement))))
     }
 
     async fn explain(&self, job: Job<'_>, statement: Statement<'_>) -> Result<Plan, Error> {

@@ -10,11 +10,16 @@ pub struct Rows {
     lease: Lease,
     columns: Vec<Column>,
     deadline: Deadline,
+    note: Option<String>,
 }
 
 impl Rows {
     pub fn new(lease: Lease, columns: Vec<Column>, deadline: Deadline) -> Self {
-        Self { lease, columns, deadline }
+        Self { lease, columns, deadline, note: None }
+    }
+
+    pub fn with_note(self, note: Option<String>) -> Self {
+        Self { note, ..self }
     }
 
     pub async fn for_each(
@@ -37,5 +42,9 @@ impl RowSource for Rows {
 
     async fn read(&mut self, row: &mut Row) -> Result<bool, Error> {
         self.lease.next_row(row).await.map_err(|cause| error::for_caller(cause, self.deadline))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.note.iter().cloned().collect()
     }
 }

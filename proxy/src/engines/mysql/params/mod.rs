@@ -17,8 +17,12 @@ use self::value::{Target, Value};
 use super::connection::Connection;
 use super::error::SessionError;
 use super::field::Field;
-use super::guard::text_literal;
+use super::guard::{lexemes, text_literal};
 use crate::query::Statement;
+use crate::sql::JsonText;
+
+const JSON_TEXT: JsonText =
+    JsonText { operators: &["->>"], functions: &["JSON_EXTRACT", "JSON_UNQUOTE", "JSON_VALUE"] };
 
 #[derive(Default)]
 pub struct Bound {
@@ -63,5 +67,7 @@ pub async fn bind(
             bound.notes.push(format!("parameter {} {doubt}", index + 1));
         }
     }
+    let mut numbers = 1..;
+    bound.notes.extend(JSON_TEXT.note(&lexemes(sql), params, |_| numbers.next()));
     Ok(bound)
 }

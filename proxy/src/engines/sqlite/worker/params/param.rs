@@ -77,7 +77,9 @@ impl<'a> Param<'a> {
             if is_printed {
                 param.bound = real.into();
             }
-        } else if let Some((_, sql)) = WORDS.iter().find(|(word, _)| *word == text) {
+        } else if let Some((_, sql)) =
+            WORDS.iter().find(|(word, _)| word.eq_ignore_ascii_case(text))
+        {
             param.meaning = Some(Meaning::Word(sql));
         } else if let Some(bytes) = blob_in(text) {
             param.meaning = Some(Meaning::Blob { is_utf8: str::from_utf8(&bytes).is_ok() });
@@ -154,7 +156,8 @@ impl<'a> Param<'a> {
             });
         }
         let is_inexact = matches!(self.meaning, Some(Meaning::Number { is_plain: false }))
-            || matches!(self.text, "true" | "false");
+            || (matches!(self.meaning, Some(Meaning::Word(_)))
+                && !matches!(self.text, "Inf" | "-Inf"));
         let number = self.number;
         is_inexact.then(|| {
             format!(
