@@ -1,4 +1,4 @@
-//! Errors that let an agent mend its mistake in one step.
+//! Errors that let an agent fix its mistake in one step.
 
 use super::shop::Shop;
 use super::transcript::assert_transcript;
@@ -61,7 +61,7 @@ async fn a_habit_from_another_dialect_gets_the_local_form() {
         "SELECT id\u{200B} FROM orders",
     ]);
     for shop in Shop::on_each_engine("", "").await {
-        assert_transcript(&shop.own("habits"), &shop.shell.transcript(&scripts).await);
+        assert_transcript(&shop.own("foreign_syntax"), &shop.shell.transcript(&scripts).await);
     }
 }
 
@@ -81,7 +81,7 @@ async fn a_common_slip_is_told_what_to_write() {
         "SELECT 1 UNION SELECT 1, 2",
     ]);
     for shop in Shop::on_each_engine("", "").await {
-        assert_transcript(&shop.own("slips"), &shop.shell.transcript(&scripts).await);
+        assert_transcript(&shop.own("common_errors"), &shop.shell.transcript(&scripts).await);
     }
 }
 

@@ -25,7 +25,7 @@ async fn run_queries(app: &TestApp) {
     }
 }
 
-/// An edit of record 4 by someone who also mends every hash after it, but lacks the key.
+/// An edit of record 4 by someone who also fixes every hash after it, but lacks the key.
 fn rechained(records: &[Record]) -> String {
     let mut head: Head = records[2].head();
     let updates = records[3..8].iter().map(|record| {

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Fixture, Shop};
 use crate::support::process::eventually;
 
-/// Far beyond the patience of `eventually`, so that no timeout can stand in for a cancellation.
+/// Far beyond the timeout of `eventually`, so that no timeout can stand in for a cancellation.
 const LIMITS: &str = "timeout = '10m'\npool_size = 1";
 
 impl<F: Fixture> Shop<F> {
