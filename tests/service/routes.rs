@@ -54,7 +54,7 @@ async fn every_failure_has_the_one_shape_and_names_its_cause() {
         (select("reason", json!("a".repeat(3000))), "bad_request", "reason"),
         (select("sql", json!("SELECT 1\0")), "syntax_error", "NUL"),
         (select("sql", json!(" ".repeat(256 * 1024) + "1")), "too_large", "262144"),
-        (select("params", json!(["a".repeat(1 << 20)])), "too_large", "1048576"),
+        (select("params", json!(["a".repeat(2 << 20)])), "too_large", "2097152"),
     ] {
         let error = send(analyst.request(Method::POST, "/v1/query").body(body)).await.error(code);
         assert!(error.message.contains(cause), "{cause}: {error}");
