@@ -99,7 +99,7 @@ async fn neither_an_index_nor_a_key_gives_the_order_of_the_values() {
 #[tokio::test]
 async fn a_join_on_pseudonyms_does_not_compare_every_pair() {
     // Without statistics, SQLite plans for large tables.
-    let shop = Shop::on(Sqlite::with(""), RULES).await;
+    let shop = Shop::on(Sqlite(TABLES.replace("int PRIMARY", "INTEGER PRIMARY")), RULES).await;
     let sql = "SELECT count(*) FROM customers c, tickets t WHERE t.sender = c.email";
     let plan = shop.analyst.post("/v1/explain", json!({ "sql": sql })).await;
     assert!(plan.text.contains("AUTOMATIC"), "{}", plan.text);
@@ -130,4 +130,17 @@ async fn no_entry_is_suggested_for_a_virtual_table() {
     assert!(printed.contains("# notes.token looks sensitive"), "{printed}");
     let app = setup.config(super::reveal::block_of(&printed, "analyst")).init().await;
     app.proxy(&["check"]).await.ok();
+}
+
+#[tokio::test]
+async fn a_mask_on_a_view_does_not_pass_while_its_table_is_open() {
+    let views = "CREATE VIEW senders AS SELECT id, sender, sender AS author FROM tickets";
+    for (column, status, said) in [
+        ("sender", 1, "the role can read senders.sender through tickets"),
+        ("author", 0, "tickets may show the values that are masked in senders"),
+    ] {
+        let rules = format!("masks = {{ 'senders.{column}' = 'email' }}");
+        let app = Sqlite::with(views).source(Setup::new()).config(&rules).start().await;
+        app.proxy(&["check"]).await.ends_with(status, said);
+    }
 }

@@ -67,11 +67,14 @@ async fn no_index_gives_the_order_of_the_values() {
     let database = MySql::create().await;
     let tables = "CREATE TABLE members (email varchar(80) PRIMARY KEY, place int);
         INSERT INTO members WITH RECURSIVE s (n) AS (SELECT 10 UNION ALL SELECT n + 1 FROM s WHERE n < 40)
-        SELECT concat('m', n), n FROM s";
+        SELECT concat('m', n), n FROM s;
+        CREATE VIEW roster AS SELECT email, place FROM members";
     database.execute(tables).await;
-    let rules = RULES.replace("masks = {", "masks = { 'members.email' = 'email',");
+    let rules = RULES
+        .replace("masks = {", "masks = { 'members.email' = 'email', 'roster.email' = 'email',");
     let Shop { app, analyst, database: _database } = Shop::on(database, &rules).await;
-    for sql in ["SELECT id FROM customers", "SELECT place FROM members"] {
+    for sql in ["SELECT id FROM customers", "SELECT place FROM members", "SELECT place FROM roster"]
+    {
         let by_value =
             app.agent("shop", "clear").query(&format!("{sql} ORDER BY email")).await.rows();
         assert_eq!(app.agent("shop", "clear").query(sql).await.rows(), by_value);

@@ -27,6 +27,10 @@ const PATHS: &[(&str, &str, &str)] = &[
         "the view public.v", "DROP VIEW v"),
     ("CREATE VIEW v AS SELECT id FROM customers WHERE email LIKE 'z%'; CREATE MATERIALIZED VIEW w AS TABLE v;
       GRANT SELECT ON w TO ANALYST", "the view public.w", "DROP VIEW v CASCADE"),
+    ("CREATE VIEW v AS SELECT DISTINCT email FROM customers; GRANT SELECT ON v TO ANALYST",
+        "remedy: REVOKE SELECT ON public.v", "DROP VIEW v"),
+    ("REVOKE USAGE ON SCHEMA public FROM PUBLIC", "the view of public.tickets does not match",
+        "GRANT USAGE ON SCHEMA public TO PUBLIC"),
     ("CREATE TABLE old () INHERITS (customers); GRANT SELECT ON old TO ANALYST", "child table public.old", "DROP TABLE old"),
     ("CREATE TABLE people (email varchar(80)); ALTER TABLE customers INHERIT people; GRANT SELECT ON people TO ANALYST",
         "the parent table public.people", "ALTER TABLE customers NO INHERIT people; DROP TABLE people"),
@@ -115,4 +119,57 @@ async fn no_index_gives_the_order_of_the_values() {
         let sql = format!("SELECT id FROM {table} WHERE country = 'DE'");
         assert_eq!(analyst.analyst().query(&sql).await.rows(), json!([["1"], ["2"], ["3"], ["4"]]));
     }
+}
+
+#[tokio::test]
+async fn a_masked_view_is_not_read_in_the_order_of_an_index() {
+    let database = Postgres::create().await;
+    let objects = "
+        CREATE VIEW contacts AS SELECT email AS contact FROM customers; GRANT SELECT ON contacts TO ANALYST;
+        ALTER ROLE ANALYST SET enable_seqscan = off; ALTER ROLE ANALYST SET enable_bitmapscan = off";
+    database.execute(objects).await;
+    let rules = RULES.replace("masks = {", "masks = { 'contacts.contact' = 'email',");
+    let shop = Shop::on(database, &rules).await;
+    let by_id = shop.analyst.query("SELECT email FROM customers ORDER BY id").await.rows();
+    assert_eq!(shop.analyst.query("TABLE contacts").await.rows(), by_id);
+}
+
+#[tokio::test]
+async fn storage_that_follows_a_protected_column_is_a_warning() {
+    let database = Postgres::create().await;
+    let objects = "
+        CREATE INDEX by_card ON customers (country, card); CLUSTER customers USING customers_email_key;
+        CREATE TABLE people (born date) PARTITION BY RANGE (born)";
+    database.execute(objects).await;
+    let rules = RULES.replace("masks = {", "masks = { 'people.born' = 'born',");
+    let shop = Shop::on(database, &rules).await;
+    let report = shop.app.proxy(&["check"]).await.ok();
+    for warning in [
+        "by_card can show a query how public.customers.card sorts",
+        "stored in the order of public.customers.email",
+        "narrows down its public.people.born",
+    ] {
+        assert!(report.contains(warning), "{report}");
+    }
+}
+
+#[tokio::test]
+async fn the_script_is_the_remedy_for_a_table_that_lost_its_last_mask() {
+    let Shop { app, database, .. } = Shop::<Postgres>::open().await;
+    let config = std::fs::read_to_string(app.path("dq.toml")).unwrap();
+    app.write("dq.toml", config.replace(r#""tickets.sender" = "email","#, ""));
+    app.proxy(&["check"]).await.ends_with(1, "tickets is left from masks that were removed");
+    database.put_in_force(&app).await;
+    app.proxy(&["check"]).await.ok();
+}
+
+#[tokio::test]
+async fn a_masked_view_that_sorts_by_the_values_is_a_fault() {
+    let database = Postgres::create().await;
+    let view =
+        "CREATE VIEW v AS SELECT DISTINCT email FROM customers; GRANT SELECT ON v TO ANALYST";
+    database.execute(view).await;
+    let shop =
+        Shop::on(database, &RULES.replace("masks = {", "masks = { 'v.email' = 'email',")).await;
+    shop.app.proxy(&["check"]).await.ends_with(1, "the masked view public.v may sort or filter");
 }

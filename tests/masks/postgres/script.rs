@@ -52,6 +52,18 @@ async fn a_table_that_was_revoked_meanwhile_is_not_granted_again() {
 }
 
 #[tokio::test]
+async fn a_table_that_another_has_replaced_does_not_become_readable() {
+    let Shop { app, analyst, database } = Shop::<Postgres>::open().await;
+    database.execute("ALTER TABLE tickets RENAME TO old; CREATE TABLE tickets (LIKE old)").await;
+    let script = app.write("masks.sql", Postgres::script(&app, &[]).await);
+    let run = database.database.psql(script.to_str().unwrap(), &["-v", "ON_ERROR_STOP=1"]).await;
+    run.ends_with(3, "public.old was masked as public.tickets");
+    database.execute("REVOKE SELECT ON old FROM ANALYST").await;
+    database.put_in_force(&app).await;
+    analyst.query("SELECT sender FROM old").await.error("permission_denied");
+}
+
+#[tokio::test]
 async fn an_owner_who_is_no_superuser_masks_an_untidy_schema() {
     let database = Postgres::create().await;
     let owner = database.database.create_role("CREATEROLE").await;

@@ -17,7 +17,7 @@ BEGIN
     INSERT INTO dq_masks.key VALUES (inner_key, outer_key);
     ANALYZE dq_masks.key;
     CREATE TABLE IF NOT EXISTS dq_masks.revoked (
-        login name, relation regclass, had_whole_table boolean, kept name[], taken name[]
+        login name, relation regclass, had_whole_table boolean, kept name[], taken name[], listed_as text
     );
     -- A database that publishes all tables refuses a DELETE without this.
     ALTER TABLE dq_masks.revoked REPLICA IDENTITY FULL;
@@ -63,10 +63,11 @@ END $$;
 
 -- A rule holds for a table's partitions and children too, unless one has a rule of its own.
 CREATE TEMP TABLE protected ON COMMIT DROP AS
-WITH RECURSIVE family (login, relation, column_name, domain, depth) AS (
-    SELECT login, format('%I.%I', schema_name, table_name)::regclass, column_name, domain, 0 FROM rules
+WITH RECURSIVE family (login, listed_as, relation, column_name, domain, depth) AS (
+    SELECT login, listed_as, listed_as::regclass, column_name, domain, 0
+    FROM rules, format('%I.%I', schema_name, table_name) listed_as
     UNION ALL
-    SELECT login, inhrelid::regclass, column_name, domain, depth + 1
+    SELECT login, listed_as, inhrelid::regclass, column_name, domain, depth + 1
     FROM family JOIN pg_inherits ON inhparent = relation
 )
 SELECT DISTINCT ON (login, relation, column_name) *, depth = 0 AS is_listed
@@ -80,6 +81,16 @@ DECLARE
 BEGIN
     FOR it IN SELECT * FROM protected WHERE pg_temp.existing_columns(relation, ARRAY[column_name]) = '{}' LOOP
         RAISE '% has no column %: correct dq.toml, and print this script again', it.relation, it.column_name;
+    END LOOP;
+    -- A table that was renamed or detached still holds the values, and has just got its grant back.
+    FOR it IN
+        SELECT * FROM given_back
+        WHERE (login, listed_as) IN (SELECT login, listed_as FROM protected)
+          AND (login, relation) NOT IN (SELECT login, relation FROM protected)
+          AND has_any_column_privilege(login, relation, 'SELECT')
+    LOOP
+        RAISE '% was masked as %, and would become readable: list its columns in dq.toml, or REVOKE SELECT ON % FROM %',
+            it.relation, it.listed_as, it.relation, quote_ident(it.login);
     END LOOP;
     PERFORM pg_temp.make_private('dq_masks.key'), pg_temp.make_private('dq_masks.revoked');
 
@@ -117,9 +128,10 @@ BEGIN
     FOR it IN
         SELECT login, view_owner, relation, relname, relowner, relacl, relnamespace,
                relkind IN ('r', 'p', 'm') AS is_stored, ('dq_' || login || '_' || nspname)::name AS view_schema,
-               needs_view, columns
+               needs_view, columns, listed_as
         FROM (
-            SELECT login, relation, bool_or(is_listed) AS needs_view, array_agg(column_name) AS columns
+            SELECT login, relation, bool_or(is_listed) AS needs_view, array_agg(column_name) AS columns,
+                   min(listed_as) AS listed_as
             FROM protected GROUP BY login, relation
         ) tables
         JOIN logins USING (login) JOIN pg_class c ON c.oid = relation JOIN pg_namespace n ON n.oid = relnamespace
@@ -179,7 +191,8 @@ BEGIN
         EXECUTE format('REVOKE SELECT ON %s FROM %I', it.relation, it.login);
         PERFORM pg_temp.grant_columns(it.relation, kept, it.login);
         INSERT INTO dq_masks.revoked
-        VALUES (it.login, it.relation, had_whole_table, kept, ARRAY(SELECT unnest(had) EXCEPT SELECT unnest(kept)));
+        VALUES (it.login, it.relation, had_whole_table, kept,
+            ARRAY(SELECT unnest(had) EXCEPT SELECT unnest(kept)), it.listed_as);
     END LOOP;
 
     FOR it IN SELECT * FROM logins WHERE login IN (SELECT login FROM rules) LOOP

@@ -21,6 +21,7 @@ pub const OPAQUE: &str = include_str!("opaque.sql");
 const USE_VIEWS: &str = "SELECT pg_catalog.set_config('search_path', path, true) FROM";
 /// A bitmap scan still uses the index, and returns the rows in the order of the table.
 const AVOID_INDEX_ORDER: &str = "SET LOCAL enable_indexscan = off";
+const AVOID_INDEX_ONLY_ORDER: &str = "SET LOCAL enable_indexonlyscan = off";
 
 pub struct MaskState {
     pub rules: Vec<ColumnRule>,
@@ -81,6 +82,7 @@ impl Postgres {
             match kind {
                 "search_path" => set_up.push(format!("{USE_VIEWS} {object}")),
                 "index" => set_up.push(AVOID_INDEX_ORDER.into()),
+                "index_only" => set_up.push(AVOID_INDEX_ONLY_ORDER.into()),
                 _ => {
                     let path = Path { kind, origin, object, column, holder };
                     inspection.copies.extend(path.copy());

@@ -49,6 +49,30 @@ impl From<Path<'_>> for Finding {
                 let problem = format!("the view of {object} does not match the configured masks");
                 return Self::fault(problem, RUN_SCRIPT);
             }
+            ("unlisted_view", _) => {
+                let problem = format!("the view {object} is left from masks that were removed");
+                return Self::fault(problem, RUN_SCRIPT);
+            }
+            ("shaped_view", _) => {
+                let problem = format!("the masked view {object} may sort or filter by {origin}");
+                return Self::fault(problem, format!("hide all its columns; then {RUN_SCRIPT}"));
+            }
+            ("shared_index", _) => {
+                let problem = format!("the index {object} can show a query how {origin} sorts");
+                return Self::warning(problem, "if that order is a secret, drop the index");
+            }
+            ("clustered", _) => {
+                let problem = format!("the rows are stored in the order of {origin}, by {object}");
+                return Self::warning(
+                    problem,
+                    "if that order is a secret, CLUSTER by another index",
+                );
+            }
+            ("partitioned", _) => {
+                let problem = format!("a row's partition of {object} narrows down its {origin}");
+                let remedy = "if the partitions' bounds say too much, partition by another column";
+                return Self::warning(problem, remedy);
+            }
             ("power", _) => {
                 let problem = format!("the role can read any column through {object}");
                 return Self::fault(problem, "take that right from the role");

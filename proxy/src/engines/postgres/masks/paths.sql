@@ -21,6 +21,7 @@ views AS MATERIALIZED (
     SELECT t.*, v.oid AS view_id, (
         d.description = 'Made by dq: ' || encode(sha256(convert_to(r.ev_action::text || t.rules, getdatabaseencoding())), 'hex')
         AND o.rolname = view_owner AND NOT o.rolsuper AND NOT o.rolbypassrls AND pg_has_role(o.oid, current_user, 'USAGE')
+        AND t.can_use_schema
         AND EXISTS (
             SELECT FROM pg_depend WHERE classid = 'pg_rewrite'::regclass::oid AND objid = r.oid
               AND refclassid = 'pg_class'::regclass::oid AND refobjid = t.oid
@@ -28,6 +29,7 @@ views AS MATERIALIZED (
     ) IS TRUE AS is_current
     FROM (
         SELECT oid, nspname, relname, bool_or(domain IS NOT NULL) AS has_masks,
+               has_schema_privilege(nspname::text, 'USAGE') AS can_use_schema,
                string_agg(attname::text || '=' || coalesce(domain, ''), ',' ORDER BY attname) AS rules
         FROM protected GROUP BY oid, nspname, relname
     ) t
@@ -90,9 +92,9 @@ copies (label, oid, attnum, kind) AS (
             -- `pg_depend` does not record a reference to the whole row, so the parsed query is searched.
             SELECT strpos(r.ev_action::text, format(':varattno 0 :vartype %s ', t.reltype)) > 0
                 OR r.ev_action::text ~ format(':relid %s [^(]*:selectedCols \(b( [1-6])* 7[ )]', t.oid) AS reads_row,
-            -- The view's columns that are the protected column itself.
+            -- The view's columns that are the protected column itself, unless it sorts by them, as DISTINCT can.
             ARRAY(SELECT found[1]::int2 FROM regexp_matches(r.ev_action::text, format(
-                ':resno (\d+) :resname \S+ :ressortgroupref \d+ :resorigtbl %s :resorigcol %s ', t.oid, a.attnum), 'g') found
+                ':resno (\d+) :resname \S+ :ressortgroupref 0 :resorigtbl %s :resorigcol %s ', t.oid, a.attnum), 'g') found
             ) AS places
         ) uses,
         -- Only those are copies, if the view has no subquery and names the column nowhere else.
@@ -108,7 +110,9 @@ copies (label, oid, attnum, kind) AS (
     ) next
 ),
 readable AS (
-    SELECT DISTINCT ON (c.oid, copies.attnum) kind, label, c.oid, c.relowner, copies.attnum,
+    SELECT DISTINCT ON (c.oid, copies.attnum)
+           CASE WHEN pg_get_userbyid(c.relowner) = (SELECT view_owner FROM names) THEN 'unlisted_view' ELSE kind END AS kind,
+           label, c.oid, c.relowner, copies.attnum,
            format('%I.%I', n.nspname, c.relname) AS relation, quote_ident(a.attname::text) AS column_name,
            c.relacl || a.attacl AS grants
     FROM copies
@@ -127,7 +131,14 @@ readable AS (
     AND c.oid NOT IN (SELECT view_id FROM views WHERE view_id IS NOT NULL)
     -- Each column of such a view is checked by itself.
     AND NOT (copies.attnum = 0 AND c.oid IN (SELECT oid FROM withdrawn))
-    ORDER BY c.oid, copies.attnum, kind <> 'column', kind, label
+    ORDER BY c.oid, copies.attnum, copies.kind <> 'column', copies.kind, label
+),
+-- The indexes on those columns. The planner can choose a shared one for another column's sake, or
+-- for its condition, and it then returns rows in the order of a protected column.
+indexes AS (
+    SELECT label, kind, indexrelid, indisclustered, indnatts > 1 OR indpred IS NOT NULL AS is_shared
+    FROM copies JOIN pg_index ON indrelid = copies.oid
+    WHERE copies.attnum = ANY (indkey::int2[]) OR strpos(indexprs::text, format(':varattno %s ', copies.attnum)) > 0
 )
 SELECT kind, label::text, relation, column_name, coalesce(
     -- The other role whose right it is.
@@ -138,6 +149,10 @@ SELECT kind, label::text, relation, column_name, coalesce(
          ELSE has_column_privilege(r.oid, readable.oid, attnum, 'SELECT') END
      ORDER BY rolname LIMIT 1)
 ) FROM readable
+UNION
+-- A mask does not change which rows a view returns, or their order.
+SELECT 'shaped_view', min(label)::text, format('%I.%I', nspname, relname), NULL, NULL
+FROM copies JOIN views USING (oid) WHERE attnum = 0 AND has_masks AND view_id IS NOT NULL GROUP BY nspname, relname
 UNION
 SELECT 'function', label::text, p.oid::regprocedure::text, NULL, NULL
 FROM copies
@@ -160,15 +175,23 @@ UNION
 SELECT CASE WHEN view_id IS NULL THEN 'no_view' ELSE 'changed_view' END, '', format('%I.%I', nspname, relname), NULL, NULL
 FROM views
 WHERE NOT is_current AND (view_id IS NOT NULL OR has_masks AND has_any_column_privilege(oid, 'SELECT')
-    AND oid NOT IN (SELECT oid FROM readable))
+    AND can_use_schema AND oid NOT IN (SELECT oid FROM readable))
 UNION
 SELECT 'search_path', '', format('%I.search_path', view_owner), NULL, NULL
 FROM names JOIN pg_namespace n ON n.nspname = view_owner
 JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = 'search_path'
 UNION
--- An index that the planner can choose for another column's sake, or for its condition, and that
--- then returns rows in the order of a protected column.
-SELECT 'index', '', '', NULL, NULL FROM copies JOIN pg_index i ON i.indrelid = copies.oid
-WHERE (i.indnatts > 1 OR i.indpred IS NOT NULL) AND (copies.attnum = ANY (i.indkey::int2[])
-    OR strpos(i.indexprs::text, format(':varattno %s ', copies.attnum)) > 0)
+SELECT 'index', '', '', NULL, NULL FROM indexes WHERE is_shared
+UNION
+-- The script keeps its views of tables off the other indexes. It cannot do so for a view of a view.
+SELECT 'index_only', '', '', NULL, NULL FROM indexes, views JOIN pg_class c USING (oid) WHERE c.relkind = 'v'
+UNION
+SELECT CASE WHEN indisclustered THEN 'clustered' ELSE 'shared_index' END, min(label)::text, indexrelid::regclass::text, NULL, NULL
+FROM indexes WHERE (is_shared OR indisclustered) AND kind IN ('column', 'origin') GROUP BY indexrelid, indisclustered
+UNION
+SELECT 'partitioned', min(label)::text, coalesce(pg_partition_root(partrelid), partrelid::regclass)::text, NULL, NULL
+FROM copies JOIN pg_partitioned_table ON partrelid = copies.oid
+WHERE kind <> 'foreign_key' AND (copies.attnum = ANY (partattrs::int2[])
+    OR strpos(partexprs::text, format(':varattno %s ', copies.attnum)) > 0)
+GROUP BY 3
 ORDER BY 1, 3, 2

@@ -53,6 +53,7 @@ BEGIN
 END $$;
 
 -- Give back the grants that an earlier run took, unless the table was restricted since.
+CREATE TEMP TABLE given_back (login name, relation regclass, listed_as text) ON COMMIT DROP;
 DO $$
 DECLARE
     it record;
@@ -63,6 +64,7 @@ BEGIN
         RETURN;
     END IF;
     FOR it IN DELETE FROM dq_masks.revoked WHERE login IN (SELECT login FROM logins) RETURNING * LOOP
+        INSERT INTO given_back VALUES (it.login, it.relation, it.listed_as);
         kept := pg_temp.existing_columns(it.relation, it.kept);
         held := pg_temp.granted_columns(it.relation, it.login);
         IF it.had_whole_table AND kept && held AND kept <@ held THEN

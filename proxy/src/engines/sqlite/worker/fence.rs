@@ -14,6 +14,7 @@ use super::authorizer::Denial;
 use super::masks;
 use super::names::{Names, quoted};
 use super::schema::{Relation, RelationKind, RoleSchema};
+use crate::engines::Finding;
 use crate::engines::sqlite::guard::lexemes;
 use crate::sql::{Lexeme, begins};
 
@@ -96,6 +97,29 @@ pub fn check_joins(view: &Relation, schema: &RoleSchema, database: &Connection) 
             columns.find(|column| table.domain_of(column).is_some() && may_join(column))?;
         Some(Denial::of_column(table, &joined))
     })
+}
+
+/// A finding for each masked view whose source the role can read too. Only a column's name tells dq
+/// that the source shows the same values, so any other case is a warning.
+pub fn open_sources(database: &Connection, schema: &RoleSchema) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for view in schema.all().filter(|it| it.kind == RelationKind::View && it.masks_any()) {
+        for source in sources_of(view, schema).0.into_iter().filter(|it| it.listed) {
+            let mut columns = source.columns(database).unwrap_or_default().into_iter();
+            let open =
+                columns.find(|it| view.domain_of(&it.name).is_some() && !source.hides(&it.name));
+            let (view, table) = (&view.name, &source.name);
+            let remedy = format!("mask the column in {table}, or leave {table} out of `tables`");
+            if let Some(column) = open {
+                let problem = format!("the role can read {view}.{} through {table}", column.name);
+                findings.push(Finding::fault(problem, remedy));
+            } else if !source.hides_any() {
+                let problem = format!("{table} may show the values that are masked in {view}");
+                findings.push(Finding::warning(problem, remedy));
+            }
+        }
+    }
+    findings
 }
 
 /// A fence keeps the caller's conditions from using an index, so it is left out where it is certain

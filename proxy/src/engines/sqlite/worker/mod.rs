@@ -77,6 +77,7 @@ fn answer(request: &WorkerRequest, output: &FrameWriter) -> Result<WorkerReply, 
     match &request.task {
         Task::InspectMasks => {
             inspection.findings.extend(masks::foreign_key_faults(&database, schema));
+            inspection.findings.extend(fence::open_sources(&database, schema));
             Ok(WorkerReply::Inspection(inspection))
         }
         Task::Check => findings::all(database, schema, access).map(WorkerReply::Findings),

@@ -20,7 +20,7 @@ BEGIN
     SELECT CONCAT('CREATE OR REPLACE ALGORITHM = MERGE SQL SECURITY DEFINER VIEW ', view_db, '.`', REPLACE(tbl, '`', '``'),
         '` AS SELECT ', select_list, ' FROM ', table_sql, ' t',
         -- An index that holds a protected column would return the rows in the order of its values.
-        IF(EXISTS (SELECT 1 FROM information_schema.views WHERE table_schema = v.db AND table_name = v.tbl), '', CONCAT(
+        IF(is_view, '', CONCAT(
             ' USE INDEX (', IFNULL((
                 SELECT GROUP_CONCAT(DISTINCT '`', REPLACE(i.name, '`', '``'), '`') FROM table_indexes i
                 WHERE (i.db, i.tbl) = (v.db, v.tbl) AND NOT EXISTS (
@@ -28,8 +28,9 @@ BEGIN
                     WHERE (part.db, part.tbl, part.name) = (i.db, i.tbl, i.name) AND (c.is_generated IS NOT FALSE
                         OR (v.account, db, tbl, col) IN (SELECT account, db, tbl, col FROM rules)))
             ), ''), ')')),
-        -- So would a table that is stored in that order. Its rows are sorted by a keyed hash.
-        IF(is_ordered, CONCAT(' ORDER BY ', REPLACE(REPLACE(pseudonym_sql, '{domain}', ''), '{text}',
+        -- So would a table that is stored in that order, and a view, which takes no index hint.
+        -- Their rows are sorted by a keyed hash.
+        IF(is_ordered OR is_view AND has_masks, CONCAT(' ORDER BY ', REPLACE(REPLACE(pseudonym_sql, '{domain}', ''), '{text}',
             CONCAT('CONCAT_WS('','', ', key_list, ')')), ' LIMIT 18446744073709551615'), ''))
     FROM (
         SELECT account, view_db, db, tbl, table_sql,
@@ -41,7 +42,9 @@ BEGIN
                 ELSE CONCAT(REPLACE(REPLACE(pseudonym_sql, '{domain}', domain), '{text}', text_sql), ' AS ', column_sql)
             END ORDER BY position SEPARATOR ', ') AS select_list,
             GROUP_CONCAT(IF(is_key OR r.id IS NOT NULL, text_sql, NULL)) AS key_list,
-            MAX((is_key OR is_partition_key) AND (r.id IS NOT NULL OR is_generated)) AS is_ordered
+            MAX((is_key OR is_partition_key) AND (r.id IS NOT NULL OR is_generated)) AS is_ordered,
+            MAX(domain IS NOT NULL) AS has_masks,
+            EXISTS (SELECT 1 FROM information_schema.views WHERE table_schema = t.db AND table_name = t.tbl) AS is_view
         FROM (SELECT DISTINCT account, view_db, db, tbl FROM rules) t
         JOIN table_columns c USING (db, tbl) LEFT JOIN rules r USING (account, view_db, db, tbl, col)
         GROUP BY account, view_db, db, tbl, table_sql
