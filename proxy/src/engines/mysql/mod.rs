@@ -86,6 +86,10 @@ fn unsupported(setting: Setting) -> Option<&'static str> {
     }
 }
 
+fn cannot_begin(cause: error::SessionError) -> Error {
+    cause.in_own_statement("dq cannot start a transaction in the database")
+}
+
 #[async_trait]
 impl Engine for MySql {
     async fn vet(&self, sql: &str, deadline: Deadline) -> Result<ReadQuery, Refusal> {
@@ -124,7 +128,10 @@ impl Engine for MySql {
     }
 
     async fn relations(&self, job: Job<'_>, scope: Scope<'_>) -> Result<Relations, Error> {
-        let mut lease = self.begin(Job { max_rows: u64::MAX, ..job }).await?;
+        // This reads no row, so it need not wait for the role's masks to be in force.
+        let transaction =
+            Transaction { row_memory: Some(job.row_memory), ..Transaction::own(job.deadline) };
+        let mut lease = self.lease(&transaction).await.map_err(cannot_begin)?;
         let masked = &self.masks.in_force().tables;
         let tables = relations::read(&mut lease, self.database(), scope, masked).await;
         lease.drain(0).await;
@@ -198,7 +205,7 @@ impl MySql {
             true => self.lease(&transaction).await,
             false => Box::pin(self.begin_masked(&transaction)).await,
         };
-        begun.map_err(|it| it.in_own_statement("dq cannot start a transaction in the database"))
+        begun.map_err(cannot_begin)
     }
 
     async fn lease(&self, transaction: &Transaction<'_>) -> Result<Lease, error::SessionError> {

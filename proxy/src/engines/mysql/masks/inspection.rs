@@ -49,16 +49,14 @@ pub async fn inspect(
     let (tables, facts) = (Vec::new(), &facts);
     let mut inspector = Inspector { connection, home, facts, secrets, tables, findings };
     inspector.check_grants().await?;
-    match &facts.described {
-        Some(described) if is_applied(&inspection, facts) => {
-            inspector.check_views(described).await?;
-            inspector.check_copies(described).await?;
-        }
-        _ if !inspector.findings.is_empty() => {}
-        _ => {
-            let problem = "the masks in the database are missing, or are not the configured ones";
-            inspector.findings.push(Finding::fault(problem, RUN_SCRIPT));
-        }
+    let is_in_force = facts.described.is_some() && is_applied(&inspection, facts);
+    if !is_in_force && inspector.findings.is_empty() {
+        let problem = "the masks in the database are missing, or are not the configured ones";
+        inspector.findings.push(Finding::fault(problem, RUN_SCRIPT));
+    }
+    if let Some(described) = &facts.described {
+        inspector.check_views(described).await?;
+        inspector.check_copies(described).await?;
     }
     Ok((Inspection { findings: inspector.findings, ..inspection }, inspector.tables))
 }

@@ -48,10 +48,11 @@ pub struct MaskState {
     in_force: RwLock<Arc<InForce>>,
 }
 
-/// The outcome of the last inspection that found no fault.
 #[derive(Default)]
 pub struct InForce {
+    /// That of the last session whose inspection found no fault.
     pub login: Login,
+    /// The tables that had a view at the last inspection.
     pub tables: Vec<MaskedTable>,
 }
 
@@ -113,11 +114,12 @@ impl MySql {
             if inspection.faults().next().is_none() {
                 inspection.findings.extend(self.other_roles_faults(&mut lease, deadline).await?);
             }
-            let login = lease.login.clone();
-            if inspection.faults().next().is_none() {
-                let in_force = Arc::new(InForce { login, tables });
-                *self.masks.in_force.write().unwrap_or_else(PoisonError::into_inner) = in_force;
-            } else if !login.global.is_empty() || !login.roles.is_empty() {
+            let (login, is_sound) = (lease.login.clone(), inspection.faults().next().is_none());
+            let is_fixed_at_login = !login.global.is_empty() || !login.roles.is_empty();
+            let login = if is_sound { login } else { self.masks.in_force().login.clone() };
+            let in_force = Arc::new(InForce { login, tables });
+            *self.masks.in_force.write().unwrap_or_else(PoisonError::into_inner) = in_force;
+            if !is_sound && is_fixed_at_login {
                 // The fix would not reach the sessions that are open.
                 self.discard_sessions(&mut lease).await;
             }
