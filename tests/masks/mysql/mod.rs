@@ -109,6 +109,10 @@ impl Fixture for MySql {
         setup.login("shop", "clear", &self.clear).login("shop", "analyst", &self.analyst)
     }
 
+    async fn revealing_login(&self) -> Option<String> {
+        Some(self.server.create_account(&[]).await)
+    }
+
     async fn put_in_force(&self, setup: &Setup) {
         self.run_to_its_end(&Self::script(setup, &[]).await).await;
     }

@@ -13,7 +13,7 @@ use super::view_text::ViewText;
 use super::{names, ways};
 use crate::config::ColumnRule;
 use crate::engines::Finding;
-use crate::engines::masks::{Inspection, RUN_SCRIPT};
+use crate::engines::masks::{CopiedColumn, Inspection, RUN_SCRIPT};
 use crate::engines::mysql::connection::Connection;
 use crate::engines::mysql::error::SessionError;
 use crate::engines::mysql::grants::AccountGrants;
@@ -22,10 +22,12 @@ struct Inspector<'a> {
     connection: &'a mut Connection,
     home: Option<&'a str>,
     facts: &'a Facts,
+    resolved: &'a Inspection,
     /// The protected columns, and then the tables that the account must not read at all.
     secrets: Vec<Place>,
     tables: Vec<MaskedTable>,
     findings: Vec<Finding>,
+    copies: Vec<CopiedColumn>,
 }
 
 pub async fn inspect(
@@ -46,8 +48,17 @@ pub async fn inspect(
             format!("correct the entry, or {RUN_SCRIPT}, which checks it"),
         )
     }));
-    let (tables, facts) = (Vec::new(), &facts);
-    let mut inspector = Inspector { connection, home, facts, secrets, tables, findings };
+    let (tables, copies, facts) = (Vec::new(), Vec::new(), &facts);
+    let mut inspector = Inspector {
+        connection,
+        home,
+        facts,
+        resolved: &inspection,
+        secrets,
+        tables,
+        findings,
+        copies,
+    };
     inspector.check_grants().await?;
     let is_in_force = facts.described.is_some() && is_applied(&inspection, facts);
     if !is_in_force && inspector.findings.is_empty() {
@@ -58,7 +69,8 @@ pub async fn inspect(
         inspector.check_views(described).await?;
         inspector.check_copies(described).await?;
     }
-    Ok((Inspection { findings: inspector.findings, ..inspection }, inspector.tables))
+    let Inspector { findings, copies, tables, .. } = inspector;
+    Ok((Inspection { findings, copies, ..inspection }, tables))
 }
 
 fn is_applied(inspection: &Inspection, facts: &Facts) -> bool {
@@ -137,8 +149,9 @@ impl Inspector<'_> {
         let is_own = |text: &ViewText| self.tables.iter().any(|it| it.view == text.view);
         let views: Vec<_> = views.filter(|text| !is_own(text)).collect();
         for copy in copies::find(&self.secrets, &views, described) {
-            if let Some(granted) = self.way_to(&copy.place, described).await? {
+            if let Some((granted, column)) = self.way_to(&copy.place, described).await? {
                 self.findings.push(ways::through_copy(&copy, &granted));
+                self.copies.extend(self.copied_column(&copy, column));
             }
         }
         let opaque = views.iter().filter(|text| text.is_opaque());
@@ -154,24 +167,34 @@ impl Inspector<'_> {
         Ok(())
     }
 
-    /// The table or view through which the account can read `place`, if there is one.
+    /// `None` unless one column repeats one protected column.
+    fn copied_column(&self, copy: &copies::Copy, column: String) -> Option<CopiedColumn> {
+        let mut protected = self.resolved.columns.iter().map(|it| &it.column);
+        let origin = protected.find(|it| Place::column(&it.table, &it.name) == copy.origin)?;
+        let (origin, relation) = (origin.to_string(), copy.place.table.to_string());
+        copy.place.column.is_some().then_some(CopiedColumn {
+            origin,
+            relation,
+            column: Some(column),
+        })
+    }
+
+    /// A table or view, and a column of it, through which the account can read `place`.
     async fn way_to(
         &mut self,
         place: &Place,
         described: &Description,
-    ) -> Result<Option<TableName>, SessionError> {
+    ) -> Result<Option<(TableName, String)>, SessionError> {
         let table = &place.table;
         if let Some(masked) = self.tables.iter().find(|it| it.name == *table) {
-            return Ok(masked
-                .column_names()
-                .any(|it| place.includes(it))
-                .then(|| masked.view.clone()));
+            let column = masked.column_names().find(|it| place.includes(it));
+            return Ok(column.map(|it| (masked.view.clone(), it.clone())));
         }
         let view = described.view(table);
         if !self.facts.visible.contains(table) || view.is_some_and(|it| it.is_invoker()) {
             return Ok(None);
         }
         let columns = readable_columns(self.connection, table).await?;
-        Ok(columns.iter().any(|it| place.includes(it)).then(|| table.clone()))
+        Ok(columns.into_iter().find(|it| place.includes(it)).map(|it| (table.clone(), it)))
     }
 }
