@@ -28,7 +28,8 @@ const WAYS: &[(&str, &str, &str)] = &[
     ("CREATE DATABASE SHOP_b; CREATE SQL SECURITY INVOKER VIEW SHOP_b.w AS SELECT id FROM customers WHERE email LIKE 'z%';
       CREATE VIEW v AS SELECT * FROM SHOP_b.w", "the view SHOP.v", "DROP VIEW v; DROP DATABASE SHOP_b"),
     ("CREATE VIEW v AS SELECT hex(inner_key) FROM STORE.pseudonym_key", "the key of the pseudonyms through the view", "DROP VIEW v"),
-    ("CREATE TABLE mail (to_whom varchar(80), FOREIGN KEY (to_whom) REFERENCES customers (email)); GRANT SELECT ON mail TO ANALYST",
+    ("CREATE TABLE mail (id int, to_whom varchar(80), FOREIGN KEY (to_whom) REFERENCES customers (email));
+      GRANT SELECT (id) ON mail TO ANALYST",
         "a foreign key of SHOP.mail (to_whom)", "DROP TABLE mail"),
     ("CREATE TABLE people (mail varchar(80) PRIMARY KEY); INSERT INTO people SELECT DISTINCT sender FROM tickets;
       ALTER TABLE tickets ADD CONSTRAINT known FOREIGN KEY (sender) REFERENCES people (mail); GRANT SELECT ON people TO ANALYST",

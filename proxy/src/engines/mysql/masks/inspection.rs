@@ -195,6 +195,10 @@ impl Inspector<'_> {
             return Ok(None);
         }
         let columns = readable_columns(self.connection, table).await?;
-        Ok(columns.into_iter().find(|it| place.includes(it)).map(|it| (table.clone(), it)))
+        let readable = columns.into_iter().find(|it| place.includes(it));
+        // A grant on a table's other columns is enough. MariaDB checks no privilege on the columns
+        // of a USING join, and MySQL shows the histograms of them all.
+        let column = readable.or_else(|| place.column.clone().filter(|_| view.is_none()));
+        Ok(column.map(|it| (table.clone(), it)))
     }
 }
