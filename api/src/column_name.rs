@@ -24,7 +24,7 @@ impl ColumnName {
 
 impl fmt::Display for ColumnName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.table, TableName { schema: None, name: self.name.clone() })
+        write!(f, "{}.{}", self.table, TableName::bare(self.name.clone()))
     }
 }
 

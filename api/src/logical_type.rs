@@ -28,7 +28,7 @@ pub enum LogicalType {
         precision: Option<u8>,
         time_zone: bool,
     },
-    /// With `time_zone`, each value carries its offset from UTC.
+    /// With `time_zone`, each value carries its offset from UTC, or the name of its zone.
     Timestamp {
         precision: Option<u8>,
         time_zone: bool,

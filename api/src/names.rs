@@ -130,21 +130,42 @@ impl fmt::Display for Revision {
 
 /// A table as a statement names it, with quoting and escapes resolved.
 ///
-/// As text it is `name` or `schema.name`. A part that holds a dot or a quote is in double quotes.
+/// As text it is `name`, `schema.name` or `catalog.schema.name`. A part that holds a dot or a quote
+/// is in double quotes.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub struct TableName {
+    /// Only for an engine whose queries can span several catalogs.
+    pub catalog: Option<String>,
     pub schema: Option<String>,
     pub name: String,
 }
 
 impl TableName {
+    pub fn bare(name: String) -> Self {
+        Self { catalog: None, schema: None, name }
+    }
+
+    /// The name with `.name` after it. Only its last three parts are kept.
+    #[must_use]
+    pub fn followed_by(self, name: String) -> Self {
+        Self { catalog: self.schema, schema: Some(self.name), name }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &str> {
+        self.catalog.iter().chain(&self.schema).chain([&self.name]).map(String::as_str)
+    }
+
     /// Whether the two names can refer to the same table. Letter case is ignored, and a name
-    /// without a schema matches in any schema.
+    /// without a schema or a catalog matches in any.
     pub fn may_be(&self, other: &Self) -> bool {
         let same = |a: &str, b: &str| a.to_lowercase() == b.to_lowercase();
-        let schemas = self.schema.as_deref().zip(other.schema.as_deref());
-        same(&self.name, &other.name) && schemas.is_none_or(|(a, b)| same(a, b))
+        let may_be = |a: &Option<String>, b: &Option<String>| {
+            a.as_deref().zip(b.as_deref()).is_none_or(|(a, b)| same(a, b))
+        };
+        same(&self.name, &other.name)
+            && may_be(&self.schema, &other.schema)
+            && may_be(&self.catalog, &other.catalog)
     }
 }
 
@@ -159,7 +180,7 @@ impl ToSchema for TableName {}
 impl fmt::Display for TableName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut separator = "";
-        for part in self.schema.iter().chain([&self.name]) {
+        for part in self.parts() {
             if part.contains(['.', '"']) {
                 write!(f, "{separator}\"{}\"", part.replace('"', "\"\""))?;
             } else {
@@ -173,17 +194,17 @@ impl fmt::Display for TableName {
 
 impl From<&str> for TableName {
     fn from(text: &str) -> Self {
-        let (mut schema, mut name, mut quoted) = (None, String::new(), false);
+        let (mut table, mut quoted) = (Self::bare(String::new()), false);
         let mut characters = text.chars().peekable();
         while let Some(character) = characters.next() {
             match character {
-                '"' if quoted && characters.next_if_eq(&'"').is_some() => name.push('"'),
+                '"' if quoted && characters.next_if_eq(&'"').is_some() => table.name.push('"'),
                 '"' => quoted = !quoted,
-                '.' if !quoted => schema = Some(std::mem::take(&mut name)),
-                _ => name.push(character),
+                '.' if !quoted => table = table.followed_by(String::new()),
+                _ => table.name.push(character),
             }
         }
-        Self { schema, name }
+        table
     }
 }
 
@@ -207,8 +228,11 @@ mod tests {
     fn a_table_name_survives_being_text() {
         for (schema, name) in [(None, "a"), (Some("a.b"), "c\"d"), (Some("\""), "."), (None, "a.b")]
         {
-            let table = TableName { schema: schema.map(String::from), name: name.into() };
+            let table =
+                TableName { catalog: None, schema: schema.map(String::from), name: name.into() };
             assert_eq!(TableName::from(table.to_string()), table);
+            let longer = table.followed_by(name.into());
+            assert_eq!(TableName::from(longer.to_string()), longer);
         }
     }
 
@@ -218,6 +242,8 @@ mod tests {
         assert!(may_be("Orders", "shop.orders"));
         assert!(may_be("SHOP.orders", "orders"));
         assert!(!may_be("hr.orders", "shop.orders"));
+        assert!(may_be("shop.orders", "lake.shop.orders"));
+        assert!(!may_be("pg.shop.orders", "lake.shop.orders"));
         assert!(!may_be("\"shop.orders\"", "orders"));
     }
 }

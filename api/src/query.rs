@@ -18,6 +18,7 @@ open_enum! {
         PostgreSql = "postgresql",
         Sqlite = "sqlite",
         MySql = "mysql",
+        Trino = "trino",
     }
 }
 
@@ -27,6 +28,7 @@ impl fmt::Display for Dialect {
             Self::PostgreSql => "PostgreSQL",
             Self::Sqlite => "SQLite",
             Self::MySql => "MySQL",
+            Self::Trino => "Trino",
             Self::Other(name) => name.as_str(),
         })
     }

@@ -1,5 +1,7 @@
 //! `GET /v1/schema`. Every name here is spelled as a query must spell it, quotes included.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -73,7 +75,34 @@ pub struct SchemaReply {
     /// In a listing of all tables, how many have notes. A note is a part of its `comment`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tables_with_notes: Option<usize>,
+    /// The source's catalogs whose tables are left out, because they did not answer in time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unlisted_catalogs: Vec<String>,
+    #[serde(default, skip_serializing_if = "TypeAliases::is_empty")]
+    pub type_aliases: TypeAliases,
     pub tables: Vec<Table>,
+}
+
+/// The dialect's shorter names for types. Each name is in lower case, without a length or precision.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct TypeAliases {
+    /// Another name for the same type.
+    pub exact: BTreeMap<String, String>,
+    /// For a type's shortest name, a type that a query can treat it as.
+    pub similar: BTreeMap<String, String>,
+}
+
+impl TypeAliases {
+    pub fn new(exact: &[(&str, &str)], similar: &[(&str, &str)]) -> Self {
+        let map = |pairs: &[(&str, &str)]| {
+            pairs.iter().map(|&(name, alias)| (name.into(), alias.into())).collect()
+        };
+        Self { exact: map(exact), similar: map(similar) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.exact.is_empty() && self.similar.is_empty()
+    }
 }
 
 /// A term has its note and example only if the request searched for it, or gave its name as a `table`.

@@ -112,7 +112,7 @@ fn no_sql() -> Error {
 /// Removes a Markdown code fence or code span around the SQL. No statement starts with a backtick
 /// or a tilde.
 fn strip_code_fence(text: &str) -> &str {
-    const LANGUAGES: [&str; 3] = ["sql", "postgres", "mariadb"];
+    const FIRST_WORDS: [&str; 5] = ["select", "with", "values", "table", "explain"];
     let trimmed = text.trim();
     let Some(mark) = trimmed.chars().next().filter(|mark| matches!(mark, '`' | '~')) else {
         return text;
@@ -120,13 +120,15 @@ fn strip_code_fence(text: &str) -> &str {
     let opened = trimmed.trim_start_matches(mark);
     let fence = &trimmed[..trimmed.len() - opened.len()];
     let inside = opened.strip_suffix(fence).unwrap_or(opened).trim_start();
+    let is_language = |word: &str| {
+        let is_beside_fence = opened.lines().next().is_some_and(|line| line.trim() == word);
+        let word = word.to_lowercase();
+        word.chars().all(char::is_alphanumeric)
+            && (word.contains("sql")
+                || (is_beside_fence && fence.len() >= 3 && !FIRST_WORDS.contains(&&*word)))
+    };
     match inside.split_once(char::is_whitespace) {
-        Some((word, rest))
-            if word.chars().all(char::is_alphanumeric)
-                && LANGUAGES.iter().any(|name| word.to_lowercase().contains(name)) =>
-        {
-            rest.trim()
-        }
+        Some((word, rest)) if is_language(word) => rest.trim(),
         _ => inside.trim(),
     }
 }
@@ -143,6 +145,7 @@ mod tests {
             "```\nSELECT `a`\n```",
             "````sqlite\nSELECT `a`\n````",
             "~~~mysql\nSELECT `a`\n~~~",
+            "```trino\nSELECT `a`\n```",
             "```sql SELECT `a````",
             "```sql\nSELECT `a`",
             "``SELECT `a` ``",

@@ -18,7 +18,7 @@ pub struct Notes {
 
 #[derive(Debug)]
 pub struct TableNotes {
-    /// The keys below `tables`: a name, or a schema and a name.
+    /// The keys below `tables`: a name, after any catalog and schema.
     pub keys: Vec<String>,
     pub note: Option<String>,
     /// Each column's name as it was written, and its note.
@@ -57,13 +57,14 @@ impl Notes {
     }
 
     /// TOML reads `[tables.shop.orders]` as `orders` inside `shop`, so an entry that holds only
-    /// other entries is a schema.
+    /// other entries is a schema or a catalog.
     fn read_table(&mut self, keys: Vec<String>, entry: &Value) -> Checked {
         let entry = as_table(entry)?;
         let holds_tables = !entry.contains_key("columns") && entry.values().all(Value::is_table);
-        if holds_tables && let [schema] = keys.as_slice() {
+        if holds_tables && keys.len() < 3 {
             return entry.iter().try_for_each(|(name, entry)| {
-                self.read_table(vec![schema.clone(), name.clone()], entry).within(name)
+                self.read_table([&keys[..], std::slice::from_ref(name)].concat(), entry)
+                    .within(name)
             });
         }
         only_keys(entry, ["note", "columns"])?;

@@ -80,6 +80,11 @@ impl RoleEngine {
             for setting in Setting::written_for(named) {
                 (engine_type.unsupported)(setting).map_or(Ok(()), |why| Err(setting.error(why)))?;
             }
+            if let (Some(_), Some(why)) =
+                (&named.source.reveal, (engine_type.unsupported)(Setting::Masks))
+            {
+                return Err(Setting::RevealLogin.error(why));
+            }
             let lacks_login = named.source.reveal.as_ref().is_some_and(|it| it.user.is_empty());
             if lacks_login && (engine_type.unsupported)(Setting::RevealLogin).is_none() {
                 return Err(Setting::RevealLogin.error("name the login that reveals, with `user`"));

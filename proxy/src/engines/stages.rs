@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use dq_api::query::Dialect;
+use dq_api::schema::TypeAliases;
 use dq_api::{Error, TableName};
 
 use super::registry::RoleEngine;
@@ -114,6 +115,10 @@ impl LoggedQuery {
 
     pub fn dialect(&self) -> Dialect {
         self.0.role.engine_type.hints.dialect()
+    }
+
+    pub fn type_aliases(&self) -> TypeAliases {
+        self.0.role.engine_type.hints.type_aliases()
     }
 
     pub fn error_hints(&self) -> ErrorHints {

@@ -2,6 +2,7 @@
 
 use dq_api::Error;
 use dq_api::query::Dialect;
+use dq_api::schema::TypeAliases;
 
 use super::{Idiom, MissingKind, Tokens};
 
@@ -10,6 +11,11 @@ pub type Rule = (&'static str, &'static str);
 
 pub trait DialectHints: Sync {
     fn dialect(&self) -> Dialect;
+
+    /// Shorter names for types, which a listing shows.
+    fn type_aliases(&self) -> TypeAliases {
+        TypeAliases::default()
+    }
 
     /// Whether `#` starts a comment.
     fn has_hash_comments(&self) -> bool {

@@ -61,6 +61,10 @@ impl RowMemory {
         if bytes > 4 << 20 { bytes.max(33 << 20) } else { bytes }
     }
 
+    pub fn is_large(row_bytes: usize) -> bool {
+        row_bytes > LARGE_ROW_BYTES
+    }
+
     pub fn charged_to(share: Option<&MemoryShare>) -> Self {
         Self { share: share.cloned(), reservation: None }
     }
@@ -68,7 +72,7 @@ impl RowMemory {
     /// If the row of `row_bytes` that is arriving in `buffer` is large, reserves memory for it and
     /// enlarges the buffer. It is cancel-safe, and does nothing the second time for one row.
     pub async fn reserve(&mut self, buffer: &mut BytesMut, row_bytes: usize) -> Result<(), Error> {
-        let needs_memory = row_bytes > LARGE_ROW_BYTES && self.reservation.is_none();
+        let needs_memory = Self::is_large(row_bytes) && self.reservation.is_none();
         let Some(share) = self.share.as_ref().filter(|_| needs_memory) else { return Ok(()) };
         let reserved = tokio::time::timeout(MEMORY_TIMEOUT, share.reserve(row_bytes)).await;
         self.reservation = Some(reserved.map_err(|_| {

@@ -66,6 +66,10 @@ impl Objection {
     pub fn syntax_at(at: usize, message: impl Into<String>) -> Self {
         Self { error: ErrorCode::SyntaxError.because(message), at }
     }
+
+    pub fn refuse(self, sql: &str, tables: BTreeSet<TableName>) -> Refusal {
+        Refusal { error: self.error.at(sql, self.at), tables }
+    }
 }
 
 pub fn vet<G: Grammar>(grammar: &G, sql: &str) -> Result<ReadQuery, Refusal> {
@@ -80,10 +84,8 @@ pub fn vet_and_collect<G: Grammar, T>(
     collect: impl FnOnce(&[Lexeme], &Reading) -> Result<T, Objection>,
 ) -> Result<(ReadQuery, T), Refusal> {
     let lexemes = split(sql, G::scan);
-    let refuse =
-        |Objection { error, at }, tables| Refusal { error: Error::at(error, sql, at), tables };
-    let reading =
-        read::<G>(&lexemes).map_err(|objection| refuse(objection, mentions::tables(&lexemes)))?;
+    let reading = read::<G>(&lexemes)
+        .map_err(|objection| objection.refuse(sql, mentions::tables(&lexemes)))?;
     let verdict = grammar
         .check(&lexemes, &reading)
         .and_then(|()| check_spaces(&lexemes))
@@ -91,7 +93,7 @@ pub fn vet_and_collect<G: Grammar, T>(
     let tables = G::tables(&lexemes, &reading);
     let collected = match verdict {
         Ok(collected) => collected,
-        Err(objection) => return Err(refuse(objection, tables)),
+        Err(objection) => return Err(objection.refuse(sql, tables)),
     };
     let statement = lexemes.split(|lexeme| lexeme.is(";")).next().unwrap_or_default();
     let outline = if G::has_unclear_cte(&lexemes, &reading) {
@@ -110,9 +112,14 @@ fn check_spaces(lexemes: &[Lexeme]) -> Result<(), Objection> {
     objection.map_or(Ok(()), Err)
 }
 
-fn read<G: Grammar>(lexemes: &[Lexeme]) -> Result<Reading, Objection> {
+/// The checks that need no parser. Returns the query without its closing semicolon.
+pub fn one_query<'s, 'a>(lexemes: &'s [Lexeme<'a>]) -> Result<&'s [Lexeme<'a>], Objection> {
     let statement = shape::one_query(lexemes)?;
-    depth::check(statement)?;
+    depth::check(statement).map(|()| statement)
+}
+
+fn read<G: Grammar>(lexemes: &[Lexeme]) -> Result<Reading, Objection> {
+    let statement = one_query(lexemes)?;
     let tokens = G::tokens(&joins::without_nested_commas(statement));
     if let Some(beyond) = tokens.get(G::MAX_TOKENS) {
         return Err(depth::too_complex(parse::offset(beyond.span)));

@@ -92,10 +92,12 @@ fn name_at(lexemes: &[Lexeme]) -> Option<TableName> {
     let part = |lexeme: &Lexeme| {
         (lexeme.is_name() || lexeme.kind == Kind::String).then(|| lexeme.unquoted().into_owned())
     };
-    match lexemes {
-        [schema, dot, name, ..] if dot.is(".") => {
-            Some(TableName { schema: Some(part(schema)?), name: part(name)? })
-        }
-        _ => Some(TableName { schema: None, name: part(lexemes.first()?)? }),
-    }
+    let (first, rest) = lexemes.split_first()?;
+    let later = rest
+        .as_chunks()
+        .0
+        .iter()
+        .take(2)
+        .map_while(|[dot, name]| part(name).filter(|_| dot.is(".")));
+    Some(later.fold(TableName::bare(part(first)?), TableName::followed_by))
 }

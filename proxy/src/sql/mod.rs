@@ -22,12 +22,13 @@ use dq_api::limits::MAX_SQL_BYTES;
 use dq_api::{Error, ErrorCode, TableName};
 use tokio::sync::Semaphore;
 
-pub use self::grammar::{Grammar, Objection, vet, vet_and_collect};
+pub use self::grammar::{Grammar, Objection, one_query, vet, vet_and_collect};
 pub use self::json_text::JsonText;
 pub use self::lexeme::{
     Cursor, Flaw, Kind, Lexeme, after_group, begins, is_name_byte, may_be_same, split,
 };
 pub use self::lists::{check_lists, expand_lists, misplaced_list};
+pub use self::mentions::tables as mentioned_tables;
 use self::outline::Outline;
 pub use self::parse::token;
 pub use self::tree::{CteScope, Reading};

@@ -123,7 +123,9 @@ impl Visitor for Walk {
         let at = offset(schema.unwrap_or(name).span);
         if schema.is_some() || !self.is_cte(name) {
             let schema = schema.map(|schema| schema.value.clone());
-            self.reading.tables.push((TableName { schema, name: name.value.clone() }, at));
+            self.reading
+                .tables
+                .push((TableName { catalog: None, schema, name: name.value.clone() }, at));
         }
         Flow::Continue(())
     }

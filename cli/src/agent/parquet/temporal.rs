@@ -20,16 +20,16 @@ pub fn time(text: &str) -> Option<i64> {
     micros(text).filter(|micros| *micros < MICROS_PER_DAY)
 }
 
-/// Microseconds since 1970, in UTC if the text has an offset.
+/// Microseconds since 1970, in UTC if the text has an offset or ends in ` UTC`.
 pub fn timestamp(text: &str) -> Option<i64> {
     let (text, is_bc) = without_era(text);
-    let (day, clock) = text.split_once(' ')?;
+    let (day, clock) = text.trim_end_matches(" UTC").split_once(' ')?;
     let (clock, offset) = match (clock.split_once('+'), clock.split_once('-')) {
         (Some((clock, east)), _) => (clock, micros(east)?),
         (_, Some((clock, west))) => (clock, -micros(west)?),
         _ => (clock, 0),
     };
-    days(day, is_bc)?.checked_mul(MICROS_PER_DAY)?.checked_add(time(clock)? - offset)
+    days(day, is_bc)?.checked_mul(MICROS_PER_DAY)?.checked_add(time(clock.trim_end())? - offset)
 }
 
 fn without_era(text: &str) -> (&str, bool) {

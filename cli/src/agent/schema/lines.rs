@@ -1,6 +1,6 @@
 //! One table as text: on one line, or in detail.
 
-use dq_api::schema::{ForeignKey, Table, TableColumn, TableKind};
+use dq_api::schema::{ForeignKey, Table, TableColumn, TableKind, TypeAliases};
 use dq_api::text::shorten;
 
 use super::types;
@@ -10,9 +10,13 @@ const FOUND_COMMENT_BYTES: usize = 200;
 
 /// Describes a table on one line: `album ~347 rows: album_id int PK, title text, artist_id int
 /// ->artist`.
-pub fn summary(table: &Table, search: Option<&str>) -> String {
+pub fn summary(table: &Table, search: Option<&str>, aliases: &TypeAliases) -> String {
     let column = |column: &TableColumn| {
-        spaced([column.name.clone(), shown_type(column, types::brief), keys(table, column)])
+        spaced([
+            column.name.clone(),
+            shown_type(column, types::brief, aliases),
+            keys(table, column),
+        ])
     };
     let parts: Vec<_> = table.columns.iter().map(column).chain(composite_keys(table)).collect();
     let mut line = format!("{}: {}", title(table), parts.join(", "));
@@ -31,13 +35,13 @@ pub fn summary(table: &Table, search: Option<&str>) -> String {
     line
 }
 
-pub fn details(table: &Table) -> Vec<String> {
+pub fn details(table: &Table, aliases: &TypeAliases) -> Vec<String> {
     let columns = table.columns.iter().map(|column| {
         let is_implied = table.primary_key.contains(&column.name);
         let required = if column.nullable || is_implied { "" } else { "not null" };
         spaced([
             column.name.clone(),
-            shown_type(column, types::exact),
+            shown_type(column, types::exact, aliases),
             values(column),
             required.into(),
             keys(table, column),
@@ -74,8 +78,15 @@ fn title(table: &Table) -> String {
     spaced([table.name.clone(), kind.into(), rows.unwrap_or_default()])
 }
 
-fn shown_type(column: &TableColumn, spell: fn(&str) -> String) -> String {
-    column.mask.as_ref().map_or_else(|| spell(&column.type_name), |it| format!("masked({it})"))
+fn shown_type(
+    column: &TableColumn,
+    spell: fn(&str, &TypeAliases) -> String,
+    aliases: &TypeAliases,
+) -> String {
+    column
+        .mask
+        .as_ref()
+        .map_or_else(|| spell(&column.type_name, aliases), |it| format!("masked({it})"))
 }
 
 fn keys(table: &Table, column: &TableColumn) -> String {

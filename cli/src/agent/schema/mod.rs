@@ -6,8 +6,8 @@ mod terms;
 mod types;
 
 use dq_api::ErrorCode;
-use dq_api::schema::{SchemaReply, SchemaRequest};
-use dq_api::text::escape_controls;
+use dq_api::schema::{SchemaReply, SchemaRequest, TypeAliases};
+use dq_api::text::{escape_controls, shorten};
 
 use super::args::{SchemaArgs, TextOrJson};
 use super::budget::Budget;
@@ -18,6 +18,7 @@ use crate::output::{CommandError, notice};
 const MASK_LEGEND: &str = "masked(D): text pseudonyms such as D_500b39d25caa8822. Count, group, \
                            filter and join on them within one D. Quote them whole: your user can \
                            reveal them";
+const MAX_NOTICE_BYTES: usize = 300;
 const NARROWING_HINT: &str = "narrow it with `dq schema TABLE...` or --search WORD";
 
 pub async fn run(args: SchemaArgs) -> Result<(), CommandError> {
@@ -28,11 +29,12 @@ pub async fn run(args: SchemaArgs) -> Result<(), CommandError> {
         role: args.target.role(),
         session: env_var("DQ_SESSION"),
     };
-    let reply = client()?.schema(&request).await?;
+    let mut reply = client()?.schema(&request).await?;
+    let aliases = std::mem::take(&mut reply.type_aliases);
     let budget = Budget::new(args.full);
     let (output, remark) = match args.format {
         Some(TextOrJson::Json) => (stdout::json_line(&reply)?, None),
-        Some(TextOrJson::Text) | None => describe(&reply, &request, budget),
+        Some(TextOrJson::Text) | None => describe(&reply, &request, &aliases, budget),
     };
     if !budget.fits(&output) {
         let message = format!("the schema is over {budget}, and JSON is never cut unasked");
@@ -41,6 +43,13 @@ pub async fn run(args: SchemaArgs) -> Result<(), CommandError> {
     }
     stdout::print(output.as_bytes())?;
     remark.inspect(|remark| notice(remark));
+    if !reply.unlisted_catalogs.is_empty() {
+        let names = reply.unlisted_catalogs.join(", ");
+        notice(&format!(
+            "left out, because they did not answer in time: the catalogs {}",
+            shorten(&names, MAX_NOTICE_BYTES)
+        ));
+    }
     if reply.terms_incomplete {
         notice("some terms are left out, because the database is slow; try again later");
     }
@@ -51,6 +60,7 @@ pub async fn run(args: SchemaArgs) -> Result<(), CommandError> {
 fn describe(
     reply: &SchemaReply,
     request: &SchemaRequest,
+    aliases: &TypeAliases,
     budget: Budget,
 ) -> (String, Option<String>) {
     let (tables, search) = (&reply.tables, request.search.as_deref());
@@ -61,7 +71,8 @@ fn describe(
         let lines = lines.chain(terms::lines(reply, budget)).chain(body);
         lines.map(|line| format!("{}\n", escape_controls(&line))).collect()
     };
-    let listing = || page(tables.iter().map(|table| lines::summary(table, search)).collect());
+    let listing =
+        || page(tables.iter().map(|table| lines::summary(table, search, aliases)).collect());
     if tables.is_empty() {
         if !reply.terms.is_empty() && (search.is_some() || !request.tables.is_empty()) {
             let is_cut = !budget.fits(listing());
@@ -76,7 +87,8 @@ fn describe(
     }
     let count = counted(tables.len(), "table");
     if !request.tables.is_empty() {
-        let details = page(tables.iter().flat_map(lines::details).collect());
+        let details =
+            page(tables.iter().flat_map(|table| lines::details(table, aliases)).collect());
         if budget.fits(&details) {
             return (details, None);
         }

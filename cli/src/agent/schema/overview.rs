@@ -18,9 +18,9 @@ pub fn names(tables: &[Table]) -> String {
 
 /// One line for each schema, such as `public: 5000 tables (sales* 3000, hr* 1500, …)`.
 pub fn counts(tables: &[Table]) -> Vec<String> {
-    let schemas = largest_first(tables, |table| table.full_name.schema.as_deref().unwrap_or("all"));
+    let schemas = largest_first(tables, schema_of);
     let share = MAX_PREFIXES / schemas.len().clamp(1, MAX_SCHEMAS);
-    let line = |(schema, tables): &(&str, Vec<&Table>)| {
+    let line = |(schema, tables): &(String, Vec<&Table>)| {
         let groups = largest_first(tables.iter().copied(), first_word);
         let shown =
             groups.iter().take(share).map(|(word, group)| format!("{word}* {}", group.len()));
@@ -35,16 +35,21 @@ pub fn counts(tables: &[Table]) -> Vec<String> {
     lines
 }
 
+fn schema_of(Table { full_name, .. }: &Table) -> String {
+    let schema = full_name.schema.as_deref().unwrap_or("all");
+    full_name.catalog.as_ref().map_or(schema.into(), |catalog| format!("{catalog}.{schema}"))
+}
+
 fn first_word(table: &Table) -> &str {
     let name = table.full_name.name.as_str();
     let end = name.char_indices().skip(1).find(|(_, character)| !character.is_alphabetic());
     end.map_or(name, |(end, _)| &name[..end])
 }
 
-fn largest_first<'a>(
+fn largest_first<'a, K: Ord>(
     tables: impl IntoIterator<Item = &'a Table>,
-    key: impl Fn(&'a Table) -> &'a str,
-) -> Vec<(&'a str, Vec<&'a Table>)> {
+    key: impl Fn(&'a Table) -> K,
+) -> Vec<(K, Vec<&'a Table>)> {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for table in tables {
         groups.entry(key(table)).or_default().push(table);

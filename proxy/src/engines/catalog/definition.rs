@@ -15,6 +15,9 @@ pub struct Definition {
     /// The role may select only some columns, and the database does not show it the others.
     #[serde(default)]
     pub has_unseen_columns: bool,
+    /// It is a view that may read columns which the database does not show the role.
+    #[serde(default)]
+    pub reads_unseen_columns: bool,
     pub content: Content,
     /// The tables that hold this one's rows too, because it is their partition or child.
     pub ancestors: Vec<Ancestor>,
@@ -66,6 +69,7 @@ impl Definition {
             ancestors,
             descendants,
             has_unseen_columns: false,
+            reads_unseen_columns: false,
             is_stand_in: false,
             masked,
         }

@@ -55,7 +55,7 @@ impl Definitions {
             known.has_gaps |= wanted.len() > room;
             let (mut found, mut missing) = (Vec::new(), Vec::new());
             for name in wanted.into_iter().take(room) {
-                let length = name.name.len() + name.schema.as_ref().map_or(0, String::len);
+                let length: usize = name.parts().map(str::len).sum();
                 match self.cache().get(&name, since) {
                     Some(relation) => found.push((name, relation)),
                     None if length > MAX_NAME_BYTES => found.push((name, None)),

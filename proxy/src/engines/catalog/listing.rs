@@ -24,6 +24,7 @@ pub struct Listing {
     pub terms: Terms,
     /// Counted only for a listing of all tables.
     pub tables_with_notes: Option<usize>,
+    pub unlisted_catalogs: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +47,10 @@ pub struct TypedName {
 }
 
 impl Listing {
+    pub(super) fn without_catalogs(self, unlisted_catalogs: BTreeSet<String>) -> Self {
+        Self { unlisted_catalogs, ..self }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Table> {
         self.chosen.iter().filter_map(|index| self.annotated.get(index).or(self.all.get(*index)))
     }
@@ -119,7 +124,14 @@ impl Selection {
         });
         let is_whole = self.names.is_empty() && self.words.is_empty();
         let tables_with_notes = Some(annotated.len()).filter(|count| is_whole && *count > 0);
-        Ok(Listing { all, annotated, chosen, terms, tables_with_notes })
+        Ok(Listing {
+            all,
+            annotated,
+            chosen,
+            terms,
+            tables_with_notes,
+            unlisted_catalogs: BTreeSet::new(),
+        })
     }
 }
 
@@ -154,10 +166,21 @@ impl TypedName {
             || self.parsed.may_be(&table.full_name)
     }
 
-    pub fn not_found(&self, visible: &[Table]) -> Error {
+    pub fn not_found(&self, visible: &[Table], unlisted_catalogs: &BTreeSet<String>) -> Error {
+        let may_hold = |name: &&String| {
+            self.parsed.catalog.as_ref().is_none_or(|it| it.to_lowercase() == **name)
+        };
+        let unlisted = unlisted_catalogs.iter().find(may_hold);
+        let doubt = unlisted.map(|name| {
+            format!(", unless it is in a catalog that does not answer, such as {name}")
+        });
         let hint = hints::suggest_tables(&self.parsed.name, visible);
         ErrorCode::NotFound
-            .because(format!("this role can read no table named {}", self.text))
+            .because(format!(
+                "this role can read no table named {}{}",
+                self.text,
+                doubt.unwrap_or_default()
+            ))
             .with_hint(hint.unwrap_or_else(|| "try `dq schema`, or --search WORD".into()))
     }
 }

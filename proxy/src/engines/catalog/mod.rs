@@ -25,6 +25,7 @@ pub use self::listing::Listing;
 use self::listing::Selection;
 pub use self::notes::{TableIndex, find_columns};
 pub use self::reads::Reach;
+use self::relations::Contents;
 pub use self::relations::{Relations, Scope};
 use self::terms::ExampleVerdicts;
 pub use self::terms::try_example;
@@ -41,7 +42,7 @@ const SUGGESTION_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Catalog {
-    all: Arc<Cache<Vec<Table>>>,
+    all: Arc<Cache<Contents>>,
     examples: ExampleVerdicts,
     definitions: Definitions,
 }
@@ -56,16 +57,17 @@ impl Catalog {
         notes: &Notes,
     ) -> Result<Listing, Error> {
         let selection = Selection::of(request)?;
-        let tables = match selection.bare_names().as_slice() {
-            [] => self.refresh(engine, job).await?,
-            names => engine.relations(job, Scope::Named(names)).await?.into_tables().into(),
+        let Contents { tables, unlisted_catalogs } = match selection.bare_names().as_slice() {
+            [] => Contents::clone(&*self.refresh(engine, job).await?),
+            names => engine.relations(job, Scope::Named(names)).await?.finish(),
         };
         let terms = self.examples.select(engine, job, &notes.terms, &selection).await;
         match selection.apply(tables, notes, terms) {
-            Ok(listing) => Ok(listing),
+            Ok(listing) => Ok(listing.without_catalogs(unlisted_catalogs)),
             Err(missing) => {
                 let all = tokio::time::timeout(SUGGESTION_TIMEOUT, self.recent(engine, job)).await;
-                Err(missing.not_found(&all.ok().and_then(Result::ok).unwrap_or_default()))
+                let all = all.ok().and_then(Result::ok).unwrap_or_default();
+                Err(missing.not_found(&all, &unlisted_catalogs))
             }
         }
     }
@@ -76,17 +78,25 @@ impl Catalog {
         engine: &dyn Engine,
         job: Job<'_>,
     ) -> Result<Arc<Vec<Table>>, Error> {
+        Ok(Arc::clone(&self.recent_contents(engine, job).await?.tables))
+    }
+
+    async fn recent_contents(
+        &self,
+        engine: &dyn Engine,
+        job: Job<'_>,
+    ) -> Result<Arc<Contents>, Error> {
         match self.all.get(MAX_AGE) {
-            Some(tables) => Ok(tables),
+            Some(contents) => Ok(contents),
             None => self.refresh(engine, job).await,
         }
     }
 
-    async fn refresh(&self, engine: &dyn Engine, job: Job<'_>) -> Result<Arc<Vec<Table>>, Error> {
+    async fn refresh(&self, engine: &dyn Engine, job: Job<'_>) -> Result<Arc<Contents>, Error> {
         let read = async {
             // The old copy goes first, so that a large catalog is not in memory twice.
             self.all.evict(Duration::ZERO);
-            Ok(engine.relations(job, Scope::All).await?.into_tables())
+            Ok(engine.relations(job, Scope::All).await?.finish())
         };
         let tables = self.all.refresh(read).await;
         let cache = Arc::clone(&self.all);

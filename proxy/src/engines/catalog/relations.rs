@@ -1,6 +1,7 @@
 //! Collects the relations that an engine reads, within a limit on their size.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use dq_api::schema::{ForeignKey, Table, TableColumn};
 use dq_api::{Error, ErrorCode};
@@ -21,6 +22,14 @@ pub enum Scope<'a> {
 pub struct Relations {
     tables: Vec<Table>,
     bytes: usize,
+    unlisted_catalogs: BTreeSet<String>,
+}
+
+#[derive(Clone)]
+pub struct Contents {
+    pub tables: Arc<Vec<Table>>,
+    /// The source's catalogs whose tables are missing, because they did not answer.
+    pub unlisted_catalogs: BTreeSet<String>,
 }
 
 impl Relations {
@@ -56,6 +65,15 @@ impl Relations {
 
     pub fn tables_mut(&mut self) -> impl Iterator<Item = &mut Table> {
         self.tables.iter_mut()
+    }
+
+    pub fn without_catalogs(self, unlisted_catalogs: BTreeSet<String>) -> Self {
+        Self { unlisted_catalogs, ..self }
+    }
+
+    pub(super) fn finish(mut self) -> Contents {
+        let unlisted_catalogs = std::mem::take(&mut self.unlisted_catalogs);
+        Contents { tables: self.into_tables().into(), unlisted_catalogs }
     }
 
     pub fn into_tables(self) -> Vec<Table> {

@@ -30,7 +30,7 @@ pub async fn read(
     let found = connection.fetch(&format!("{TABLE} {only_it}")).await?;
     let Ok([[database, name, kind, engine]]) = <[_; 1]>::try_from(found) else { return Ok(None) };
     let has_unseen_columns = !is_granted_whole(connection, &database, &name).await?;
-    let name = TableName { schema: Some(database), name };
+    let name = TableName { catalog: None, schema: Some(database), name };
     let is_among =
         |texts: &[&str], text: &str| texts.iter().any(|it| it.eq_ignore_ascii_case(text));
     let content = if kind == "VIEW" {

@@ -2,6 +2,7 @@
 
 use dq_api::Error;
 use dq_api::query::Dialect;
+use dq_api::schema::TypeAliases;
 
 use crate::hints::common_errors::*;
 use crate::hints::foreign_syntax::{
@@ -50,6 +51,18 @@ pub struct Hints;
 impl DialectHints for Hints {
     fn dialect(&self) -> Dialect {
         Dialect::MySql
+    }
+
+    fn type_aliases(&self) -> TypeAliases {
+        TypeAliases::new(
+            &[],
+            &[
+                ("varchar", "text"),
+                ("tinytext", "text"),
+                ("mediumtext", "text"),
+                ("longtext", "text"),
+            ],
+        )
     }
 
     fn has_hash_comments(&self) -> bool {

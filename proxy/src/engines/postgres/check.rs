@@ -64,7 +64,7 @@ async fn inspect(
     let mut unmatched: Vec<_> = allow_functions.iter().collect();
     let read = for_each_row(connection, Statement { sql: FUNCTIONS, params: &[] }, |cells| {
         let [schema, name, ..] = *cells else { return };
-        let function = TableName { schema: Some(schema.into()), name: name.into() };
+        let function = TableName { catalog: None, schema: Some(schema.into()), name: name.into() };
         unmatched.retain(|entry| !entry.may_be(&function));
     });
     read.await?;

@@ -2,6 +2,7 @@
 
 use dq_api::Error;
 use dq_api::query::Dialect;
+use dq_api::schema::TypeAliases;
 
 use crate::hints::common_errors::*;
 use crate::hints::foreign_syntax::{BRACKETS, LISTS_TABLES};
@@ -65,6 +66,24 @@ pub struct Hints;
 impl DialectHints for Hints {
     fn dialect(&self) -> Dialect {
         Dialect::PostgreSql
+    }
+
+    fn type_aliases(&self) -> TypeAliases {
+        TypeAliases::new(
+            &[
+                ("integer", "int"),
+                ("boolean", "bool"),
+                ("character varying", "varchar"),
+                ("character", "char"),
+                ("bit varying", "varbit"),
+                ("double precision", "float8"),
+                ("timestamp without time zone", "timestamp"),
+                ("timestamp with time zone", "timestamptz"),
+                ("time without time zone", "time"),
+                ("time with time zone", "timetz"),
+            ],
+            &[("varchar", "text")],
+        )
     }
 
     fn foreign_syntax(&self) -> &'static [Rule] {

@@ -72,6 +72,7 @@ fn json_string(text: impl Iterator<Item = char>) -> String {
 
 fn table(row: &Row) -> Option<Table> {
     let mut cells = row.cells().flatten();
-    let full_name = TableName { schema: Some(cells.next()?.into()), name: cells.next()?.into() };
+    let full_name =
+        TableName { catalog: None, schema: Some(cells.next()?.into()), name: cells.next()?.into() };
     Some(Table { full_name, ..serde_json::from_str(cells.next()?).ok()? })
 }

@@ -26,10 +26,7 @@ pub enum SessionError<S: fmt::Display> {
 
 impl<S: fmt::Display> SessionError<S> {
     pub fn row_too_large() -> Self {
-        ErrorCode::TooLarge
-            .because(format!("a row is larger than the limit of {} MiB", MAX_ROW_BYTES >> 20))
-            .with_hint("select fewer columns, or a part of the long one: left(column, 1000)")
-            .into()
+        row_too_large("left(column, 1000)").into()
     }
 
     /// The error for a caller whose statement failed. `translate` handles the server's own errors.
@@ -66,6 +63,13 @@ impl<S: fmt::Display> From<bytes::TryGetError> for SessionError<S> {
     fn from(_: bytes::TryGetError) -> Self {
         io::Error::new(io::ErrorKind::InvalidData, "the server's message ends too early").into()
     }
+}
+
+/// `example` is how the dialect selects the start of a text.
+pub fn row_too_large(example: &str) -> Error {
+    ErrorCode::TooLarge
+        .because(format!("a row is larger than the limit of {} MiB", MAX_ROW_BYTES >> 20))
+        .with_hint(format!("select fewer columns, or a part of the long one: {example}"))
 }
 
 pub fn unavailable(message: &str) -> Error {

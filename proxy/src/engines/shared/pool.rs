@@ -148,9 +148,7 @@ impl<C: Connect> Pool<C> {
     }
 
     async fn lease(self: &Arc<Self>, give_up: Instant) -> Result<Lease<C>, Error> {
-        let wait =
-            timeout_at(give_up.min(Instant::now() + MAX_WAIT), self.slots.clone().acquire_owned());
-        let Ok(Ok(slot)) = wait.await else { return Err(all_in_use()) };
+        let slot = wait_for_slot(&self.slots, give_up).await?;
         let pooled =
             timeout_at(give_up, self.reuse_or_connect()).await.map_err(|_| no_answer())??;
         self.reaper.call_once(|| drop(tokio::spawn(reap(Arc::downgrade(self)))));
@@ -205,6 +203,16 @@ impl<C: Connect> Pool<C> {
     fn idle(&self) -> MutexGuard<'_, Vec<Pooled<C>>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// One of a role's `pool_size` places.
+pub async fn wait_for_slot(
+    slots: &Arc<Semaphore>,
+    give_up: Instant,
+) -> Result<OwnedSemaphorePermit, Error> {
+    let wait =
+        timeout_at(give_up.min(Instant::now() + MAX_WAIT), Arc::clone(slots).acquire_owned());
+    wait.await.ok().and_then(Result::ok).ok_or_else(all_in_use)
 }
 
 fn all_in_use() -> Error {

@@ -2,6 +2,7 @@
 
 use dq_api::Error;
 use dq_api::query::Dialect;
+use dq_api::schema::TypeAliases;
 
 use crate::hints::common_errors::*;
 use crate::hints::foreign_syntax::{
@@ -44,6 +45,18 @@ pub struct Hints;
 impl DialectHints for Hints {
     fn dialect(&self) -> Dialect {
         Dialect::Sqlite
+    }
+
+    fn type_aliases(&self) -> TypeAliases {
+        TypeAliases::new(
+            &[
+                ("integer", "int"),
+                ("boolean", "bool"),
+                ("character varying", "varchar"),
+                ("character", "char"),
+            ],
+            &[("varchar", "text"), ("nvarchar", "text")],
+        )
     }
 
     fn foreign_syntax(&self) -> &'static [Rule] {

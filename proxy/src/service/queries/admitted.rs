@@ -86,6 +86,7 @@ impl Service {
         let others = grants.iter().map(|grant| grant.source()).filter(|other| *other != source);
         SourceInfo {
             description: self.config.sources.get(source).and_then(|it| it.description.as_deref()),
+            type_aliases: query.type_aliases(),
             other_sources: others.filter(|_| request.source.is_none()).cloned().collect(),
             ..SourceInfo::default()
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use dq_api::limits::MAX_REPLY_BYTES;
 use dq_api::query::{Dialect, ExportEnd, LogicalType};
-use dq_api::schema::Term;
+use dq_api::schema::{Term, TypeAliases};
 use dq_api::text::shorten;
 use dq_api::{Error, ErrorCode, QueryId, RoleName, SourceName};
 use serde::Serialize;
@@ -50,6 +50,10 @@ pub struct SourceInfo<'a> {
     pub terms_incomplete: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tables_with_notes: Option<usize>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub unlisted_catalogs: BTreeSet<String>,
+    #[serde(skip_serializing_if = "TypeAliases::is_empty")]
+    pub type_aliases: TypeAliases,
 }
 
 /// Starts `query`, and writes its whole reply into `body`.
@@ -104,6 +108,7 @@ pub async fn write_reply(
                 terms: &listing.terms.visible,
                 terms_incomplete: listing.terms.is_incomplete,
                 tables_with_notes: listing.tables_with_notes,
+                unlisted_catalogs: listing.unlisted_catalogs.clone(),
                 ..head.source_info
             };
             open_array(&Head { dialect: Some(dialect), source_info, ..head }, "tables", body)

@@ -22,6 +22,7 @@ use tokio::time::Instant;
 use self::trace::Trace;
 use super::Catalog;
 use crate::engines::engine::Engine;
+use crate::engines::shared::error::unavailable;
 use crate::query::{Deadline, Job, Reads};
 use crate::sql::outline::Outline;
 
@@ -61,8 +62,12 @@ impl Catalog {
 
     /// Every column that the role can read, by the table or view that it would select from.
     pub async fn reachable(&self, engine: &dyn Engine, job: Job<'_>) -> Result<Vec<Reach>, Error> {
-        let mut reaches = Vec::new();
-        for tables in self.recent(engine, job).await?.chunks(RELATIONS_PER_READ) {
+        let (contents, mut reaches) = (self.recent_contents(engine, job).await?, Vec::new());
+        // A review that left out a catalog would say that the role reads less than it does.
+        if let Some(catalog) = contents.unlisted_catalogs.first() {
+            return Err(unavailable(&format!("the catalog {catalog} does not answer")));
+        }
+        for tables in contents.tables.chunks(RELATIONS_PER_READ) {
             let names = tables.iter().map(|table| table.full_name.clone()).collect();
             let known = self.definitions.load(engine, names, None, job.deadline).await;
             for table in tables {
@@ -107,8 +112,7 @@ fn stored_name(TableColumn { name, .. }: &TableColumn) -> String {
 }
 
 fn within_record_limit(mut reads: Reads) -> Reads {
-    let table_size =
-        |table: &TableName| table.name.len() + table.schema.as_ref().map_or(0, String::len);
+    let table_size = |table: &TableName| table.parts().map(str::len).sum::<usize>();
     let size = |read: &TableRead| {
         const PUNCTUATION: usize = 4;
         let tables = read.via.iter().chain([&read.table]).map(table_size);

@@ -130,7 +130,8 @@ impl<'a> Scope<'a> {
         };
         let candidates = self.items.iter().enumerate().map(move |(position, item)| {
             let is_hidden = item.hidden_by.is_some_and(|other| self.visible.contains(&other));
-            let is_certain = self.visible.contains(&position) && !is_hidden;
+            // A catalog's name is not compared, and two catalogs can have the same schemas.
+            let is_certain = self.visible.contains(&position) && !is_hidden && qualifier.len() < 3;
             let mut parts = qualifier.iter().rev();
             let by_name = match parts.next() {
                 None if is_hidden => Match::No,

@@ -127,6 +127,7 @@ impl<'a> Trace<'a> {
             self.findings.is_incomplete |= matches!(definition.content, Content::Opaque);
             return Vec::new();
         };
+        self.findings.is_incomplete |= definition.reads_unseen_columns;
         let followed = self.views.entry(&definition.name).or_default();
         if !followed.add(columns, &[], via) {
             return Vec::new();

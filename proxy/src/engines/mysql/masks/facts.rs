@@ -70,7 +70,7 @@ impl Facts {
         let (mut facts, mut bytes) = (Self::default(), 0);
         let keep = |[database, name]: [String; 2]| {
             bytes += size_of::<TableName>() + database.len() + name.len();
-            facts.visible.insert(TableName { schema: Some(database), name });
+            facts.visible.insert(TableName { catalog: None, schema: Some(database), name });
             Ok(Relations::check_size(bytes)?)
         };
         connection.for_each_row(TABLES, keep).await?;

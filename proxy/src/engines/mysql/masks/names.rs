@@ -27,7 +27,7 @@ pub fn views(home: Option<&str>, account: &str, database: &str) -> String {
 }
 
 pub fn table(database: &str, name: &str) -> TableName {
-    TableName { schema: Some(database.into()), name: name.into() }
+    TableName { catalog: None, schema: Some(database.into()), name: name.into() }
 }
 
 pub fn database(table: &TableName) -> &str {

@@ -141,7 +141,7 @@ fn table([database, name, kind, options, rows, comment]: [String; 6], home: Opti
     let is_view = kind == "VIEW";
     Table {
         name: spelled(&database, &name, home),
-        full_name: TableName { schema: Some(database), name },
+        full_name: TableName { catalog: None, schema: Some(database), name },
         kind: match options.contains("partitioned") {
             _ if is_view => TableKind::View,
             true => TableKind::PartitionedTable,

@@ -137,7 +137,8 @@ impl Function<'_> {
         if !self.is_volatile || self.is_known_to_be_harmless() {
             return None;
         }
-        let full_name = TableName { schema: Some(self.schema.into()), name: self.name.into() };
+        let full_name =
+            TableName { catalog: None, schema: Some(self.schema.into()), name: self.name.into() };
         let is_allowed = allow_functions.iter().any(|entry| entry.may_be(&full_name));
         (!is_allowed).then(|| Cause::Volatile(self.origin()))
     }

@@ -65,7 +65,7 @@ fn table(tree: &Tree, node: &Node) -> Option<TableName> {
     // A name with a malformed escape is kept as written. The server will refuse it.
     let resolve = |index| names::resolve(tree, index).unwrap_or_else(|| tree.text_at(index).into());
     let mut parts = node.tokens.clone().rev().filter(starts_a_part).map(resolve);
-    Some(TableName { name: parts.next()?, schema: parts.next() })
+    Some(TableName { catalog: None, name: parts.next()?, schema: parts.next() })
 }
 
 /// The target of a write is a real table, whatever the CTEs are called.

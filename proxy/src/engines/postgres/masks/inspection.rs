@@ -61,7 +61,7 @@ impl Postgres {
         let statement = Statement { sql: COLUMNS, params: &[json!(names).to_string().into()] };
         let keep = |row: &Row| {
             let [schema, table, name, spelled, view] = cells(row).map(String::from);
-            let table = TableName { schema: Some(schema), name: table };
+            let table = TableName { catalog: None, schema: Some(schema), name: table };
             candidates.push(FoundColumn { table, name, spelled, view });
             Ok(())
         };
@@ -72,7 +72,7 @@ impl Postgres {
     pub async fn find_paths(&self, deadline: Deadline) -> Result<Inspection, Error> {
         let mut inspection = self.resolve_masks(deadline).await?;
         let columns = inspection.columns.iter().map(|it| {
-            let FoundColumn { table: TableName { schema, name: table }, name, .. } = &it.column;
+            let FoundColumn { table: TableName { schema, name: table, .. }, name, .. } = &it.column;
             json!({ "schema": schema, "table": table, "column": name, "domain": it.domain })
         });
         let columns = serde_json::Value::from_iter(columns).to_string();

@@ -28,5 +28,5 @@ pub fn tables(lexemes: &[Lexeme], reading: &Reading) -> Vec<TableName> {
     let ctes: HashSet<_> =
         lexemes.iter().filter(|it| reading.aliases.contains(&it.at)).map(key).collect();
     let names = in_limit.filter(|name| ctes.contains(&key(name)));
-    names.map(|name| TableName { schema: None, name: name.unquoted().into() }).collect()
+    names.map(|name| TableName::bare(name.unquoted().into())).collect()
 }

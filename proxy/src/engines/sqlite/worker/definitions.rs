@@ -13,7 +13,7 @@ const SCHEMA_TABLE_NAMES: [&str; 2] = ["sqlite_schema", "sqlite_master"];
 const SCHEMA_TABLE_COLUMNS: [&str; 5] = ["type", "name", "tbl_name", "rootpage", "sql"];
 
 pub fn read(database: &Connection, schema: &RoleSchema, table: &TableName) -> Option<Definition> {
-    let in_main = |name: &str| TableName { schema: None, name: name.into() };
+    let in_main = |name: &str| TableName::bare(name.into());
     if table.schema.as_ref().is_some_and(|schema| !schema.eq_ignore_ascii_case("main")) {
         return None;
     }

@@ -82,7 +82,7 @@ fn table(
     let indexes = indexes(database, relation)?.into_iter().filter(|index| !index.is_primary_key);
     Ok(Table {
         name: sql_name(database, &relation.name),
-        full_name: TableName { schema: None, name: relation.name.clone() },
+        full_name: TableName::bare(relation.name.clone()),
         kind: if relation.kind == RelationKind::View { TableKind::View } else { TableKind::Table },
         rows: if relation.kind == RelationKind::Table {
             estimate_rows(database, relation)

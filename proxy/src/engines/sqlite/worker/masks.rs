@@ -48,7 +48,8 @@ pub fn apply(database: &Connection, schema: &mut RoleSchema, rules: &[ColumnRule
     let names: BTreeSet<_> = names.map(|name| name.to_lowercase()).collect();
     let mut candidates = Vec::new();
     for relation in schema.all().filter(|it| names.contains(&it.name.to_lowercase())) {
-        let table = TableName { schema: Some("main".into()), name: relation.name.clone() };
+        let table =
+            TableName { catalog: None, schema: Some("main".into()), name: relation.name.clone() };
         for column in relation.columns(database).unwrap_or_default() {
             let (spelled, view) =
                 (sql_name(database, &column.name), sql_name(database, &table.name));
