@@ -62,7 +62,10 @@ fn psql(accounts: &Accounts, line: &str) -> Command {
 }
 
 /// The median seconds of each, run in turn.
-fn side_by_side<const N: usize>(rounds: usize, commands: [&dyn Fn() -> Command; N]) -> [f64; N] {
+pub fn side_by_side<const N: usize>(
+    rounds: usize,
+    commands: [&dyn Fn() -> Command; N],
+) -> [f64; N] {
     let seconds = |mut command: Command| {
         let start = Instant::now();
         assert!(command.stdout(Stdio::null()).status().unwrap().success(), "{command:?}");

@@ -9,10 +9,11 @@ mod measure;
 #[path = "../tests/support/mod.rs"]
 #[allow(dead_code, unused_imports, unused_macros, reason = "the tests use the rest")]
 mod support;
+mod trino;
 
 use self::accounts::Accounts;
 
-const PARTS: [&str; 6] = ["lookups", "export", "call", "scale", "tables", "log"];
+const PARTS: [&str; 7] = ["lookups", "export", "call", "scale", "tables", "log", "trino"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -30,6 +31,7 @@ async fn main() {
                 lookups::among_many_tables(&Accounts::create().await, &Accounts::create().await)
                     .await
             }
+            "trino" => trino::export().await,
             _ => log::run().await,
         }
     }

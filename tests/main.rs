@@ -21,3 +21,4 @@ mod service;
 mod sqlite;
 mod store;
 mod support;
+mod trino;

@@ -77,7 +77,8 @@ pub async fn the_schema_shows_each_role_its_own_tables<F: Fixture>() {
     assert_eq!(schema["dialect"], F::DIALECT);
     assert_eq!(names(&schema["tables"]), ["customer_totals", "customers", "orders"]);
     let (view, customers) = (&schema["tables"][0], &schema["tables"][1]);
-    assert_eq!((&view["kind"], &customers["primary_key"]), (&json!("view"), &json!(["id"])));
+    let key = json!(F::HAS_PRIMARY_KEYS.then_some(["id"]));
+    assert_eq!((&view["kind"], &customers["primary_key"]), (&json!("view"), &key));
     assert_eq!(names(&customers["columns"]), ["id", "name", "email", "region", "created_at"]);
     for table in schema["tables"].as_array().unwrap() {
         shop.analyst

@@ -21,7 +21,7 @@ pub async fn no_write_succeeds_past_the_guard<F: Fixture>() {
             "INSERT INTO {orders} SELECT id + 9, customer_id, total, status, placed_at, tags, details FROM {orders}"
         ),
         format!("CREATE TABLE {orders}_copy AS SELECT * FROM {orders}"),
-        format!("ALTER TABLE {orders} ADD COLUMN note text"),
+        format!("ALTER TABLE {orders} ADD COLUMN note integer"),
         format!("DROP TABLE {orders}"),
     ] {
         assert_eq!(engine.run(&sql).await.expect_err(&sql).code, ErrorCode::NotReadOnly, "{sql}");

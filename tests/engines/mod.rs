@@ -10,6 +10,7 @@ mod postgres;
 mod results;
 mod sqlite;
 mod stopping;
+mod trino;
 
 use crate::support::actor::Actor;
 use crate::support::app::{Setup, TestApp};
@@ -32,6 +33,10 @@ trait Fixture: Sized {
     const ENDLESS: &str;
     /// Expressions, each with the JSON of its logical type.
     const LOGICAL_TYPES: &[(&str, &str)];
+
+    const HAS_PRIMARY_KEYS: bool = true;
+    /// Whether a query's error can overtake the thousands of rows before it.
+    const ERRORS_OVERTAKE_ROWS: bool = false;
 
     async fn create() -> Self;
 
@@ -111,3 +116,4 @@ macro_rules! engine {
 engine!(#[ignore = "needs MariaDB or MySQL"] on_mysql: mysql::MySql);
 engine!(on_postgres: postgres::Postgres);
 engine!(on_sqlite: sqlite::Sqlite);
+engine!(#[ignore = "needs Trino"] on_trino: trino::Trino);

@@ -66,7 +66,7 @@ pub async fn an_export_is_whole_or_ends_in_an_error<F: Fixture>() {
     let shop = Shop::<F>::with_limits("max_rows = 10\nmax_export_rows = 20000").await;
     let export = async |sql: String| {
         let reply = shop.analyst.post("/v1/export", json!({ "sql": sql })).await;
-        assert_eq!(reply.status, 200, "{}", reply.text);
+        assert!(reply.status == 200 || F::ERRORS_OVERTAKE_ROWS, "{}", reply.text);
         reply.text.lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>()
     };
     let lines = export(F::count_to(20_000)).await;

@@ -1,7 +1,7 @@
 //! `--out FILE.parquet`, as PyArrow reads it back.
 
 mod failures;
-mod reader;
+pub mod reader;
 mod types;
 
 use self::reader::ParquetFile;

@@ -94,7 +94,7 @@ impl Server {
         database
     }
 
-    async fn connect(&self, database: &str) -> PgConnection {
+    pub async fn connect(&self, database: &str) -> PgConnection {
         self.try_connect(database).await.expect("the superuser can log in")
     }
 

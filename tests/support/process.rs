@@ -142,7 +142,7 @@ impl Daemon {
 
     /// The exit status, if the program has ended. The process is not reaped, so its id cannot be
     /// reused before the watchdog has run.
-    fn status(&self) -> Option<i32> {
+    pub fn status(&self) -> Option<i32> {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         let ended = waitid(WaitId::Pid(self.id()), options).unwrap()?;
         Some(ended.exit_status().unwrap_or(-1))

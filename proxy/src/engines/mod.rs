@@ -21,6 +21,7 @@ mod stages;
 mod mysql;
 mod postgres;
 mod sqlite;
+mod trino;
 
 use std::process::ExitCode;
 
@@ -33,7 +34,7 @@ pub use self::finding::{Finding, Severity};
 pub use self::registry::{Engines, check_role};
 pub use self::stages::{LoggedQuery, Output, RunLimits, VettedQuery};
 
-static ENGINE_TYPES: &[&EngineType] = &[&postgres::TYPE, &mysql::TYPE, &sqlite::TYPE];
+static ENGINE_TYPES: &[&EngineType] = &[&postgres::TYPE, &mysql::TYPE, &sqlite::TYPE, &trino::TYPE];
 
 /// If an engine started this process as its worker, runs the worker and returns its exit code.
 pub fn run_as_worker() -> Option<ExitCode> {
