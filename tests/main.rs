@@ -6,6 +6,7 @@ mod architecture;
 mod auditor;
 mod console;
 mod demo;
+mod discovery;
 mod engines;
 mod login;
 mod masks;

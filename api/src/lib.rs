@@ -18,6 +18,7 @@ pub mod query;
 pub mod reveal;
 pub mod schema;
 pub mod text;
+pub mod values;
 pub mod whoami;
 
 pub use column_name::ColumnName;

@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 use crate::masks::Domain;
 use crate::open_enum::open_enum;
 use crate::query::Dialect;
+use crate::values::Sample;
 use crate::{QueryId, RoleName, SourceName, TableName};
 
 /// The query string. `table` may be repeated.
@@ -15,6 +16,8 @@ use crate::{QueryId, RoleName, SourceName, TableName};
 pub struct SchemaRequest {
     pub tables: Vec<String>,
     pub search: Option<String>,
+    /// Asks for the `samples` of the named tables. A proxy before 0.2.0 refuses it.
+    pub samples: bool,
     pub source: Option<SourceName>,
     pub role: Option<RoleName>,
     pub session: Option<String>,
@@ -24,6 +27,7 @@ impl SchemaRequest {
     pub fn to_pairs(&self) -> Vec<(&'static str, &str)> {
         let single = [
             ("search", self.search.as_deref()),
+            ("samples", self.samples.then_some("true")),
             ("source", self.source.as_ref().map(SourceName::as_str)),
             ("role", self.role.as_ref().map(RoleName::as_str)),
             ("session", self.session.as_deref()),
@@ -42,6 +46,10 @@ impl SchemaRequest {
                     false
                 }
                 "search" => request.search.replace(value).is_some(),
+                "samples" => {
+                    let wanted = value.parse().map_err(|_| "`samples` must be true or false")?;
+                    std::mem::replace(&mut request.samples, wanted)
+                }
                 "source" => request.source.replace(value.into()).is_some(),
                 "role" => request.role.replace(value.into()).is_some(),
                 "session" => request.session.replace(value).is_some(),
@@ -80,6 +88,9 @@ pub struct SchemaReply {
     pub unlisted_catalogs: Vec<String>,
     #[serde(default, skip_serializing_if = "TypeAliases::is_empty")]
     pub type_aliases: TypeAliases,
+    /// If the request asked for them, a query for each table to send to `/v1/values`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<Sample>,
     pub tables: Vec<Table>,
 }
 
@@ -140,6 +151,13 @@ pub struct Table {
     /// The table's indexes, except that of the primary key.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub indexes: Vec<Index>,
+    /// What a query needs to know of a special kind of table, such as its partition key. It may be
+    /// left out unless the request named the table.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub usage: Vec<String>,
+    /// A view's query, if the request named the view and the role could run that query itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<String>,
 }
 
 open_enum! {
@@ -158,6 +176,9 @@ pub struct TableColumn {
     /// The type as it was declared, such as `character varying(40)`.
     #[serde(rename = "type")]
     pub type_name: String,
+    /// What a user-defined type consists of. It may be left out unless the request named the table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub type_detail: Option<String>,
     pub nullable: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comment: Option<String>,

@@ -130,9 +130,14 @@ pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Vec
         .into_iter()
         .filter_map(|name| {
             let other = letters(name);
-            let distance = strsim::osa_distance(&typed, &other);
-            let overlaps = length.min(other.chars().count()) >= 3
-                && (other.contains(&typed) || typed.contains(&other));
+            let other_length = other.chars().count();
+            // The distance is at least the difference in length, and is slow to compute.
+            let distance = match length.abs_diff(other_length) {
+                apart if apart > allowed => apart,
+                _ => strsim::osa_distance(&typed, &other),
+            };
+            let overlaps =
+                length.min(other_length) >= 3 && (other.contains(&typed) || typed.contains(&other));
             let close = distance <= allowed && distance < length;
             (close || overlaps).then_some((distance.min(allowed + 1), name))
         })

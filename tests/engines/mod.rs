@@ -11,6 +11,7 @@ mod results;
 mod sqlite;
 mod stopping;
 mod trino;
+mod values;
 
 use crate::support::actor::Actor;
 use crate::support::app::{Setup, TestApp};
@@ -95,7 +96,8 @@ macro_rules! engine {
             results::an_export_gives_each_column_its_logical_type,
             results::an_export_is_whole_or_ends_in_an_error,
             stopping::a_query_stops_at_its_time_limit,
-            stopping::a_query_stops_when_its_caller_leaves
+            stopping::a_query_stops_when_its_caller_leaves,
+            values::each_sampled_value_finds_its_rows
         }
     };
     (@each $attributes:tt $module:ident: $fixture:ty, $($file:ident::$test:ident),*) => {

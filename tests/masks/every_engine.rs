@@ -46,7 +46,10 @@ pub async fn the_schema_marks_masked_columns_and_keeps_the_keys<F: Fixture>() {
     let details = shop.analyst.dq(&["schema", "customers"]).await.ok();
     assert!(details.contains("referenced by tickets.customer_id"), "{details}");
     assert!(details.contains("customers ~4 rows") && !details.contains("password"), "{details}");
-    assert_no_fragment(&(listing + &details), "the schema");
+    let values =
+        shop.analyst.dq(&["schema", "customers", "--values", "--format", "json"]).await.ok();
+    assert!(values.contains("'DE'") && values.contains("'email_"), "{values}");
+    assert_no_fragment(&(listing + &details + &values), "the schema");
     assert!(!shop.app.agent("shop", "clear").dq(&["schema"]).await.ok().contains("mask"));
 }
 
@@ -62,6 +65,7 @@ pub async fn a_comparison_with_a_plain_value_gets_a_note<F: Fixture>() {
         let sql = format!("SELECT id FROM customers c WHERE {condition}");
         let ran = shop.analyst.dq(&["query", &sql]).await;
         ran.ends_with(0, " is masked: it holds only pseudonyms");
+        assert!(!ran.stderr.contains("--values"), "{ran}");
         assert_eq!(ran.stdout, "id\n");
     }
     let sql = format!("SELECT id FROM customers WHERE email = {}", F::PLACEHOLDER);

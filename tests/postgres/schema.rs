@@ -57,7 +57,7 @@ async fn the_schema_holds_what_the_role_may_read_and_nothing_of_the_rest() {
     assert_eq!(view["indexes"], json!([{ "columns": ["abs(day)"], "unique": false }]));
 
     let staff = json!({
-        "name": "\"Staff\"", "full_name": "public.Staff", "kind": "table", "comment": "Who works here",
+        "name": "\"Staff\"", "full_name": "public.Staff", "kind": "table", "rows": 0, "comment": "Who works here",
         "columns": [
             { "name": "id", "type": "integer", "nullable": false },
             { "name": "\"full name\"", "type": "character varying(40)", "nullable": false },

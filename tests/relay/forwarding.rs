@@ -18,12 +18,14 @@ async fn the_data_routes_arrive_whole() {
     let (relay, proxy, _person) = relay_with("").await;
     let query = json!({"sql": "SELECT '\u{0}é\"', $1", "params": [null, ""], "source": "s", "role": "r",
         "max_rows": u64::MAX, "timeout_ms": 5, "reason": "why", "session": "one"});
-    for route in ["/v1/query", "/v1/export", "/v1/explain"] {
+    for route in ["/v1/query", "/v1/export", "/v1/explain", "/v1/values"] {
         assert_eq!(relay.post(route, &query.to_string()).await.status, 200);
         let request = proxy.take_requests().pop().unwrap();
         assert_eq!((request.line, request.body), (format!("POST {route}"), query.clone()));
     }
-    for target in ["/v1/whoami", "/v1/schema", "/v1/schema?table=a%26b&table=%22C+d%22&search=x"] {
+    for target in
+        ["/v1/whoami", "/v1/schema", "/v1/schema?table=a%26b&table=%22C+d%22&search=x&samples=true"]
+    {
         assert_eq!(relay.get(target).await.status, 200);
         assert_eq!(proxy.take_requests()[0].line, format!("GET {target}"));
     }

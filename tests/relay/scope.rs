@@ -14,7 +14,7 @@ async fn a_request_that_names_nothing_else_gets_the_source_and_role() {
         r#"{"sql": "q", "source": null, "role": null}"#,
         r#"{"sql": "q", "source": "shop", "role": "\u0061nalyst"}"#,
     ] {
-        for route in ["/v1/query", "/v1/export", "/v1/explain"] {
+        for route in ["/v1/query", "/v1/export", "/v1/explain", "/v1/values"] {
             assert_eq!(relay.post(route, body).await.status, 200);
             let expected = json!({"sql": "q", "source": "shop", "role": "analyst"});
             assert_eq!(proxy.take_requests()[0].body, expected);
@@ -42,7 +42,7 @@ async fn no_spelling_gets_another_source_or_role() {
         (400, r#"{"sql": "q"}{"sql": "q", "role": "finance"}"#),
         (400, "sql=q&role=finance"),
     ] {
-        for route in ["/v1/query", "/v1/export", "/v1/explain"] {
+        for route in ["/v1/query", "/v1/export", "/v1/explain", "/v1/values"] {
             assert_eq!(relay.post(route, body).await.status, status, "{route} {body}");
         }
     }

@@ -204,7 +204,7 @@ async fn no_token_both_queries_and_manages() {
         assert_eq!(managing.get(route).await.status, 200);
     }
     querying.put("/v1/mappings", json!({ "revision": 1, "mappings": [] })).await.error("forbidden");
-    for route in ["/v1/query", "/v1/export", "/v1/explain"] {
+    for route in ["/v1/query", "/v1/export", "/v1/explain", "/v1/values"] {
         managing.post(route, json!({ "sql": "SELECT 1" })).await.error("forbidden");
     }
     for route in ["/v1/schema", "/v1/whoami"] {

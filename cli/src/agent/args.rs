@@ -64,6 +64,12 @@ pub struct SchemaArgs {
     /// Only tables and terms with WORD in a name, a column or a comment
     #[arg(long, value_name = "WORD")]
     pub search: Option<String>,
+    /// Also each column's common values or range, from a sample of rows
+    #[arg(long)]
+    pub values: bool,
+    /// Why you ask for values, for the log; some roles require it
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub reason: Option<String>,
     /// text or json
     #[arg(long, hide_possible_values = true, ignore_case = true)]
     pub format: Option<TextOrJson>,

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use dq_api::query::{Cell, ExplainReply, ExportEnd, ExportHead, QueryReply, QueryRequest};
 use dq_api::schema::{SchemaReply, SchemaRequest};
+use dq_api::values::ValuesReply;
 use dq_api::whoami::Whoami;
 use dq_api::{Error, ErrorCode};
 use reqwest::RequestBuilder;
@@ -44,6 +45,10 @@ impl Client {
 
     pub async fn schema(&self, request: &SchemaRequest) -> Result<SchemaReply, Error> {
         self.json(self.request(Method::GET, "/v1/schema").query(&request.to_pairs())).await
+    }
+
+    pub async fn values(&self, request: &QueryRequest) -> Result<ValuesReply, Error> {
+        self.json(self.post_with_timeout("/v1/values", request)).await
     }
 
     pub async fn whoami(&self) -> Result<Whoami, Error> {

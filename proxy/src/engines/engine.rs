@@ -1,6 +1,8 @@
 //! What each kind of database must provide: an [`EngineType`], and an [`Engine`] for each role.
 
 use async_trait::async_trait;
+use dq_api::schema::Table;
+use dq_api::values::Sample;
 use dq_api::{Error, ErrorCode, TableName};
 
 use super::Finding;
@@ -9,6 +11,7 @@ use super::masks::{Inspection, MaskSupport};
 use super::settings::{Setting, SettingError, Settings};
 use super::shared::plan::Plan;
 use super::shared::worker::Worker;
+use super::values::Literal;
 use crate::hints::DialectHints;
 use crate::query::{Deadline, Job, RowSource, Statement};
 use crate::sql::{ReadQuery, Refusal};
@@ -22,6 +25,7 @@ pub struct EngineType {
     /// Its `db.system.name` in OpenTelemetry's conventions.
     pub telemetry_name: &'static str,
     pub hints: &'static dyn DialectHints,
+    pub literal: Literal,
     /// Why the engine cannot honour a setting, and what to do instead. A configuration that uses
     /// such a setting is refused, because ignoring it could show what the operator meant to hide.
     pub unsupported: fn(Setting) -> Option<&'static str>,
@@ -65,6 +69,15 @@ pub trait Engine: Send + Sync {
 
     /// What the role may read within `scope`. Only the catalog calls this.
     async fn relations(&self, job: Job<'_>, scope: Scope<'_>) -> Result<Relations, Error>;
+
+    /// The names, without their schemas, of the relations that the role may read. It may return a few
+    /// more. `None` if the engine has no quicker way to them than [`Self::relations`].
+    async fn table_names(&self, _job: Job<'_>) -> Result<Option<Vec<String>>, Error> {
+        Ok(None)
+    }
+
+    /// A quick query for some rows of one of those relations. `values/sample.rs` has the parts.
+    fn sample(&self, table: &Table) -> Sample;
 
     /// The table or view that each name would mean in a query, if there is one. The query is not in
     /// the log yet, so the names go to the database only as values. Only the catalog calls this.

@@ -52,9 +52,13 @@ impl ErrorHints {
     }
 
     pub fn unreadable(&self, error: &Error) -> Option<Unreadable> {
-        let missing = self.0.role.engine_type.hints.missing_kind(error);
+        let dialect = self.0.role.engine_type.hints;
+        let missing = dialect.missing_kind(error);
         match error.code {
             _ if is_explained(error) => None,
+            ErrorCode::PermissionDenied if dialect.denied_table(error).is_some() => {
+                Some(Unreadable::NotFound)
+            }
             ErrorCode::PermissionDenied => Some(Unreadable::Denied),
             ErrorCode::NotFound => Some(Unreadable::NotFound),
             _ => (missing == Some(MissingKind::Table)).then_some(Unreadable::NotFound),
@@ -86,7 +90,9 @@ impl ErrorHints {
     }
 
     async fn visible_to(&self, role: &RoleEngine) -> Option<Arc<Vec<Table>>> {
-        let recent = role.catalog.recent(&*role.engine, self.0.job());
+        let named = self.named_tables();
+        let names: Vec<_> = named.iter().map(|table| table.name.as_str()).collect();
+        let recent = role.catalog.for_hints(&*role.engine, self.0.job(), &names);
         tokio::time::timeout(CATALOG_TIMEOUT, recent).await.ok()?.ok()
     }
 }

@@ -6,6 +6,7 @@
 
 mod catalog;
 mod check_notes;
+mod empty_answer;
 mod engine;
 mod error_hints;
 mod exposure;
@@ -17,6 +18,7 @@ mod registry;
 mod settings;
 mod shared;
 mod stages;
+mod values;
 
 mod mysql;
 mod postgres;
@@ -33,6 +35,7 @@ pub use self::exposure::Exposure;
 pub use self::finding::{Finding, Severity};
 pub use self::registry::{Engines, check_role};
 pub use self::stages::{LoggedQuery, Output, RunLimits, VettedQuery};
+pub use self::values::MAX_SAMPLE_ROWS;
 
 static ENGINE_TYPES: &[&EngineType] = &[&postgres::TYPE, &mysql::TYPE, &sqlite::TYPE, &trino::TYPE];
 

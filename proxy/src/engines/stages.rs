@@ -15,7 +15,9 @@ use dq_api::query::Dialect;
 use dq_api::schema::TypeAliases;
 use dq_api::{Error, TableName};
 
+use super::empty_answer::WatchedRows;
 use super::registry::RoleEngine;
+use super::values::{self, Summary};
 use super::{Engines, ErrorHints, Listing};
 use crate::audit::{AppendError, Audit, Ticket};
 use crate::config::Notes;
@@ -34,6 +36,7 @@ pub struct LoggedQuery(Arc<Query>);
 /// What the database gives for each kind of [`Work`].
 pub enum Output {
     Rows(Box<dyn RowSource>),
+    Values(Summary),
     Plan(Vec<String>),
     Tables(Listing),
 }
@@ -64,7 +67,7 @@ impl Engines {
         let role = Arc::clone(self.get(&grant)?);
         let (tables, reads) = match input.work {
             Work::Schema(_) => (BTreeSet::new(), Reads::NOTHING),
-            Work::Query | Work::Export | Work::Explain => {
+            Work::Query | Work::Export | Work::Values | Work::Explain => {
                 let ReadQuery { tables, outline } =
                     role.vet(&input.request.sql, limits.deadline).await?;
                 (tables, role.catalog.reads(&*role.engine, &outline, limits.deadline).await)
@@ -132,11 +135,19 @@ impl LoggedQuery {
 
     /// Dropping this future, or the rows that it returns, stops the query in the database.
     pub async fn start(self) -> Result<Output, Error> {
-        let Query { input, role, notes, .. } = &*self.0;
+        let Query { input, grant, role, notes, .. } = &*self.0;
         let (job, request) = (self.0.job(), &input.request);
         let statement = Statement { sql: &request.sql, params: &request.params };
         Ok(match &input.work {
-            Work::Query | Work::Export => Output::Rows(role.engine.run(job, statement).await?),
+            Work::Query | Work::Export => {
+                let rows = role.engine.run(job, statement).await?;
+                Output::Rows(Box::new(WatchedRows::new(rows, Arc::clone(&self.0))))
+            }
+            Work::Values => {
+                let rows = role.engine.run(job, statement).await?;
+                let max_values = grant.limits().max_rows.try_into().unwrap_or(usize::MAX);
+                Output::Values(values::summarize(rows, role.engine_type.literal, max_values).await?)
+            }
             Work::Explain => Output::Plan(role.engine.explain(job, statement).await?.into_lines()),
             Work::Schema(wanted) => {
                 Output::Tables(role.catalog.list(&*role.engine, job, wanted, notes).await?)

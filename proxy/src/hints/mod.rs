@@ -7,6 +7,7 @@
 mod aliases;
 mod commands;
 pub mod common_errors;
+mod comparisons;
 mod dialect;
 pub mod foreign_syntax;
 mod idioms;
@@ -20,6 +21,7 @@ use std::collections::BTreeSet;
 use dq_api::schema::Table;
 use dq_api::{Error, ErrorCode, TableName};
 
+pub use self::comparisons::{compared, compared_with_text, unqualified};
 pub use self::dialect::{DialectHints, Rule};
 pub use self::idioms::Idiom;
 use self::missing::Missing;

@@ -41,6 +41,8 @@ impl Requester {
 pub enum Work {
     Query,
     Export,
+    /// A query whose rows are summarized.
+    Values,
     Explain,
     Schema(SchemaRequest),
 }
@@ -64,7 +66,7 @@ impl QueryInput {
 
     pub fn kind(&self) -> QueryKind {
         match self.work {
-            Work::Query => QueryKind::Query,
+            Work::Query | Work::Values => QueryKind::Query,
             Work::Export => QueryKind::Export,
             Work::Explain => QueryKind::Explain,
             Work::Schema(_) => QueryKind::Schema,

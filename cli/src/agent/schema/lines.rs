@@ -4,6 +4,7 @@ use dq_api::schema::{ForeignKey, Table, TableColumn, TableKind, TypeAliases};
 use dq_api::text::shorten;
 
 use super::types;
+use super::values::TableValues;
 
 /// How much of a comment a search shows, to say why the table was found.
 const FOUND_COMMENT_BYTES: usize = 200;
@@ -35,16 +36,19 @@ pub fn summary(table: &Table, search: Option<&str>, aliases: &TypeAliases) -> St
     line
 }
 
-pub fn details(table: &Table, aliases: &TypeAliases) -> Vec<String> {
-    let columns = table.columns.iter().map(|column| {
+pub fn details(table: &Table, aliases: &TypeAliases, sampled: Option<&TableValues>) -> Vec<String> {
+    let columns = table.columns.iter().enumerate().map(|(position, column)| {
+        let held = sampled.map(|it| it.of_column(position, column)).filter(|it| !it.is_empty());
         let is_implied = table.primary_key.contains(&column.name);
         let required = if column.nullable || is_implied { "" } else { "not null" };
         spaced([
             column.name.clone(),
             shown_type(column, types::exact, aliases),
             values(column),
+            column.type_detail.as_ref().map_or(String::new(), |detail| format!("[{detail}]")),
             required.into(),
             keys(table, column),
+            held.map_or(String::new(), |held| format!("= {held}")),
             remark(column.comment.as_deref()),
         ])
     });
@@ -60,12 +64,18 @@ pub fn details(table: &Table, aliases: &TypeAliases) -> Vec<String> {
         };
         spaced([format!("referenced by {}", other_side(key)), to])
     });
-    let body = columns.chain(composite_keys(table)).chain(indexes).chain(referrers);
+    let definition = table.definition.iter().flat_map(|sql| {
+        let lines = sql.lines().map(|line| format!("  {}", line.trim_start().replace('\t', " ")));
+        std::iter::once("defined as:".to_owned()).chain(lines)
+    });
+    let body = sampled.map(TableValues::heading).into_iter().chain(columns);
+    let body = body.chain(composite_keys(table)).chain(table.usage.iter().cloned());
+    let body = body.chain(indexes).chain(referrers).chain(definition);
     let heading = spaced([title(table), remark(table.comment.as_deref())]);
     std::iter::once(heading).chain(body.map(|line| format!("  {line}"))).collect()
 }
 
-fn title(table: &Table) -> String {
+pub fn title(table: &Table) -> String {
     let kind = match table.kind {
         TableKind::Table => "",
         TableKind::PartitionedTable => "(partitioned)",

@@ -4,11 +4,14 @@ mod lines;
 mod overview;
 mod terms;
 mod types;
+mod values;
 
 use dq_api::ErrorCode;
 use dq_api::schema::{SchemaReply, SchemaRequest, TypeAliases};
 use dq_api::text::{escape_controls, shorten};
+use serde::Serialize;
 
+use self::values::TableValues;
 use super::args::{SchemaArgs, TextOrJson};
 use super::budget::Budget;
 use super::{client, counted, stdout};
@@ -20,21 +23,34 @@ const MASK_LEGEND: &str = "masked(D): text pseudonyms such as D_500b39d25caa8822
                            reveal them";
 const MAX_NOTICE_BYTES: usize = 300;
 const NARROWING_HINT: &str = "narrow it with `dq schema TABLE...` or --search WORD";
+/// A longer listing gives only the names of its empty tables.
+const MAX_TABLES_WITH_EMPTY: usize = 100;
+
+#[derive(Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    listing: &'a SchemaReply,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    values: &'a [TableValues],
+}
 
 pub async fn run(args: SchemaArgs) -> Result<(), CommandError> {
     let request = SchemaRequest {
         tables: args.tables,
         search: args.search,
+        samples: args.values,
         source: args.target.source(),
         role: args.target.role(),
         session: env_var("DQ_SESSION"),
     };
-    let mut reply = client()?.schema(&request).await?;
+    let client = client()?;
+    let mut reply = client.schema(&request).await.map_err(values::if_too_old)?;
+    let values = &values::read(&client, &request, &mut reply, args.reason).await?;
     let aliases = std::mem::take(&mut reply.type_aliases);
     let budget = Budget::new(args.full);
     let (output, remark) = match args.format {
-        Some(TextOrJson::Json) => (stdout::json_line(&reply)?, None),
-        Some(TextOrJson::Text) | None => describe(&reply, &request, &aliases, budget),
+        Some(TextOrJson::Json) => (stdout::json_line(&Json { listing: &reply, values })?, None),
+        Some(TextOrJson::Text) | None => describe(&reply, values, &request, &aliases, budget),
     };
     if !budget.fits(&output) {
         let message = format!("the schema is over {budget}, and JSON is never cut unasked");
@@ -59,6 +75,7 @@ pub async fn run(args: SchemaArgs) -> Result<(), CommandError> {
 /// Returns the schema as text, and a notice about anything that was left out.
 fn describe(
     reply: &SchemaReply,
+    values: &[TableValues],
     request: &SchemaRequest,
     aliases: &TypeAliases,
     budget: Budget,
@@ -88,17 +105,31 @@ fn describe(
     let count = counted(tables.len(), "table");
     if !request.tables.is_empty() {
         let details =
-            page(tables.iter().flat_map(|table| lines::details(table, aliases)).collect());
+            |table| lines::details(table, aliases, values.iter().find(|it| it.is_of(table)));
+        let details = page(tables.iter().flat_map(details).collect());
         if budget.fits(&details) {
             return (details, None);
         }
         let fewer = if tables.len() > 1 { "name fewer, or " } else { "" };
         let remark = format!("the details of {count} are cut to fit {budget}; {fewer}use --full");
-        return (budget.minus_notice().truncate(listing()), Some(remark));
+        let shorter = if values.is_empty() { listing() } else { details };
+        return (budget.minus_notice().truncate(shorter), Some(remark));
     }
     let listing = listing();
+    if budget.fits(&listing) && tables.len() <= MAX_TABLES_WITH_EMPTY {
+        return (listing, None);
+    }
+    let (others, empty) = overview::set_empty_apart(tables);
+    let summaries = others.iter().map(|table| lines::summary(table, search, aliases));
+    let listing = page(summaries.chain(empty.clone()).collect());
     if budget.fits(&listing) {
         return (listing, None);
+    }
+    let sizes = (!others.is_empty()).then(|| overview::names_and_rows(&others));
+    let sizes = page(sizes.into_iter().chain(empty).collect());
+    if budget.minus_notice().fits(&sizes) {
+        let remark = format!("{count}, so only names and ~rows fit {budget}; {NARROWING_HINT}");
+        return (sizes, Some(remark));
     }
     let names = page(vec![overview::names(tables)]);
     if budget.minus_notice().fits(&names) {

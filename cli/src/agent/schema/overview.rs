@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use dq_api::schema::Table;
 
+use super::lines;
 use crate::agent::counted;
 
 const MAX_SCHEMAS: usize = 40;
@@ -14,6 +15,23 @@ const MAX_PREFIXES: usize = 60;
 
 pub fn names(tables: &[Table]) -> String {
     tables.iter().map(|table| table.name.as_str()).collect::<Vec<_>>().join(" ")
+}
+
+/// Such as `orders ~1.2M, totals (view)`.
+pub fn names_and_rows(tables: &[&Table]) -> String {
+    let entry = |table: &&Table| {
+        let title = lines::title(table);
+        title.strip_suffix(" rows").filter(|_| table.rows.is_some()).unwrap_or(&title).to_owned()
+    };
+    tables.iter().map(entry).collect::<Vec<_>>().join(", ")
+}
+
+/// The tables that may have rows, and a line that names the others.
+pub fn set_empty_apart(tables: &[Table]) -> (Vec<&Table>, Option<String>) {
+    let (empty, others): (Vec<_>, Vec<_>) = tables.iter().partition(|it| it.rows == Some(0));
+    let names: Vec<_> = empty.iter().map(|table| table.name.as_str()).collect();
+    let line = format!("{} empty (~0 rows): {}", names.len(), names.join(" "));
+    (others, (!names.is_empty()).then_some(line))
 }
 
 /// One line for each schema, such as `public: 5000 tables (sales* 3000, hr* 1500, …)`.

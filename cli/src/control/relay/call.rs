@@ -24,6 +24,7 @@ pub enum Call {
     Query(QueryRequest),
     Export(QueryRequest),
     Explain(QueryRequest),
+    Values(QueryRequest),
     Schema(SchemaRequest),
     Whoami,
 }
@@ -37,6 +38,7 @@ impl Call {
             ("POST", "/v1/query") => Self::Query(read_json(body).await?),
             ("POST", "/v1/export") => Self::Export(read_json(body).await?),
             ("POST", "/v1/explain") => Self::Explain(read_json(body).await?),
+            ("POST", "/v1/values") => Self::Values(read_json(body).await?),
             ("GET", "/v1/whoami") => Self::Whoami,
             ("GET", "/v1/schema") => {
                 let pairs = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
@@ -44,7 +46,7 @@ impl Call {
             }
             _ => {
                 return Err(ErrorCode::Forbidden.because("a relay does not forward this").with_hint(
-                    "it takes POST /v1/query, /v1/export and /v1/explain, and GET /v1/schema and /v1/whoami",
+                    "it takes POST /v1/query, /v1/export, /v1/explain and /v1/values, and GET /v1/schema and /v1/whoami",
                 ));
             }
         };
@@ -57,7 +59,7 @@ impl Call {
             scope.allow_export()?;
         }
         let (source, role, label) = match self {
-            Self::Query(it) | Self::Export(it) | Self::Explain(it) => {
+            Self::Query(it) | Self::Export(it) | Self::Explain(it) | Self::Values(it) => {
                 (&mut it.source, &mut it.role, &mut it.session)
             }
             Self::Schema(it) => (&mut it.source, &mut it.role, &mut it.session),
@@ -72,6 +74,7 @@ impl Call {
             Self::Query(it) => proxy.request(Method::POST, "/v1/query").json(it),
             Self::Export(it) => proxy.request(Method::POST, "/v1/export").json(it),
             Self::Explain(it) => proxy.request(Method::POST, "/v1/explain").json(it),
+            Self::Values(it) => proxy.request(Method::POST, "/v1/values").json(it),
             Self::Schema(it) => proxy.request(Method::GET, "/v1/schema").query(&it.to_pairs()),
             Self::Whoami => proxy.request(Method::GET, "/v1/whoami"),
         }

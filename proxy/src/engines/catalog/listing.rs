@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use dq_api::schema::{SchemaRequest, Table};
 use dq_api::text::shorten;
+use dq_api::values::Sample;
 use dq_api::{Error, ErrorCode, TableName};
 
 use super::notes::annotate;
@@ -15,6 +16,8 @@ use crate::hints;
 /// Each name or word is compared with every table, so their number and length are limited.
 const MAX_WANTED: usize = 100;
 const MAX_NAME_BYTES: usize = 256;
+/// Each sample is a query of its own.
+const MAX_SAMPLED: usize = 10;
 
 /// Some of a catalog's tables. It shares them with the catalog, and copies only those with notes.
 pub struct Listing {
@@ -25,6 +28,7 @@ pub struct Listing {
     /// Counted only for a listing of all tables.
     pub tables_with_notes: Option<usize>,
     pub unlisted_catalogs: BTreeSet<String>,
+    pub samples: Vec<Sample>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +67,11 @@ impl Selection {
             let message = format!("at most {MAX_WANTED} tables or words can be asked for at once");
             return Err(ErrorCode::BadRequest.because(message));
         }
+        if request.samples && !(1..=MAX_SAMPLED).contains(&request.tables.len()) {
+            return Err(ErrorCode::BadRequest
+                .because(format!("values are shown for 1 to {MAX_SAMPLED} tables at a time"))
+                .with_hint("name them: `dq schema TABLE --values`"));
+        }
         // Callers add `*` and `%` as wildcards, but a word matches any part of a name without them.
         let words = words.map(|word| word.trim_matches(['*', '%']).to_lowercase()).collect();
         Ok(Self { names: request.tables.iter().map(|it| TypedName::new(it)).collect(), words })
@@ -74,6 +83,10 @@ impl Selection {
         names.sort();
         names.dedup();
         names
+    }
+
+    pub fn is_named(&self, table: &Table) -> bool {
+        self.names.iter().any(|name| name.matches(table))
     }
 
     /// How much of `term` is wanted. With named tables, the name is wanted only if the example also
@@ -131,6 +144,7 @@ impl Selection {
             terms,
             tables_with_notes,
             unlisted_catalogs: BTreeSet::new(),
+            samples: Vec::new(),
         })
     }
 }
@@ -148,6 +162,10 @@ impl TypedName {
         });
         let in_backticks = in_backticks.unwrap_or(&self.text).replace("``", "`");
         [self.parsed.name.clone(), self.text.clone(), in_backticks]
+    }
+
+    pub fn name(&self) -> &str {
+        &self.parsed.name
     }
 
     pub fn has_schema(&self) -> bool {

@@ -7,17 +7,20 @@
 mod definition;
 mod definition_cache;
 mod definitions;
+mod holders;
 mod listing;
 mod notes;
 mod reads;
 mod relations;
 mod terms;
+mod views;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use dq_api::Error;
 use dq_api::schema::{SchemaRequest, Table};
+use dq_api::text::nearest;
 
 pub use self::definition::{Content, DefinedColumn, Definition, MAX_DESCENDANTS};
 use self::definitions::Definitions;
@@ -39,10 +42,14 @@ use crate::query::Job;
 const MAX_AGE: Duration = Duration::from_secs(5);
 /// How long a listing waits for the names that would correct a misspelled table.
 const SUGGESTION_TIMEOUT: Duration = Duration::from_secs(3);
+/// With more tables than this, a hint is made from only those that it is about.
+const MAX_TABLES_FOR_HINTS: usize = 2_000;
+const MAX_NAMES_FOR_HINTS: usize = 10;
 
 #[derive(Default)]
 pub struct Catalog {
     all: Arc<Cache<Contents>>,
+    names: Cache<Option<Vec<String>>>,
     examples: ExampleVerdicts,
     definitions: Definitions,
 }
@@ -59,16 +66,57 @@ impl Catalog {
         let selection = Selection::of(request)?;
         let Contents { tables, unlisted_catalogs } = match selection.bare_names().as_slice() {
             [] => Contents::clone(&*self.refresh(engine, job).await?),
-            names => engine.relations(job, Scope::Named(names)).await?.finish(),
+            names => {
+                let mut relations = engine.relations(job, Scope::Named(names)).await?;
+                let named = relations.tables_mut().filter(|table| selection.is_named(table));
+                views::add_definitions(engine, job, named.collect()).await;
+                relations.finish()
+            }
         };
         let terms = self.examples.select(engine, job, &notes.terms, &selection).await;
         match selection.apply(tables, notes, terms) {
-            Ok(listing) => Ok(listing.without_catalogs(unlisted_catalogs)),
-            Err(missing) => {
-                let all = tokio::time::timeout(SUGGESTION_TIMEOUT, self.recent(engine, job)).await;
-                let all = all.ok().and_then(Result::ok).unwrap_or_default();
-                Err(missing.not_found(&all, &unlisted_catalogs))
+            Ok(mut listing) => {
+                let sampled = listing.iter().filter(|it| request.samples && !it.columns.is_empty());
+                listing.samples = sampled.map(|table| engine.sample(table)).collect();
+                Ok(listing.without_catalogs(unlisted_catalogs))
             }
+            Err(missing) => {
+                let typed = [missing.name()];
+                let near = self.for_hints(engine, job, &typed);
+                let all = tokio::time::timeout(SUGGESTION_TIMEOUT, near).await;
+                Err(missing.not_found(
+                    &all.ok().and_then(Result::ok).unwrap_or_default(),
+                    &unlisted_catalogs,
+                ))
+            }
+        }
+    }
+
+    /// At least the relations that have one of the names in `typed`, or the nearest name to it.
+    pub async fn for_hints(
+        &self,
+        engine: &dyn Engine,
+        job: Job<'_>,
+        typed: &[&str],
+    ) -> Result<Arc<Vec<Table>>, Error> {
+        if let Some(contents) = self.all.get(MAX_AGE) {
+            return Ok(Arc::clone(&contents.tables));
+        }
+        let names = match self.names.get(MAX_AGE) {
+            Some(names) => names,
+            None => self.names.refresh(engine.table_names(job)).await?,
+        };
+        let Some(names) = names.as_deref().filter(|it| it.len() > MAX_TABLES_FOR_HINTS) else {
+            return self.recent(engine, job).await;
+        };
+        let near = |typed: &&str| match names.iter().find(|it| it.eq_ignore_ascii_case(typed)) {
+            Some(name) => vec![name.as_str()],
+            None => nearest(typed, names.iter().map(String::as_str)),
+        };
+        let near = typed.iter().take(MAX_NAMES_FOR_HINTS).flat_map(near).map(String::from);
+        match near.collect::<Vec<_>>().as_slice() {
+            [] => Ok(Arc::default()),
+            near => Ok(engine.relations(job, Scope::Named(near)).await?.finish().tables),
         }
     }
 

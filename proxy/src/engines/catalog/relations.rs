@@ -101,7 +101,7 @@ fn approximate_size(table: &Table) -> usize {
     let column = |column: &TableColumn| {
         let values: usize = column.values.iter().map(|it| size_of::<String>() + it.len()).sum();
         let texts = column.name.len() + column.type_name.len() + comment(&column.comment);
-        size_of::<TableColumn>() + texts + values
+        size_of::<TableColumn>() + texts + comment(&column.type_detail) + values
     };
     let columns: usize = table.columns.iter().map(column).sum();
     let keys = KEY_BYTES * (table.foreign_keys.len() + table.indexes.len());

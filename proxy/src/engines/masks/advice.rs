@@ -7,14 +7,8 @@ use dq_api::{Error, ErrorCode};
 
 use super::Inspection;
 use super::inspection::ProtectedColumn;
-use crate::hints::{self, DialectHints, Token, Tokens};
+use crate::hints::{self, DialectHints, Token, Tokens, compared, unqualified};
 use crate::query::Statement;
-
-const COMPARISONS: &[&str] =
-    &["=", "<", ">", "!", "~", "like", "ilike", "glob", "regexp", "rlike", "in", "between"];
-/// These can stand between a column and the value that it is compared with.
-const FILLERS: &[&str] = &["(", ")", "[", "*", "not", "any", "array", "lower", "upper", "trim"];
-const MAX_DISTANCE: usize = 8;
 
 pub struct Advice {
     dialect: &'static dyn DialectHints,
@@ -106,30 +100,10 @@ fn misuse(
     })
 }
 
-/// The tokens before a column, without its table or alias.
-fn unqualified<'a, 'b>(before: &'a [Token<'b>]) -> &'a [Token<'b>] {
-    match before {
-        [rest @ .., _, dot] if dot.is(".") => unqualified(rest),
-        _ => before,
-    }
-}
-
 /// `HAVING count(email) > 1` compares a count, and not the column.
 fn is_aggregated(before: &[Token<'_>]) -> bool {
     let mut earlier = unqualified(before).iter().rev();
     earlier.find(|it| !it.is("(") && !it.is("distinct")).is_some_and(|it| it.is("count"))
-}
-
-/// The value on the other side of the comparison that `tokens` begin with, without its qualifier.
-fn compared<'a, 'b>(tokens: impl Iterator<Item = &'a Token<'b>>) -> Option<&'a Token<'b>> {
-    let is_any = |token: &Token<'_>, words: &[&str]| words.iter().any(|word| token.is(word));
-    let mut tokens = tokens.take(MAX_DISTANCE).filter(|it| !is_any(it, FILLERS)).peekable();
-    tokens.next().filter(|it| is_any(it, COMPARISONS))?;
-    let mut value = tokens.find(|it| !is_any(it, COMPARISONS))?;
-    while value.is("@") && tokens.next_if(|it| it.is(".")).is_some() {
-        value = tokens.next()?;
-    }
-    Some(value)
 }
 
 fn holds_pseudonym(text: &str, domain: &Domain) -> bool {

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use dq_api::schema::Table;
+use dq_api::values::Sample;
 use dq_api::{Error, ErrorCode, TableName};
 
 use super::Inspection;
@@ -122,6 +124,21 @@ impl Engine for Enforced {
         let mut definitions = self.engine.definitions(names, deadline).await?;
         definitions.iter_mut().flatten().for_each(|it| inspection.mark_definition(it));
         Ok(definitions)
+    }
+
+    async fn table_names(&self, job: Job<'_>) -> Result<Option<Vec<String>>, Error> {
+        let inspection = self.in_force(job.deadline).await?;
+        // The database may hide a masked table from the role, which reads only its view.
+        let masked = inspection.columns.iter().map(|it| it.column.table.name.clone());
+        Ok(self
+            .engine
+            .table_names(job)
+            .await?
+            .map(|names| names.into_iter().chain(masked).collect()))
+    }
+
+    fn sample(&self, table: &Table) -> Sample {
+        self.engine.sample(table)
     }
 
     async fn check(&self) -> Vec<Finding> {

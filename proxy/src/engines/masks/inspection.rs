@@ -74,6 +74,7 @@ impl Inspection {
             for column in table.columns.iter_mut().filter(|column| column.name == *name) {
                 column.mask.clone_from(&protected.domain);
                 column.type_name = "text".into();
+                column.type_detail = None;
                 column.values.clear();
             }
         }

@@ -22,6 +22,7 @@ mod params;
 mod plan;
 mod relations;
 mod rows;
+mod sample;
 mod server;
 mod statement;
 mod version;
@@ -34,6 +35,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use dq_api::schema::Table;
+use dq_api::values::Sample;
 use dq_api::{Error, TableName};
 
 use self::address::Address;
@@ -57,6 +60,7 @@ pub static TYPE: EngineType = EngineType {
     url_start: "mysql://",
     telemetry_name: "mysql",
     hints: &hints::Hints,
+    literal: sample::literal,
     unsupported,
     open: |settings| Ok(Box::new(MySql::new(settings)?)),
     masks: Some(&masks::Masks),
@@ -157,6 +161,17 @@ impl Engine for MySql {
             Ok::<_, error::SessionError>(found)
         };
         read.await.map_err(|cause| cause.in_own_statement("dq cannot read the database's catalog"))
+    }
+
+    async fn table_names(&self, job: Job<'_>) -> Result<Option<Vec<String>>, Error> {
+        let mut lease = self.begin(Job { max_rows: u64::MAX, ..job }).await?;
+        let names = relations::names(&mut lease).await;
+        lease.drain(0).await;
+        names.map(Some).map_err(|cause| error::for_caller(cause, "", job.deadline))
+    }
+
+    fn sample(&self, table: &Table) -> Sample {
+        sample::of(table)
     }
 
     async fn check(&self) -> Vec<Finding> {

@@ -23,6 +23,7 @@ mod query_comment;
 mod relations;
 mod request;
 mod rows;
+mod sample;
 mod transport;
 mod types;
 mod wire;
@@ -30,6 +31,8 @@ mod wire;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use dq_api::schema::Table;
+use dq_api::values::Sample;
 use dq_api::{Error, ErrorCode, TableName};
 
 use self::address::Address;
@@ -56,6 +59,7 @@ pub static TYPE: EngineType = EngineType {
     url_start: "postgres://",
     telemetry_name: "postgresql",
     hints: &hints::Hints,
+    literal: sample::literal,
     unsupported,
     open: |settings| Ok(Box::new(Postgres::new(settings)?)),
     masks: Some(&masks::Masks),
@@ -137,6 +141,14 @@ impl Engine for Postgres {
         deadline: Deadline,
     ) -> Result<Vec<Option<Definition>>, Error> {
         definitions::read(self, names, deadline).await
+    }
+
+    async fn table_names(&self, job: Job<'_>) -> Result<Option<Vec<String>>, Error> {
+        relations::names(self, job).await.map(Some)
+    }
+
+    fn sample(&self, table: &Table) -> Sample {
+        self.sample_of(table)
     }
 
     async fn check(&self) -> Vec<Finding> {

@@ -14,6 +14,10 @@ use crate::engines::shared::error::unavailable;
 use crate::query::{Job, Row, Statement};
 
 pub const RELATIONS: &str = include_str!("relations.sql");
+const NAMES: &str = "SELECT c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE n.nspname <> 'information_schema' AND n.nspname !~ '^pg_' AND has_schema_privilege(n.oid, 'USAGE')
+        AND c.relkind IN ('r', 'p', 'f', 'v', 'm') AND NOT c.relispartition
+        AND has_any_column_privilege(c.oid, 'SELECT')";
 
 pub(super) async fn read(
     engine: &Postgres,
@@ -30,6 +34,18 @@ pub(super) async fn read(
     let keep = |row: &Row| relations.push(table(row).ok_or_else(unreadable)?);
     engine.for_each_row(job, Purpose::ReadCatalog, statement, keep).await?;
     Ok(relations.sorted_by_name())
+}
+
+pub(super) async fn names(engine: &Postgres, job: Job<'_>) -> Result<Vec<String>, Error> {
+    let (mut names, mut bytes) = (Vec::new(), 0);
+    let keep = |row: &Row| {
+        names.extend(row.cells().flatten().map(String::from));
+        bytes += size_of::<String>() + row.size();
+        Relations::check_size(bytes)
+    };
+    let statement = Statement { sql: NAMES, params: &[] };
+    engine.for_each_row(job, Purpose::ReadCatalog, statement, keep).await?;
+    Ok(names)
 }
 
 /// A filter that matches at least `names`, in any letter case. It is JSON, written in ASCII because

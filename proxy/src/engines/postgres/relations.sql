@@ -125,13 +125,20 @@ SELECT t.nspname, t.relname, translate(json_strip_nulls(json_build_object(
                 SELECT unnest(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = family.oid))
                 FROM family
             )
-            SELECT sum((
-                SELECT CASE WHEN c.reltuples >= 0 THEN c.reltuples::float8
-                    -- The table was never analysed, which is common for a small one.
-                    ELSE nullif(pg_stat_get_live_tuples(c.oid), 0)::float8 END
-                FROM pg_class c WHERE c.oid = family.oid AND c.relkind <> 'p'
-            ))
-            FROM family
+            -- One member without an estimate is enough to doubt that the table is empty.
+            SELECT CASE WHEN sum(rows) > 0 OR count(rows) = count(*) THEN sum(rows) END
+            FROM family, LATERAL (
+                SELECT CASE WHEN c.reltuples > 0 THEN c.reltuples::float8
+                    -- The table was never analysed with rows, which is common for a small one.
+                    WHEN pg_stat_get_live_tuples(c.oid) > 0 THEN pg_stat_get_live_tuples(c.oid)
+                    WHEN c.reltuples = 0 THEN 0
+                    WHEN c.relkind = 'f' OR (SELECT count(*) FROM shown) > 5000 THEN NULL
+                    -- Asking for the size would wait for this lock.
+                    WHEN c.oid = ANY (ARRAY(SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock')) THEN NULL
+                    WHEN pg_relation_size(c.oid) = 0 THEN 0
+                END
+                FROM pg_class c WHERE c.oid = family.oid AND c.relkind <> 'p' LIMIT 1
+            ) member (rows)
         )
     END::bigint,
     'comment', (
@@ -142,16 +149,66 @@ SELECT t.nspname, t.relname, translate(json_strip_nulls(json_build_object(
         SELECT json_build_object(
             'name', quote_ident(a.attname::text),
             'type', format_type(a.atttypid, a.atttypmod),
+            'type_detail', CASE WHEN t.is_named THEN (
+                -- Domains and arrays are followed down to the type that holds the values.
+                WITH RECURSIVE layers (oid, modifier, depth) AS (
+                    SELECT a.atttypid, a.atttypmod, 0
+                    UNION ALL
+                    SELECT CASE WHEN d.typtype = 'd' THEN d.typbasetype ELSE d.typelem END, d.typtypmod, depth + 1
+                    FROM layers JOIN pg_type d ON d.oid = layers.oid
+                    WHERE d.typtype = 'd' OR d.typcategory = 'A' AND d.typelem <> 0
+                )
+                SELECT nullif(concat_ws('; ',
+                    (
+                        SELECT 'domain over ' || format_type(base.oid, base.modifier)
+                        FROM layers above JOIN pg_type d ON d.oid = above.oid AND d.typtype = 'd'
+                        JOIN layers base ON base.depth = above.depth + 1
+                        JOIN pg_type b ON b.oid = base.oid AND b.typtype <> 'd'
+                        ORDER BY base.depth LIMIT 1
+                    ) || coalesce((
+                        SELECT string_agg(' ' || left(pg_get_constraintdef(c.oid, true), 500), '' ORDER BY c.oid)
+                        FROM pg_constraint c WHERE c.contypid IN (SELECT oid FROM layers) AND c.contype = 'c'
+                    ), ''),
+                    CASE
+                        WHEN core.typtype = 'c' THEN format('composite (%s): write (%s).field', (
+                            SELECT string_agg(
+                                format('%I %s', f.attname, format_type(f.atttypid, f.atttypmod)), ', ' ORDER BY f.attnum)
+                            FROM pg_attribute f WHERE f.attrelid = core.typrelid AND f.attnum > 0 AND NOT f.attisdropped
+                        ), quote_ident(a.attname::text) || CASE y.typcategory WHEN 'A' THEN '[1]' ELSE '' END)
+                        WHEN core.typtype IN ('r', 'm') THEN (
+                            -- Only PostgreSQL 14 and later have `rngmultitypid`.
+                            SELECT format('%s of %s: use @>, lower() and upper()',
+                                CASE core.typtype WHEN 'r' THEN 'range' ELSE 'ranges' END, format_type(r.rngsubtype, NULL))
+                            FROM pg_range r
+                            WHERE r.rngtypid = core.oid OR to_json(r) ->> 'rngmultitypid' = core.oid::text
+                        )
+                        WHEN core.typtype = 'b' THEN (
+                            SELECT format('from the extension %s', x.extname)
+                                || coalesce(': ' || obj_description(x.oid, 'pg_extension'), '')
+                            FROM pg_depend d JOIN pg_extension x ON x.oid = d.refobjid
+                            WHERE d.classid = 'pg_type'::regclass::oid AND d.objid = core.oid AND d.deptype = 'e'
+                        )
+                    END,
+                    CASE WHEN y.typtype <> 'b' AND y.typnamespace <> 'pg_catalog'::regnamespace::oid
+                        THEN obj_description(y.oid, 'pg_type') END
+                ), '')
+                FROM pg_type core WHERE core.oid = (SELECT oid FROM layers ORDER BY depth DESC LIMIT 1)
+            ) END,
             'nullable', NOT (a.attnotnull OR y.typnotnull),
             'comment', (
                 SELECT d.description FROM pg_description d
                 WHERE d.objoid = t.oid AND d.classoid = 'pg_class'::regclass::oid
                     AND d.objsubid = a.attnum
             ),
-            -- The labels of an enum, a domain over one, or an array of one.
+            -- The labels of an enum, also behind domains and arrays.
             'values', CASE WHEN y.typcategory IN ('E', 'A') THEN ARRAY(
+                WITH RECURSIVE layers (oid) AS (
+                    SELECT y.oid
+                    UNION
+                    SELECT (SELECT greatest(typbasetype, typelem) FROM pg_type d WHERE d.oid = layers.oid) FROM layers
+                )
                 SELECT e.enumlabel FROM pg_enum e
-                WHERE e.enumtypid IN (y.oid, y.typbasetype, y.typelem) ORDER BY e.enumsortorder
+                WHERE e.enumtypid = ANY (ARRAY(TABLE layers)) ORDER BY e.enumsortorder
             ) END
         )
         FROM pg_attribute a
@@ -159,6 +216,23 @@ SELECT t.nspname, t.relname, translate(json_strip_nulls(json_build_object(
         WHERE a.attrelid = t.oid AND a.attnum = ANY (t.columns)
         ORDER BY a.attnum
     ),
+    'usage', CASE WHEN t.is_named THEN array_remove(ARRAY[CASE t.relkind
+        WHEN 'p' THEN (
+            SELECT format('partitioned by %s: filter on it to read less', pg_get_partkeydef(t.oid))
+            FROM pg_partitioned_table p
+            WHERE p.partrelid = t.oid AND (t.whole OR p.partattrs::int2[] <@ t.columns)
+        )
+        WHEN 'f' THEN 'its rows are fetched from elsewhere: filter, and use LIMIT'
+        WHEN 'm' THEN (
+            SELECT CASE WHEN relispopulated THEN 'its rows are as of its last refresh'
+                ELSE 'it was never refreshed, so a query of it fails' END
+            FROM pg_class WHERE oid = t.oid
+        )
+        WHEN 'r' THEN (
+            SELECT 'it includes the rows of the tables that inherit from it, unless you write FROM ONLY'
+            FROM pg_inherits WHERE inhparent = t.oid LIMIT 1
+        )
+    END], NULL) END,
     'primary_key', k.primary_key,
     'foreign_keys', k.foreign_keys,
     'indexes', ARRAY(

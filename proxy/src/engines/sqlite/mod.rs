@@ -8,6 +8,7 @@ mod masks;
 mod process;
 mod protocol;
 mod rows;
+mod sample;
 mod worker;
 
 use std::path::PathBuf;
@@ -15,6 +16,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use dq_api::schema::Table;
+use dq_api::values::Sample;
 use dq_api::{Error, ErrorCode, TableName};
 use tokio::sync::{OnceCell, Semaphore};
 
@@ -37,6 +40,7 @@ pub static TYPE: EngineType = EngineType {
     url_start: "sqlite:",
     telemetry_name: "sqlite",
     hints: &hints::Hints,
+    literal: sample::literal,
     unsupported,
     open: |settings| Ok(Box::new(Sqlite::new(settings)?)),
     masks: Some(&masks::Masks),
@@ -98,7 +102,7 @@ impl Engine for Sqlite {
         let mut relations = Relations::default();
         loop {
             match process.reply().await? {
-                WorkerReply::Table(table) => relations.push(table)?,
+                WorkerReply::Table(table) => relations.push(*table)?,
                 WorkerReply::Done => return Ok(relations),
                 _ => return Err(process::worker_failed()),
             }
@@ -114,6 +118,21 @@ impl Engine for Sqlite {
             WorkerReply::Definitions(definitions) => Ok(definitions),
             _ => Err(process::worker_failed()),
         }
+    }
+
+    async fn table_names(&self, job: Job<'_>) -> Result<Option<Vec<String>>, Error> {
+        let (mut process, mut all) = (self.start_for(job, Task::ListNames).await?, Vec::new());
+        loop {
+            match process.reply().await? {
+                WorkerReply::Names(names) => all.extend(names),
+                WorkerReply::Done => return Ok(Some(all)),
+                _ => return Err(process::worker_failed()),
+            }
+        }
+    }
+
+    fn sample(&self, table: &Table) -> Sample {
+        sample::of(table, &self.access)
     }
 
     async fn check(&self) -> Vec<Finding> {

@@ -51,6 +51,7 @@ pub enum Task {
     Describe {
         names: Option<Vec<String>>,
     },
+    ListNames,
     Define(Vec<TableName>),
     Check,
     InspectMasks,
@@ -74,7 +75,9 @@ pub enum WorkerReply {
     Done,
     Plan(Plan),
     /// One table of a listing, which ends with `Done` or `Failed`.
-    Table(Table),
+    Table(Box<Table>),
+    /// Some of the role's relations. More follow, and then `Done`.
+    Names(Vec<String>),
     Definitions(Vec<Option<Definition>>),
     Findings(Vec<Finding>),
     Inspection(Inspection),

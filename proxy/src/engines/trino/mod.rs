@@ -18,6 +18,7 @@ mod params;
 mod plan;
 mod relations;
 mod rows;
+mod sample;
 mod session;
 mod statement;
 mod types;
@@ -25,6 +26,8 @@ mod types;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use dq_api::schema::Table;
+use dq_api::values::Sample;
 use dq_api::{Error, QueryId, TableName};
 use tokio::sync::Semaphore;
 
@@ -45,6 +48,7 @@ pub static TYPE: EngineType = EngineType {
     url_start: "trino://",
     telemetry_name: "trino",
     hints: &hints::Hints,
+    literal: sample::literal,
     unsupported,
     open,
     masks: None,
@@ -112,6 +116,10 @@ impl Engine for Trino {
     async fn relations(&self, job: Job<'_>, scope: Scope<'_>) -> Result<Relations, Error> {
         let session = self.session(Some(job.query_id), job.deadline).await?;
         relations::read(&session, scope).await.map_err(|failure| session.error(failure))
+    }
+
+    fn sample(&self, table: &Table) -> Sample {
+        sample::of(table)
     }
 
     async fn definitions(

@@ -85,6 +85,7 @@ fn table(full_name: TableName, described: Described, home: &Home) -> Table {
     let columns = described.columns.into_values().map(|column| TableColumn {
         name: quote_name(&column.name),
         type_name: column.type_name,
+        type_detail: None,
         nullable: column.nullable,
         comment: column.comment,
         values: Vec::new(),
@@ -101,5 +102,7 @@ fn table(full_name: TableName, described: Described, home: &Home) -> Table {
         foreign_keys: Vec::new(),
         referenced_by: Vec::new(),
         indexes: Vec::new(),
+        usage: Vec::new(),
+        definition: None,
     }
 }

@@ -11,7 +11,7 @@ use tracing::Instrument;
 use super::admitted::AdmittedQuery;
 use crate::audit::{AppendError, Budget};
 use crate::auth::Caller;
-use crate::engines::{RunLimits, VettedQuery};
+use crate::engines::{MAX_SAMPLE_ROWS, RunLimits, VettedQuery};
 use crate::policy::{Grant, Policy};
 use crate::query::{Deadline, QueryInput, Work, logged_size};
 use crate::service::Service;
@@ -128,7 +128,7 @@ fn check_request(
             .because(format!("the role {role} may not export"))
             .with_hint("run the query without --out, and aggregate in SQL"));
     }
-    let reads_rows = matches!(work, Work::Query | Work::Export);
+    let reads_rows = matches!(work, Work::Query | Work::Export | Work::Values);
     let has_reason = request.reason.as_ref().is_some_and(|reason| !reason.trim().is_empty());
     if reads_rows && grant.requires_reason() && !has_reason {
         return Err(ErrorCode::BadRequest
@@ -162,6 +162,7 @@ fn timeout(QueryInput { work, request, .. }: &QueryInput, grant: &Grant) -> Dura
 fn max_rows(QueryInput { work, request, .. }: &QueryInput, grant: &Grant) -> u64 {
     match work {
         Work::Export => request.max_rows.unwrap_or(u64::MAX).min(grant.limits().max_export_rows),
+        Work::Values => MAX_SAMPLE_ROWS,
         _ => request.max_rows.unwrap_or(DEFAULT_MAX_ROWS).min(grant.limits().max_rows),
     }
 }

@@ -7,6 +7,7 @@ use dq_api::limits::MAX_REPLY_BYTES;
 use dq_api::query::{Dialect, ExportEnd, LogicalType};
 use dq_api::schema::{Term, TypeAliases};
 use dq_api::text::shorten;
+use dq_api::values::Sample;
 use dq_api::{Error, ErrorCode, QueryId, RoleName, SourceName};
 use serde::Serialize;
 
@@ -54,6 +55,8 @@ pub struct SourceInfo<'a> {
     pub unlisted_catalogs: BTreeSet<String>,
     #[serde(skip_serializing_if = "TypeAliases::is_empty")]
     pub type_aliases: TypeAliases,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub samples: &'a [Sample],
 }
 
 /// Starts `query`, and writes its whole reply into `body`.
@@ -99,6 +102,14 @@ pub async fn write_reply(
             }
             body.push_raw("}");
         }
+        Output::Values(summary) => {
+            write_head(&head, body).await?;
+            body.pop();
+            let (rows, truncated) = (summary.rows, summary.truncated);
+            body.push_raw(&format!(r#","rows":{rows},"truncated":{truncated},"columns":["#));
+            (0..summary.rows_shown()).for_each(|_| body.count_row());
+            close_array(summary.columns.iter(), body).await?;
+        }
         Output::Plan(lines) => {
             open_array(&head, "plan", body).await?;
             close_array(lines.iter(), body).await?;
@@ -109,6 +120,7 @@ pub async fn write_reply(
                 terms_incomplete: listing.terms.is_incomplete,
                 tables_with_notes: listing.tables_with_notes,
                 unlisted_catalogs: listing.unlisted_catalogs.clone(),
+                samples: &listing.samples,
                 ..head.source_info
             };
             open_array(&Head { dialect: Some(dialect), source_info, ..head }, "tables", body)

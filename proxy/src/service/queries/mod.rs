@@ -1,4 +1,4 @@
-//! Queries, exports, plans and schema listings. All four take the same path: `admission` grants,
+//! Queries, exports, summaries, plans and schema listings. All take one path: `admission` grants,
 //! vets and logs the request, `admitted` runs it and logs its outcome, and `encode` writes the reply.
 
 mod admission;
@@ -73,6 +73,16 @@ impl Service {
         request: QueryRequest,
     ) -> Result<Vec<Bytes>, Error> {
         let input = QueryInput::new(requester(&caller), Work::Query, request);
+        self.answer_whole(caller, input).await
+    }
+
+    /// The JSON of a `ValuesReply`, in chunks.
+    pub async fn values(
+        self: Arc<Self>,
+        caller: Caller,
+        request: QueryRequest,
+    ) -> Result<Vec<Bytes>, Error> {
+        let input = QueryInput::new(requester(&caller), Work::Values, request);
         self.answer_whole(caller, input).await
     }
 

@@ -11,6 +11,7 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use dq_api::query::{ExplainReply, ExportEnd, ExportHead, QueryReply, QueryRequest};
 use dq_api::schema::{SchemaReply, SchemaRequest};
+use dq_api::values::ValuesReply;
 use dq_api::whoami::Whoami;
 use dq_api::{Error, ErrorCode};
 use futures_util::{StreamExt, stream};
@@ -76,6 +77,7 @@ pub async fn explain(
     params(
         ("table" = Option<Vec<String>>, Query, description = "In any letter case, with or without its schema"),
         ("search" = Option<String>, Query, description = "A word in a name or a comment"),
+        ("samples" = Option<bool>, Query, description = "Adds a query for `/v1/values` for each named table"),
         ("source" = Option<String>, Query),
         ("role" = Option<String>, Query),
         ("session" = Option<String>, Query)),
@@ -88,6 +90,16 @@ pub async fn schema(
     let request = SchemaRequest::from_pairs(query_string(&uri)?);
     let request = request.map_err(|cause| malformed("query string", &cause))?;
     Ok(json_chunks(service.schema(caller, request).await?))
+}
+
+/// Run one SELECT, and get the common values of each column in its first 10,000 rows.
+#[utoipa::path(post, path = "/v1/values", tag = "data", request_body = QueryRequest,
+    responses((status = 200, description = "The summary", body = ValuesReply)))]
+pub async fn values(
+    State(service): ServiceState,
+    body: CallerBody<QueryRequest>,
+) -> Result<Response, ApiError> {
+    Ok(json_chunks(service.values(body.caller, body.request).await?))
 }
 
 /// Who the token says the caller is, and the roles that they may use.

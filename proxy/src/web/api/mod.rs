@@ -42,6 +42,7 @@ pub fn routes(config: &Config) -> anyhow::Result<Routes> {
         .routes(routes!(data::export))
         .routes(routes!(data::explain))
         .routes(routes!(data::schema))
+        .routes(routes!(data::values))
         .routes(routes!(data::whoami))
         .routes(routes!(mappings::read, mappings::replace))
         .routes(routes!(mappings::status))

@@ -2,7 +2,9 @@
 //! write, so a column is kept only if it has the SELECT privilege, and a table or key only if it
 //! has such columns.
 
+mod counts;
 mod scope;
+mod usage;
 
 use std::collections::BTreeMap;
 
@@ -68,7 +70,26 @@ pub async fn read(
     for parts in reader.keys(FOREIGN_KEYS, "ordinal_position", foreign_keys).await? {
         add_foreign_key(&mut tables, &parts);
     }
-    Ok(tables.into_values().collect())
+    let mut tables: Vec<_> = tables.into_values().collect();
+    counts::add(connection, &mut tables).await?;
+    if let Scope::Named(names) = scope {
+        let names: Vec<_> = names.iter().map(|name| name.to_lowercase()).collect();
+        for table in &mut tables {
+            if names.contains(&table.full_name.name.to_lowercase()) {
+                usage::add(connection, table).await?;
+            }
+        }
+    }
+    Ok(tables)
+}
+
+/// MariaDB need not open a table to list its name.
+pub async fn names(connection: &mut Connection) -> Result<Vec<String>, SessionError> {
+    let select = "SELECT table_schema, NULL, table_name FROM information_schema.tables WHERE";
+    let mut reader = Reader { connection, filter: NOT_SYSTEM_DATABASE.into(), bytes: 0 };
+    let mut names = Vec::new();
+    reader.each(select, "NULL", size_of::<String>(), |[_, _, name]| names.push(name)).await?;
+    Ok(names)
 }
 
 impl Reader<'_> {
@@ -124,6 +145,9 @@ fn add_column(tables: &mut Tables, row: [String; 6]) {
     table.columns.push(TableColumn {
         name: quote_name(&name),
         values: enum_values(&type_name),
+        type_detail: type_name
+            .starts_with("set(")
+            .then(|| format!("test with FIND_IN_SET('value', {})", quote_name(&name))),
         type_name,
         nullable: nullable == "YES",
         comment: Some(comment).filter(|comment| !comment.is_empty()),
@@ -156,6 +180,8 @@ fn table([database, name, kind, options, rows, comment]: [String; 6], home: Opti
         foreign_keys: Vec::new(),
         referenced_by: Vec::new(),
         indexes: Vec::new(),
+        usage: Vec::new(),
+        definition: None,
     }
 }
 

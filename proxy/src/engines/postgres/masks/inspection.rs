@@ -34,6 +34,16 @@ impl MaskState {
         Self { rules, set_up: RwLock::default() }
     }
 
+    /// Whether the role may read a view in place of a table of this name.
+    pub fn may_replace(&self, table: &str) -> bool {
+        let mut names = self.rules.iter().flat_map(|rule| rule.column.table_names());
+        names.any(|name| name.to_lowercase() == table.to_lowercase())
+    }
+
+    pub fn avoids_index_scans(&self) -> bool {
+        self.set_up().iter().any(|step| step == AVOID_INDEX_ORDER)
+    }
+
     pub fn set_up(&self) -> Arc<[String]> {
         Arc::clone(&self.set_up.read().unwrap_or_else(PoisonError::into_inner))
     }

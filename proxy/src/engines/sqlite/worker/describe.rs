@@ -74,6 +74,7 @@ fn table(
         columns.iter().filter(|column| relation.shows(&column.name)).map(|column| TableColumn {
             name: sql_name(database, &column.name),
             type_name: column.declared_type.to_ascii_lowercase(),
+            type_detail: None,
             nullable: !column.not_null && !is_rowid(column),
             comment: None,
             values: Vec::new(),
@@ -95,6 +96,30 @@ fn table(
         foreign_keys: foreign_keys(database, schema, relation)?,
         referenced_by: Vec::new(),
         indexes: indexes.map(|named| named.index).collect(),
+        usage: usage(database, relation).into_iter().collect(),
+        definition: None,
+    })
+}
+
+/// How to query a virtual table.
+fn usage(database: &Connection, relation: &Relation) -> Option<String> {
+    let (module, name) = (relation.module()?, sql_name(database, &relation.name));
+    let has_no_content = lexemes(&relation.definition)
+        .array_windows()
+        .any(|[option, _, value]| option.is("content") && value.unquoted().is_empty());
+    let only_rowid =
+        if has_no_content { "; its columns read as NULL, so select rowid" } else { "" };
+    Some(match module.as_str() {
+        "fts5" => {
+            format!("full-text search (fts5): WHERE {name} MATCH 'word' ORDER BY rank{only_rowid}")
+        }
+        "fts3" | "fts4" => {
+            format!("full-text search ({module}): WHERE {name} MATCH 'word'{only_rowid}")
+        }
+        "rtree" | "rtree_i32" => {
+            "R-tree: an id, then a minimum and a maximum for each dimension; filter on those".into()
+        }
+        _ => format!("a virtual table of the module {module}"),
     })
 }
 

@@ -21,6 +21,7 @@ use crate::engines::Finding;
 use crate::engines::masks::{FoundColumn, Inspection};
 use crate::engines::sqlite::guard::lexemes;
 use crate::engines::sqlite::masks::MaskKey;
+use crate::engines::values::SAMPLE_COMMENT;
 
 pub const PSEUDONYM_FUNCTION: &str = "dq_pseudonym";
 /// The start of the name of a view that may read masked columns.
@@ -136,6 +137,10 @@ pub fn create_view(database: &Connection, relation: &Relation, sql: &str) -> rus
 
 /// Whether `sql` may read from more than one table. This affects only its speed.
 fn may_join(sql: &str) -> bool {
+    // A sample joins only on the rowid, which needs no stored rows.
+    if sql.starts_with(SAMPLE_COMMENT) {
+        return false;
+    }
     let lexemes = lexemes(sql);
     let after_from = lexemes.iter().skip_while(|it| !it.is("FROM")).skip(1);
     let mut tables = after_from.clone().take_while(|it| !it.is_any(&["WHERE", "GROUP", "ORDER"]));

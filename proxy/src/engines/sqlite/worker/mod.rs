@@ -86,9 +86,17 @@ fn answer(request: &WorkerRequest, output: &FrameWriter) -> Result<WorkerReply, 
             query::run(database, schema, query, output).map(|()| WorkerReply::Done)
         }
         Task::Explain(query) => query::explain(database, schema, query).map(WorkerReply::Plan),
+        Task::ListNames => {
+            const NAMES_PER_REPLY: usize = 1_000;
+            let names: Vec<_> = schema.listed().map(|relation| relation.name.clone()).collect();
+            for some in names.chunks(NAMES_PER_REPLY) {
+                output.reply(&WorkerReply::Names(some.into()))?;
+            }
+            Ok(WorkerReply::Done)
+        }
         Task::Describe { names } => {
             for table in describe::tables(database, schema, names.as_deref())? {
-                output.reply(&WorkerReply::Table(table))?;
+                output.reply(&WorkerReply::Table(table.into()))?;
             }
             Ok(WorkerReply::Done)
         }
