@@ -75,7 +75,8 @@ async fn a_listing_spells_names_and_types_for_trino_and_follows_its_rules() {
             "from" timestamp(6) with time zone NOT NULL COMMENT 'when it began',
             "Größe" row(w int, tags array(varchar)), "1st" boolean
         ) COMMENT 'One for each item';
-        CREATE MATERIALIZED VIEW $schema.names AS SELECT name FROM $schema.people"#;
+        CREATE MATERIALIZED VIEW $schema.names AS SELECT name FROM $schema.people;
+        CREATE VIEW $schema.logins AS SELECT password AS secret FROM $schema.people"#;
     let schema = Server::shared().create_schema(script).await;
     let app = explorer(&format!("lake/{schema}")).await;
     let analyst = app.analyst();
@@ -93,7 +94,11 @@ people
 names (materialized view)
   name varchar
 "#;
-    assert!(listed.starts_with(expected), "{listed}");
+    assert!(listed.starts_with(expected) && listed.contains("SELECT name"), "{listed}");
+    let closed = analyst.dq(&["schema", &format!("{schema}.logins")]).await.ok();
+    assert!(closed.contains("secret") && !closed.contains("password"), "{closed}");
+    let values = analyst.dq(&["schema", &names[0], &names[1], "--values"]).await.ok();
+    assert!(values.contains("'hidden'") && !values.contains("Ben"), "{values}");
     assert_eq!(
         analyst.query("SELECT name, email FROM people").await.rows(),
         json!([["Ada", "hidden"]])

@@ -62,7 +62,7 @@ pub async fn run(args: SchemaArgs) -> Result<(), CommandError> {
     if !reply.unlisted_catalogs.is_empty() {
         let names = reply.unlisted_catalogs.join(", ");
         notice(&format!(
-            "left out, because they did not answer in time: the catalogs {}",
+            "left out, because they did not answer: the catalogs {}",
             shorten(&names, MAX_NOTICE_BYTES)
         ));
     }

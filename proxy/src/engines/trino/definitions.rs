@@ -58,9 +58,11 @@ pub async fn read(
 }
 
 /// Whether the role itself may read all that a view's query names. Trino checks that without running it.
-async fn could_run(session: &Arc<Session>, sql: &str) -> bool {
+pub async fn could_run(session: &Arc<Session>, sql: &str) -> bool {
     let check = format!("EXPLAIN (TYPE VALIDATE)\n{sql}");
-    guard::vet(sql, &Home::default()).is_ok() && session.fetch::<[bool; 1]>(&check).await.is_ok()
+    names_tables_in_full(sql)
+        && guard::vet(sql, &Home::default()).is_ok()
+        && session.fetch::<[bool; 1]>(&check).await.is_ok()
 }
 
 fn definition(name: &TableName, Described { kind, sql, columns, .. }: &Described) -> Definition {

@@ -14,6 +14,7 @@ use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
 use super::address::Home;
+use super::definitions::could_run;
 use super::error::Failure;
 use super::guard::quote_name;
 use super::metadata::{self, Described, Wanted};
@@ -71,6 +72,14 @@ pub async fn read(session: &Arc<Session>, scope: Scope<'_>) -> Result<Relations,
             Err(other) => return Err(other),
         }
     }
+    drop(reads);
+    for table in &mut tables {
+        if let Some(sql) = &table.definition
+            && !could_run(session, sql).await
+        {
+            table.definition = None;
+        }
+    }
     tables.sort_by_cached_key(|Table { full_name: it, .. }| {
         (
             it.catalog != home.catalog,
@@ -103,6 +112,6 @@ fn table(full_name: TableName, described: Described, home: &Home) -> Table {
         referenced_by: Vec::new(),
         indexes: Vec::new(),
         usage: Vec::new(),
-        definition: None,
+        definition: described.sql,
     }
 }
