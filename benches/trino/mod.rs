@@ -1,12 +1,11 @@
 //! An export from Trino, against Trino's own Python client.
 
 use std::fs;
-use std::process::Command;
 
 use crate::commands::side_by_side;
 use crate::measure::peak_mib;
-use crate::support::python;
 use crate::support::trino::{PASSWORD, Server};
+use crate::support::{process, python};
 
 const ROUNDS: usize = 5;
 /// The rows are in Trino's memory, so that making them is not what is measured.
@@ -25,7 +24,8 @@ pub async fn export() {
     let interpreter = python::with_packages("trino-client", include_str!("requirements.txt"));
     let dq = || app.analyst().dq_command(&["query", &all, "--out", "dq.csv"]);
     let client = || {
-        let mut command = Command::new(&interpreter);
+        // An inherited REQUESTS_CA_BUNDLE would replace the certificate that the script names.
+        let mut command = process::command(interpreter.to_str().unwrap(), app.folder());
         command.args(["-c", include_str!("export.py"), &server.port.to_string(), PASSWORD, &all]);
         command.arg(&server.certificate).arg(app.path("python.csv"));
         command
