@@ -1,4 +1,4 @@
-# dq with a PostgreSQL that holds both its store and a database to query. docs/install.md has the steps.
+# dq with a PostgreSQL that holds both its store and a database to query. docs/operations.md has the steps.
 name: dq
 
 x-passwords: &passwords

@@ -1,4 +1,4 @@
-# Two replicas on a PostgreSQL store. docs/install.md has the steps, and the Secret that they need.
+# Two replicas on a PostgreSQL store. docs/operations.md has the steps, and the Secret that they need.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [dq-proxy.yaml]
