@@ -28,11 +28,11 @@ impl CommitDelay {
     }
 
     /// How many callers the next commit should wait for, if `waiting` are there already. Those who
-    /// were just answered are likely to return. It does not wait for all of them, so that some
-    /// queries run during the commit.
+    /// were just answered are likely to return. It waits for only half of all callers, so that the
+    /// other half's queries run during the commit.
     pub fn wanted_callers(&self, waiting: usize) -> usize {
         let callers = self.answered + waiting;
         let is_busy = waiting > 0 && callers >= MIN_CALLERS && Instant::now() < self.deadline();
-        if is_busy { callers * 3 / 4 } else { 0 }
+        if is_busy { callers / 2 } else { 0 }
     }
 }
