@@ -63,6 +63,16 @@ impl Policies {
         read.await.map_err(store::unavailable)
     }
 
+    /// Closes the connection to a SQLite store. If the write-ahead log was deleted, only an open
+    /// connection can still copy its records into the main file, and the process must wait for that.
+    pub async fn close(&self) {
+        if self.store.is_sqlite()
+            && let Some((connection, _)) = self.connection.lock().await.take()
+        {
+            connection.close().await;
+        }
+    }
+
     async fn refresh(&self, mut connection: StoreConnection) -> anyhow::Result<StoreConnection> {
         if connection.tip().await?.revision != self.cached().revision() {
             let policy = Policy::new(Arc::clone(&self.config), connection.mappings().await?);

@@ -113,7 +113,9 @@ impl Service {
         self.stop_queries.cancel();
         self.queries.close();
         self.queries.wait().await;
-        anyhow::ensure!(self.audit.close().await, "the last outcomes could not be logged");
+        let is_logged = self.audit.close().await;
+        self.policies.close().await;
+        anyhow::ensure!(is_logged, "the last outcomes could not be logged");
         Ok(())
     }
 
