@@ -70,6 +70,10 @@ impl OpenFile {
         self.wal_id.as_ref().map_or(Ok(()), |id| self.check_wal(**id, &mut self.wal.lock()))
     }
 
+    pub fn has_lost_wal(&self) -> bool {
+        self.wal.lock().is_lost
+    }
+
     fn check_wal(&self, expected: FileId, state: &mut WalState) -> anyhow::Result<()> {
         state.is_lost = file_id(&self.wal_path).ok() != Some(expected);
         ensure!(

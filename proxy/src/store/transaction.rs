@@ -74,14 +74,14 @@ impl StoreConnection {
             Some(_) => sqlx::query(BEGIN_ON_SQLITE).fetch_all(driver).await?,
             None => sqlx::raw_sql(BEGIN_ON_POSTGRES).fetch_all(driver).await?,
         };
-        self.ensure_not_replaced()?;
+        self.ensure_not_replaced().await?;
         let tip = Tip::read(rows.first().context("its table dq_store is empty")?, move_target)?;
         Ok(Transaction { connection: self, tip })
     }
 
     /// Reads the tip without taking the lock.
     pub async fn tip(&mut self) -> anyhow::Result<Tip> {
-        self.ensure_not_replaced()?;
+        self.ensure_not_replaced().await?;
         Tip::read(&sqlx::query("SELECT * FROM dq_tip").fetch_one(&mut self.driver).await?, None)
     }
 
@@ -94,7 +94,7 @@ impl StoreConnection {
         expected: &Tip,
         records: &[NewRecord],
     ) -> anyhow::Result<bool> {
-        self.ensure_not_replaced()?;
+        self.ensure_not_replaced().await?;
         let sql = self.dialect(APPEND_AFTER_ON_SQLITE, APPEND_AFTER_ON_POSTGRES);
         let mut append = with_rows(sql, records)?;
         append.add_value(Value::text(expected.head.hash)).add_value(i64::from(expected.revision.0));
@@ -107,8 +107,16 @@ impl StoreConnection {
         }
     }
 
-    fn ensure_not_replaced(&self) -> anyhow::Result<()> {
-        self.file.as_ref().map_or(Ok(()), |file| file.ensure_not_replaced())
+    async fn ensure_not_replaced(&mut self) -> anyhow::Result<()> {
+        let Some(file) = &self.file else { return Ok(()) };
+        let checked = file.ensure_not_replaced();
+        if checked.is_err() && file.has_lost_wal() {
+            // Only the open connections can still read the lost file. SQLite copies its records to
+            // the main file when the last one closes, but not if two close at the same moment.
+            let _ = self.run("ROLLBACK").await;
+            let _ = self.run("PRAGMA wal_checkpoint(FULL)").await;
+        }
+        checked
     }
 }
 
