@@ -34,7 +34,9 @@ async fn play(replies: &[(u16, &str)]) -> (Result<Vec<Vec<Cell>>, ErrorCode>, Ve
             let (status, body) = script.replies.pop_front().unwrap_or((200, "{}".into()));
             let headers = [("x-trino-started-transaction-id", "t")];
             let is_first = script.requests.len() == 1;
-            (StatusCode::from_u16(status).unwrap(), is_first.then_some(headers), body)
+            // No client follows a redirect that names no target.
+            let target = [("location", "/moved")];
+            (StatusCode::from_u16(status).unwrap(), is_first.then_some(headers), target, body)
                 .into_response()
         };
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -77,6 +79,12 @@ async fn a_statement_is_never_sent_twice_or_elsewhere() {
             "{reply:?}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_coordinator_that_has_lost_the_transaction_is_unavailable() {
+    let lost = r#"{"error":{"errorName":"UNKNOWN_TRANSACTION","errorType":"USER_ERROR"}}"#;
+    assert_eq!(play(&[(200, lost)]).await, (Err(ErrorCode::Unavailable), vec![POST.into()]));
 }
 
 #[tokio::test]

@@ -116,6 +116,10 @@ impl ServerError {
             (_, "ADMINISTRATIVELY_KILLED" | "ADMINISTRATIVELY_PREEMPTED" | "USER_CANCELED") => {
                 unavailable("the query was stopped in Trino")
             }
+            // Trino blames the user, but the transaction is dq's own.
+            (_, "UNKNOWN_TRANSACTION") => {
+                unavailable("Trino does not know dq's transaction, and may have restarted")
+            }
             ("INSUFFICIENT_RESOURCES", _) => ErrorCode::TooCostly
                 .because(message)
                 .with_hint("filter or aggregate to read less; `dq explain` shows the plan"),
