@@ -80,7 +80,7 @@ impl<F: Fixture> Shop<F> {
 /// Makes a module with each of the shared tests. Attributes, such as `#[ignore]`, go to every test.
 macro_rules! engine {
     ($(#[$attribute:meta])* $module:ident: $fixture:ty) => {
-        engine! { @each [$(#[$attribute])*] $module: $fixture,
+        crate::support::fixture::tests_of! { [$(#[$attribute])*] $module: $fixture,
             cases::every_case_is_run_or_refused,
             cases::the_log_names_the_tables_of_a_query,
             cases::the_schema_shows_each_role_its_own_tables,
@@ -98,19 +98,6 @@ macro_rules! engine {
             stopping::a_query_stops_at_its_time_limit,
             stopping::a_query_stops_when_its_caller_leaves,
             values::each_sampled_value_finds_its_rows
-        }
-    };
-    (@each $attributes:tt $module:ident: $fixture:ty, $($file:ident::$test:ident),*) => {
-        mod $module {
-            use super::*;
-            $(engine! { @one $attributes $fixture, $file::$test })*
-        }
-    };
-    (@one [$($attribute:tt)*] $fixture:ty, $file:ident::$test:ident) => {
-        #[tokio::test]
-        $($attribute)*
-        async fn $test() {
-            $file::$test::<$fixture>().await;
         }
     };
 }

@@ -95,7 +95,7 @@ fn assert_no_fragment(text: &str, origin: &str) {
 /// Makes a module with each of the shared tests. Attributes, such as `#[ignore]`, go to every test.
 macro_rules! engine {
     ($(#[$attribute:meta])* $module:ident: $fixture:ty) => {
-        engine! { @each [$(#[$attribute])*] $module: $fixture,
+        crate::support::fixture::tests_of! { [$(#[$attribute])*] $module: $fixture,
             every_engine::an_agent_counts_groups_joins_and_filters_on_pseudonyms,
             every_engine::the_schema_marks_masked_columns_and_keeps_the_keys,
             every_engine::a_comparison_with_a_plain_value_gets_a_note,
@@ -106,19 +106,6 @@ macro_rules! engine {
             reveal::a_person_gets_what_a_role_without_masks_would_have_got,
             reveal::suggested_masks_load_as_printed_and_hold,
             generated::no_generated_sql_gets_a_value
-        }
-    };
-    (@each $attributes:tt $module:ident: $fixture:ty, $($file:ident::$test:ident),*) => {
-        mod $module {
-            use super::*;
-            $(engine! { @one $attributes $fixture, $file::$test })*
-        }
-    };
-    (@one [$($attribute:tt)*] $fixture:ty, $file:ident::$test:ident) => {
-        #[tokio::test]
-        $($attribute)*
-        async fn $test() {
-            $file::$test::<$fixture>().await;
         }
     };
 }

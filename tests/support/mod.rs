@@ -4,6 +4,7 @@ pub mod actor;
 pub mod app;
 pub mod authority;
 pub mod browser;
+pub mod fixture;
 pub mod https;
 pub mod idp;
 pub mod link;

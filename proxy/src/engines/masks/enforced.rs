@@ -61,10 +61,10 @@ pub fn not_in_force() -> Error {
 impl Enforced {
     /// A fault is never kept, so a fix takes effect with the next query.
     async fn in_force(&self, deadline: Deadline) -> Result<Arc<Inspection>, Error> {
-        let previous = self.latest.get(Duration::MAX);
         if let Some(recent) = self.latest.get(MAX_AGE).filter(|it| it.faults().next().is_none()) {
             return Ok(recent);
         }
+        let previous = self.latest.get(Duration::MAX);
         let inspect = async |deadline| {
             self.engine.inspect_masks(deadline).await.map_err(SessionError::<Error>::from)
         };

@@ -14,7 +14,7 @@ mod suggest;
 
 pub(super) use self::enforced::{enforce, not_in_force};
 pub(super) use self::inspection::{CopiedColumn, FoundColumn, Inspection, RUN_SCRIPT};
-pub(super) use self::revealed::Revealed;
+pub(super) use self::revealed::{Revealed, key_is_missing, no_reveal_login, not_set_up};
 pub(super) use self::source::MaskSupport;
 pub use self::source::{Direction, MaskedSource};
 pub use self::stages::Permitted;

@@ -1,4 +1,4 @@
-//! Collects revealed values, within a limit on their size.
+//! The parts of a reveal that servers share: collecting the values within a limit, and the errors.
 
 use std::collections::BTreeMap;
 
@@ -6,6 +6,8 @@ use dq_api::limits::MAX_REPLY_BYTES;
 use dq_api::masks::Pseudonym;
 use dq_api::{Error, ErrorCode};
 
+use super::RUN_SCRIPT;
+use crate::engines::shared::error::unavailable;
 use crate::query::Row;
 
 #[derive(Default)]
@@ -27,4 +29,18 @@ impl Revealed {
         self.values.extend(pseudonym.zip(cells.next().map(String::from)));
         Ok(())
     }
+}
+
+pub fn no_reveal_login() -> Error {
+    ErrorCode::Forbidden.because("the source has no [reveal]")
+}
+
+pub fn not_set_up() -> Error {
+    ErrorCode::Forbidden
+        .because("the database is not set up to reveal this source's pseudonyms")
+        .with_hint(RUN_SCRIPT)
+}
+
+pub fn key_is_missing() -> Error {
+    unavailable("the key of the pseudonyms is missing")
 }

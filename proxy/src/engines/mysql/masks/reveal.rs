@@ -2,17 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use dq_api::Error;
 use dq_api::masks::{Domain, HASH_DIGITS, Pseudonym};
-use dq_api::{Error, ErrorCode};
 
 use super::facts::if_present;
 use super::names;
-use crate::engines::masks::{MaskedSource, RUN_SCRIPT, Revealed};
+use crate::engines::masks::{MaskedSource, Revealed, key_is_missing, no_reveal_login, not_set_up};
 use crate::engines::mysql::connection::Transaction;
 use crate::engines::mysql::error::{self, SessionError};
 use crate::engines::mysql::guard::text_literal;
 use crate::engines::mysql::{Lease, MySql};
-use crate::engines::shared::error::unavailable;
 use crate::query::{Deadline, Row};
 
 pub async fn values(
@@ -70,7 +69,7 @@ pub async fn pseudonym(
         };
         lease.for_each_row(&sql, keep).await?;
         lease.quit().await;
-        Ok(found.ok_or_else(|| unavailable("the key of the pseudonyms is missing"))?)
+        Ok(found.ok_or_else(key_is_missing)?)
     };
     read.await.map_err(|cause| error::for_caller(cause, "", deadline))
 }
@@ -78,17 +77,10 @@ pub async fn pseudonym(
 /// Also returns the name of the database that holds the login's views.
 async fn begin(source: &MaskedSource, deadline: Deadline) -> Result<(Lease, String), SessionError> {
     let engine = source.reveal.as_ref().and_then(|login| MySql::outside_database(login).ok());
-    let engine =
-        engine.ok_or_else(|| ErrorCode::Forbidden.because("the source has no [reveal]"))?;
+    let engine = engine.ok_or_else(no_reveal_login)?;
     let mut lease = engine.lease(&Transaction::own(deadline)).await?;
     let store = names::store(engine.database());
     let key = lease.execute(&format!("SELECT 1 FROM {store}.reveal_key")).await;
     if_present(key)?.ok_or_else(not_set_up)?;
     Ok((lease, store))
-}
-
-fn not_set_up() -> Error {
-    ErrorCode::Forbidden
-        .because("the database is not set up to reveal this source's pseudonyms")
-        .with_hint(RUN_SCRIPT)
 }

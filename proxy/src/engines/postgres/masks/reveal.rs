@@ -2,16 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use dq_api::Error;
 use dq_api::masks::{Domain, Pseudonym};
 use dq_api::query::Param;
-use dq_api::{Error, ErrorCode};
 use postgres_protocol::escape::escape_identifier;
 
 use super::reveal_schema;
-use crate::engines::masks::{MaskedSource, RUN_SCRIPT, Revealed};
+use crate::engines::masks::{MaskedSource, Revealed, key_is_missing, no_reveal_login, not_set_up};
 use crate::engines::postgres::Postgres;
 use crate::engines::postgres::request::{Purpose, Request};
-use crate::engines::shared::error::unavailable;
 use crate::query::{Deadline, Row, Statement};
 
 pub async fn values(
@@ -50,7 +49,7 @@ pub async fn pseudonym(
         Ok(())
     };
     read(source, Statement { sql: &sql, params: &params }, deadline, keep).await?;
-    found.ok_or_else(|| unavailable("the key of the pseudonyms is missing"))
+    found.ok_or_else(key_is_missing)
 }
 
 async fn read(
@@ -60,16 +59,13 @@ async fn read(
     take: impl FnMut(&Row) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let engine = source.reveal.as_ref().and_then(|login| Postgres::new(login).ok());
-    let engine =
-        engine.ok_or_else(|| ErrorCode::Forbidden.because("the source has no [reveal]"))?;
+    let engine = engine.ok_or_else(no_reveal_login)?;
     let request =
         Request { purpose: Purpose::Reveal, ..Request::fixed(statement.sql, deadline.at) };
     engine.read_request(request, statement, deadline, take).await.map_err(|error| {
         match error.sqlstate.as_deref() {
             // The view does not exist, or was made for another login.
-            Some("42P01" | "42501") => ErrorCode::Forbidden
-                .because("the database is not set up to reveal this source's pseudonyms")
-                .with_hint(RUN_SCRIPT),
+            Some("42P01" | "42501") => not_set_up(),
             _ => error,
         }
     })
