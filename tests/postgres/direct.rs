@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use super::values::{assert_exact_values, set_awkward_defaults};
-use crate::support::actor::Actor;
 use crate::support::app::{Setup, TestApp};
 use crate::support::postgres::{ANALYST, Cluster, Database, PgBouncer};
 use crate::support::process::eventually;
@@ -18,13 +17,6 @@ async fn start(url: &str) -> TestApp {
     setup.config("limits = { pool_size = 1 }").start().await
 }
 
-/// The first connection finds that there is no pooler, and the second makes use of that.
-async fn reconnect(analyst: &Actor, database: &Database) {
-    assert_eq!(analyst.query(SOURCE).await.rows(), json!([["session"]]));
-    database.execute(END_SESSIONS).await;
-    assert_eq!(analyst.query(SOURCE).await.rows(), json!([["client"]]));
-}
-
 #[tokio::test]
 #[ignore = "needs PostgreSQL's server programs"]
 async fn settings_from_the_login_outrank_the_role_the_url_and_a_reloaded_configuration() {
@@ -32,9 +24,13 @@ async fn settings_from_the_login_outrank_the_role_the_url_and_a_reloaded_configu
     let database = cluster.server().shop_database().await;
     let app = start(&format!("{}?options=-c%20extra_float_digits%3D-3", database.url())).await;
     let analyst = app.analyst();
-    reconnect(&analyst, &database).await;
-    for setting in ["standard_conforming_strings = off", "bytea_output = escape", "work_mem = 777"]
-    {
+    assert_eq!(analyst.query(SOURCE).await.rows(), json!([["client"]]));
+    for setting in [
+        "standard_conforming_strings = off",
+        "bytea_output = escape",
+        "DateStyle = German",
+        "work_mem = 777",
+    ] {
         database.execute(&format!("ALTER SYSTEM SET {setting}")).await;
     }
     database.execute("SELECT pg_reload_conf()").await;
@@ -46,11 +42,61 @@ async fn settings_from_the_login_outrank_the_role_the_url_and_a_reloaded_configu
     assert_exact_values(&analyst).await;
 
     set_awkward_defaults(&database).await;
+    database
+        .execute(&format!("ALTER ROLE analyst IN DATABASE {} RESET DateStyle", database.name))
+        .await;
     database.execute(END_SESSIONS).await;
     assert_exact_values(&analyst).await;
-    let day_first = analyst.query("SELECT date '01/02/2024'").await;
-    assert_eq!(day_first.rows(), json!([["2024-02-01"]]));
     assert_eq!(analyst.query(SOURCE).await.rows(), json!([["client"]]));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL's server programs"]
+async fn the_order_of_day_and_month_is_kept_wherever_it_is_set() {
+    let cluster = Cluster::start();
+    let database = cluster.server().shop_database().await;
+    // A second login must wait until the first has ended.
+    database.execute("ALTER ROLE analyst CONNECTION LIMIT 1").await;
+    let app = start(&database.url()).await;
+    let date = async || app.analyst().query("SELECT date '01/02/2024'").await.rows();
+    let name = &database.name;
+    for scope in
+        ["ROLE analyst", &format!("DATABASE {name}"), &format!("ROLE analyst IN DATABASE {name}")]
+    {
+        assert_eq!(date().await, json!([["2024-01-02"]]));
+        for (change, expected) in
+            [("SET datestyle = 'SQL, DMY'", "2024-02-01"), ("RESET ALL", "2024-01-02")]
+        {
+            database.execute(&format!("ALTER {scope} {change}")).await;
+            database.execute(END_SESSIONS).await;
+            assert_eq!(date().await, json!([[expected]]), "{scope} {change}");
+        }
+    }
+    database.execute(END_SESSIONS).await;
+    let app = start(&format!("{}?options=-c%20DateStyle%3DSQL,DMY", database.url())).await;
+    let day_first = app.analyst().query("SELECT date '01/02/2024'").await;
+    assert_eq!(day_first.rows(), json!([["2024-02-01"]]));
+}
+
+#[tokio::test]
+async fn the_server_has_each_querys_own_time_limit() {
+    let database = Database::shop().await;
+    let app = start(&database.url()).await;
+    let sql = "SELECT setting, pg_backend_pid() FROM pg_settings WHERE name = 'statement_timeout'";
+    let limit = async |timeout_ms: Option<u64>| {
+        let request = json!({ "sql": sql, "timeout_ms": timeout_ms });
+        let rows = app.analyst().post("/v1/query", request).await.rows();
+        [0, 1].map(|at| rows[0][at].as_str().unwrap().parse::<u64>().unwrap())
+    };
+    let [usual, process] = limit(None).await;
+    assert!((20_000..=30_001).contains(&usual), "{usual}");
+    assert!((1..=9_001).contains(&limit(Some(9_000)).await[0]));
+
+    let config = app.config_text().replace("pool_size = 1", "pool_size = 1, timeout = '10m'");
+    app.reload(&config).await.unwrap();
+    let [raised, same_process] = limit(None).await;
+    assert!(raised > 500_000, "{raised}");
+    assert_eq!(same_process, process);
 }
 
 #[tokio::test]

@@ -46,7 +46,8 @@ impl Engines {
             let opened = RoleEngine::open(config, named)?;
             check_password(config, named).await?;
             let previous = self.role(named.source_name, named.name);
-            let unchanged = previous.filter(|previous| previous.settings == opened.settings);
+            let unchanged =
+                previous.filter(|previous| previous.settings.can_serve(&opened.settings));
             let SourceEngines { roles, notes } =
                 engines.0.entry(named.source_name.clone()).or_default();
             *notes = Arc::clone(&named.source.notes);

@@ -1,12 +1,13 @@
 //! The part of the configuration that an engine is built from.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use dq_api::{SourceName, TableName};
 
 use crate::config::{ColumnRule, Config, DatabaseUrl, NamedRole, Password, Problem};
 
-/// One role's settings. A reload keeps an engine, with its connections, while these stay equal.
+/// One role's settings.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Settings {
     pub source: SourceName,
@@ -19,6 +20,8 @@ pub struct Settings {
     pub password: Option<Password>,
     pub allow_superuser: bool,
     pub pool_size: usize,
+    /// The usual time limit of a query. Each query brings its own, so this only saves work.
+    pub timeout: Duration,
     pub max_cost: Option<f64>,
     pub row_security: bool,
     pub allow_functions: Vec<TableName>,
@@ -62,6 +65,7 @@ impl Settings {
             password: role.password.clone(),
             allow_superuser: role.allow_superuser,
             pool_size: role.limits.pool_size,
+            timeout: role.limits.timeout,
             max_cost: role.limits.max_cost,
             row_security: source.row_security,
             allow_functions: source.allow_functions.iter().map(|it| it.as_str().into()).collect(),
@@ -69,6 +73,11 @@ impl Settings {
             hidden_columns: role.hidden_columns.clone(),
             column_rules: role.column_rules.clone(),
         }
+    }
+
+    /// Whether a reload to `new` can keep the engine that was built from these, with its connections.
+    pub fn can_serve(&self, new: &Self) -> bool {
+        *self == Self { timeout: self.timeout, ..new.clone() }
     }
 }
 

@@ -281,5 +281,7 @@ impl Session for Connection {
         let mut terminate = BytesMut::new();
         frontend::terminate(&mut terminate);
         let _ = self.wire.send(&terminate).await;
+        // Once the server has hung up, the session no longer counts against a connection limit.
+        let _ = timeout(CLEAN_UP_TIMEOUT, self.wire.receive()).await;
     }
 }

@@ -1,5 +1,6 @@
 //! Finds a server among the URL's hosts, logs in, and decides whether callers may use the session.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -17,7 +18,7 @@ use super::request::Request;
 use super::transport::Route;
 use crate::engines::settings::Settings;
 use crate::engines::shared::account::Account;
-use crate::engines::shared::pool::Connect;
+use crate::engines::shared::pool::{Connect, Session};
 use crate::net::{Host, SslMode, TlsFailed};
 
 /// The pool asks this again every few seconds, so it must stay cheap.
@@ -25,6 +26,9 @@ const SESSION_FACTS: &str = "SELECT pg_is_in_recovery(),
     EXISTS (SELECT FROM pg_roles WHERE rolsuper AND rolname IN (current_user, session_user)),
     EXISTS (SELECT FROM pg_class WHERE relname = 'dq_audit_events' AND relpersistence <> 't'),
     current_setting('search_path')";
+
+/// A shorter limit could stop the session's own clean-up, and the server refuses a much longer one.
+const SESSION_TIMEOUTS: Range<Duration> = Duration::from_secs(1)..Duration::from_hours(24);
 
 const READ_ONLY_ADVICE: &str =
     "log in as a role that can only read (deploy/postgres/create-role.sql makes one)";
@@ -34,8 +38,10 @@ pub struct Connector {
     pub account: Account,
     /// The index of the host to try first, so that new connections do not wait for one that is down.
     last_good_host: AtomicUsize,
-    /// The latest login found no pooler, so the next one asks for dq's settings at start-up.
-    was_direct: AtomicBool,
+    /// Whether the next login asks for dq's settings at start-up. Each login finds that out.
+    fixes_settings: AtomicBool,
+    /// The time limit that such a login asks for.
+    session_timeout: Option<Duration>,
     /// The search path of the newest session. `ALTER ROLE … SET` changes only new sessions, and the
     /// guard assumes one path for all, so an older session with another path is replaced.
     search_path: Mutex<String>,
@@ -72,7 +78,8 @@ impl Connector {
             address,
             account,
             last_good_host: AtomicUsize::new(0),
-            was_direct: AtomicBool::new(false),
+            fixes_settings: AtomicBool::new(false),
+            session_timeout: Some(settings.timeout).filter(|it| SESSION_TIMEOUTS.contains(it)),
             search_path: Mutex::default(),
         }
     }
@@ -101,7 +108,8 @@ impl Connector {
             address: &self.address,
             user: &self.account.user,
             password: password.as_ref(),
-            fixes_settings: self.was_direct.load(Relaxed),
+            fixes_settings: self.fixes_settings.load(Relaxed),
+            timeout: self.session_timeout,
         };
         let (hosts, limit) = (&self.address.hosts, self.address.connect_timeout);
         let in_order = hosts.iter().enumerate().cycle().skip(self.last_good_host.load(Relaxed));
@@ -130,7 +138,8 @@ impl Connector {
         host: &Host,
     ) -> anyhow::Result<(Connection, SessionFacts)> {
         let login = self.log_in(handshake, host).await;
-        let mut connection = match login.inspect_err(|_| self.was_direct.store(false, Relaxed)) {
+        let mut connection = match login.inspect_err(|_| self.fixes_settings.store(false, Relaxed))
+        {
             // A pooler may have taken the server's place.
             Err(cause) if handshake.fixes_settings && is_refusal(&cause) => {
                 self.log_in(&Handshake { fixes_settings: false, ..*handshake }, host).await?
@@ -142,9 +151,22 @@ impl Connector {
             self.matches_target(&facts),
             "it is not the kind that `target_session_attrs` asks for"
         );
-        find_shortcuts(&mut connection, self.address.connect_timeout).await;
-        self.was_direct.store(connection.shortcuts.is_direct, Relaxed);
+        let should_fix =
+            find_shortcuts(&mut connection, self.session_timeout, self.address.connect_timeout)
+                .await;
+        self.fixes_settings.store(should_fix, Relaxed);
         Ok((connection, facts))
+    }
+
+    /// Logs in a second time if the first login shows that it should have asked for other settings.
+    async fn connect_with_fitting_login(&self) -> anyhow::Result<(Connection, SessionFacts)> {
+        let fixed_settings = self.fixes_settings.load(Relaxed);
+        let (connection, facts) = self.connect_to_any_host().await?;
+        if self.fixes_settings.load(Relaxed) == fixed_settings {
+            return Ok((connection, facts));
+        }
+        connection.close().await;
+        self.connect_to_any_host().await
     }
 
     async fn log_in(&self, handshake: &Handshake<'_>, host: &Host) -> anyhow::Result<Connection> {
@@ -184,7 +206,7 @@ impl Connect for Connector {
     }
 
     async fn connect(&self) -> Result<Connection, Error> {
-        let (connection, facts) = self.connect_to_any_host().await.map_err(|cause| {
+        let (connection, facts) = self.connect_with_fitting_login().await.map_err(|cause| {
             let error = self.account.login_error(&cause, is_refusal(&cause));
             if is_incompatible(&cause) { incompatible_server() } else { error }
         })?;

@@ -1,5 +1,7 @@
 //! Logs in to a server: by SCRAM, MD5 or a password, or without one (certificate, peer, trust).
 
+use std::time::Duration;
+
 use anyhow::{Context, bail, ensure};
 use bytes::{Buf, BytesMut};
 use postgres_protocol::authentication::md5_hash;
@@ -12,7 +14,7 @@ use secrecy::{ExposeSecret, SecretString};
 use super::address::{Address, ChannelBinding};
 use super::connection::Connection;
 use super::error::{ServerError, SessionError};
-use super::request::FIXED_SETTINGS;
+use super::request::{FIXED_SETTINGS, timeout_value};
 use super::transport::Route;
 use super::wire::{Wire, malformed, tag};
 
@@ -34,6 +36,8 @@ pub struct Handshake<'a> {
     pub password: Option<&'a SecretString>,
     /// Whether to ask for all of [`FIXED_SETTINGS`], most of which PgBouncer refuses here.
     pub fixes_settings: bool,
+    /// The `statement_timeout` to ask for along with them.
+    pub timeout: Option<Duration>,
 }
 
 impl Handshake<'_> {
@@ -60,11 +64,13 @@ impl Handshake<'_> {
     }
 
     fn startup_message(&self) -> std::io::Result<BytesMut> {
+        let timeout = self.timeout.filter(|_| self.fixes_settings).map(timeout_value);
         let settings = [
             ("user", Some(self.user)),
             ("database", self.address.database.as_deref()),
             ("application_name", Some(&self.address.application_name)),
             ("options", self.address.options.as_deref()),
+            ("statement_timeout", timeout.as_deref()),
         ];
         let mut startup_message = BytesMut::new();
         let given = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));

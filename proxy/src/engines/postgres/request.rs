@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io;
+use std::time::Duration;
 
 use bytes::{BufMut, BytesMut};
 use dq_api::query::Param;
@@ -13,14 +14,15 @@ use crate::query::MemoryShare;
 
 /// These hold in every transaction, whatever the role's defaults are and whichever session a pooler
 /// lends. The guard's reading of the SQL is right only with the first two.
-pub const FIXED_SETTINGS: [(&str, &str); 4] = [
+pub const FIXED_SETTINGS: [(&str, &str); 5] = [
     ("client_encoding", "UTF8"),
     ("standard_conforming_strings", "on"),
     ("bytea_output", "hex"),
     ("extra_float_digits", "3"),
+    ("DateStyle", "ISO"),
 ];
-/// In a start-up message, this setting would also discard the role's order of day and month.
-const SET_DATE_STYLE: &str = "SET LOCAL DateStyle = ISO";
+/// The session's own time limit is used if it ends the statement at most this long after its deadline.
+const TIMEOUT_SLACK: Duration = Duration::from_millis(50);
 /// These share one Sync, so that the server reports an idle session only at the very end. A pooler
 /// may lend the session to another client as soon as it sees that report.
 pub const CLEAN_UP: [&str; 2] = ["ROLLBACK", "DISCARD ALL"];
@@ -67,6 +69,8 @@ pub struct Shortcuts {
     /// The session has [`FIXED_SETTINGS`] from its start-up message. Those outrank the role's
     /// defaults and a reloaded configuration, and the clean-up restores them.
     pub has_fixed_settings: bool,
+    /// The `statement_timeout` that the session has in the same way.
+    pub session_timeout: Option<Duration>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -114,14 +118,14 @@ impl<'a> Request<'a> {
     /// The statements that go before the request's own. `search_path` is the one from the URL.
     pub fn set_up_steps(&self, search_path: Option<&str>, shortcuts: Shortcuts) -> Vec<Step> {
         let left = self.deadline.saturating_duration_since(Instant::now());
-        // The timeout is never zero, which would turn it off.
-        let timeout = format!("SET LOCAL statement_timeout = {}", left.as_millis() + 1);
         let mut steps = vec![Step::new("BEGIN READ ONLY")];
         if !shortcuts.has_fixed_settings {
             let set = |(name, value)| Step::new(format!("SET LOCAL {name} = '{value}'"));
             steps.extend(FIXED_SETTINGS.map(set));
         }
-        steps.extend([Step::new(SET_DATE_STYLE), Step::new(timeout)]);
+        if shortcuts.session_timeout.is_none_or(|it| it < left || it > left + TIMEOUT_SLACK) {
+            steps.push(Step::new(format!("SET LOCAL statement_timeout = {}", timeout_value(left))));
+        }
         if let Some(path) = search_path {
             steps.push(Step { sql: SET_SEARCH_PATH.into(), params: vec![path.to_owned().into()] });
         }
@@ -152,6 +156,11 @@ impl<'a> Request<'a> {
         }
         with_clean_up(out)
     }
+}
+
+/// A value for `statement_timeout`. It is never zero, which would turn the limit off.
+pub fn timeout_value(limit: Duration) -> String {
+    (limit.as_millis() + 1).to_string()
 }
 
 /// Appends the clean-up to `out`.
