@@ -2,11 +2,12 @@
 
 mod budget;
 mod chain;
-mod commit_delay;
 mod draft;
 mod entry;
 mod history;
+mod inbox;
 mod keys;
+mod pacing;
 mod queries;
 mod reader;
 mod refusal_limiter;
@@ -29,13 +30,13 @@ use tokio::sync::{mpsc, oneshot, watch};
 pub use self::budget::{Budget, QueryBudget};
 use self::chain::Chain;
 use self::entry::Entry;
+use self::inbox::{Inbox, Reply, WriteRequest};
 pub use self::keys::{begin_log, change_key, keys_used};
 pub use self::reader::{LogReader, LogReaders};
 use self::refusal_limiter::RefusalLimiter;
 use self::retention::Pruner;
 pub use self::ticket::{Delivered, Ticket};
 pub use self::transfer::move_log;
-use self::writer::WriteRequest;
 use crate::auth::Caller;
 use crate::config;
 use crate::key_file::PrivateKey;
@@ -115,7 +116,7 @@ impl Audit {
             let (audit, store, key_file) = (audit.clone(), store.clone(), key.file().to_owned());
             tokio::spawn(Pruner { audit, store, key_file, retention }.run());
         }
-        tokio::spawn(writer::run(Chain::new(store, key), receiver, refusals, announce));
+        tokio::spawn(writer::run(Chain::new(store, key), Inbox::new(receiver), refusals, announce));
         audit
     }
 
@@ -183,10 +184,7 @@ impl Audit {
         self.send(|reply| WriteRequest::Append(Box::new(entry), reply)).await
     }
 
-    async fn send(
-        &self,
-        request: impl FnOnce(writer::Reply) -> WriteRequest,
-    ) -> Result<u64, AppendError> {
+    async fn send(&self, request: impl FnOnce(Reply) -> WriteRequest) -> Result<u64, AppendError> {
         let (reply, mut answer) = oneshot::channel();
         self.writer.send(request(reply)).map_err(|_| AppendError::StoreFailed)?;
         if let Ok(answered) = tokio::time::timeout(store::TIMEOUT, &mut answer).await {

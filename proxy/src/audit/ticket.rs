@@ -6,7 +6,7 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::entry::Entry;
-use super::writer::WriteRequest;
+use super::inbox::WriteRequest;
 
 /// What reached the caller.
 #[derive(Debug, Clone, Copy, Default)]

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dq_api::audit::Head;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until, timeout_at};
 
 use super::AppendError;
 use super::chain::{Chain, Committed};
-use super::commit_delay::CommitDelay;
 use super::entry::{Entry, Receipt};
+use super::inbox::{Inbox, Reply, WriteRequest};
+use super::pacing::Pacing;
 use super::refusal_limiter::RefusalLimiter;
 use crate::store;
 use crate::telemetry::time_commit;
@@ -27,23 +28,9 @@ const MAX_BATCH_REQUESTS: usize = 512;
 /// for everyone in it.
 const MAX_BATCH_BYTES: usize = 2 << 20;
 
-/// Receives the number of the new record or, for a flush, of the log's last record.
-pub type Reply = oneshot::Sender<Result<u64, AppendError>>;
-
-pub enum WriteRequest {
-    /// Writes an entry, and replies once it is durable.
-    Append(Box<Entry>, Reply),
-    /// Writes an entry with a later commit. Nobody waits for it, and it is retried after a failure.
-    Defer(Box<Entry>),
-    /// Commits now, even if there is nothing to write.
-    Flush(Reply),
-    /// Commits now, with the refusal counts, and closes the connection.
-    Close(Reply),
-}
-
 pub async fn run(
     mut chain: Chain,
-    mut receiver: mpsc::UnboundedReceiver<WriteRequest>,
+    mut inbox: Inbox,
     refusals: Arc<RefusalLimiter>,
     last_written: watch::Sender<Head>,
 ) {
@@ -54,12 +41,12 @@ pub async fn run(
     };
     let (mut counts, mut heads) = (every(COUNT_INTERVAL), every(HEAD_INTERVAL));
     let (mut due, mut outage) = (None::<Instant>, OutageLog::default());
-    let mut delay = CommitDelay::after_answering(0);
+    let mut pacing = Pacing::new();
     loop {
         let mut batch = Batch::default();
         tokio::select! {
-            first = receiver.recv() => match first {
-                Some(first) => batch = Batch::receive(first, &mut receiver, &delay).await,
+            first = inbox.recv() => match first {
+                Some(first) => batch = Batch::receive(first, &mut inbox, &pacing).await,
                 None => return,
             },
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
@@ -73,7 +60,7 @@ pub async fn run(
         if batch.has_waiters() || due.is_some_and(|due| due <= Instant::now()) {
             let callers = batch.replies.len();
             let result = batch.commit(&mut chain, &last_written).await;
-            delay = CommitDelay::after_answering(callers);
+            pacing.commit_ended(callers, inbox.count_appends(), Instant::now());
             outage.report(&result);
             due =
                 (result.is_err() && chain.has_deferred()).then(|| Instant::now() + RETRY_INTERVAL);
@@ -98,31 +85,20 @@ struct Batch {
 
 impl Batch {
     /// Takes `first` and the requests behind it, up to the limits of a batch.
-    async fn receive(
-        first: WriteRequest,
-        receiver: &mut mpsc::UnboundedReceiver<WriteRequest>,
-        delay: &CommitDelay,
-    ) -> Self {
-        let mut batch = Self::default();
+    async fn receive(first: WriteRequest, inbox: &mut Inbox, pacing: &Pacing) -> Self {
+        let (mut batch, size) = (Self::default(), pacing.batch_size(Instant::now()));
         batch.add(first);
-        batch.add_queued(receiver);
-        let wanted = delay.wanted_callers(batch.entries.len());
-        while batch.entries.len() < wanted
-            && batch.has_room()
-            && let Ok(Some(request)) = timeout_at(delay.deadline(), receiver.recv()).await
-        {
+        while batch.has_room() && batch.entries.len() < *size.end() {
+            let next = match inbox.try_recv() {
+                None if (1..*size.start()).contains(&batch.entries.len()) => {
+                    timeout_at(pacing.deadline, inbox.recv()).await.ok().flatten()
+                }
+                next => next,
+            };
+            let Some(request) = next else { break };
             batch.add(request);
-            batch.add_queued(receiver);
         }
         batch
-    }
-
-    fn add_queued(&mut self, receiver: &mut mpsc::UnboundedReceiver<WriteRequest>) {
-        while self.has_room()
-            && let Ok(request) = receiver.try_recv()
-        {
-            self.add(request);
-        }
     }
 
     fn add(&mut self, request: WriteRequest) {
