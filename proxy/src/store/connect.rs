@@ -15,9 +15,11 @@ use super::open_file::{OpenFile, SharedWal};
 use crate::config::{self, Database, Password};
 use crate::net::certificate;
 
-/// `synchronous = FULL` makes a commit survive a power cut as well as a crash.
+/// `synchronous = FULL` makes a commit survive a power cut as well as a crash. A checkpoint holds up
+/// every query and mostly copies the same few pages, so checkpoints are rarer than by default.
 const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 4000; PRAGMA synchronous = FULL; \
-    PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864";
+    PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864; \
+    PRAGMA wal_autocheckpoint = 8000";
 const SQLITE_PROCEDURES: &str = include_str!("append.sqlite.sql");
 const SNAPSHOT_ON_POSTGRES: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 

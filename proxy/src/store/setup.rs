@@ -69,6 +69,8 @@ impl StoreConnection {
         let foreign = sqlx::query_scalar(foreign).bind(i64::from(APPLICATION_ID));
         let foreign: i64 = foreign.fetch_one(&mut self.driver).await?;
         ensure!(foreign == 0, "it holds another database: give the store a file of its own");
+        // A commit changes a few bytes in each of many pages, and writes every one of them whole.
+        self.run("PRAGMA page_size = 2048").await?;
         // If two processes switch to WAL at once, SQLite fails one of them and ignores its
         // `busy_timeout`, so retry.
         while let Err(error) = self.run("PRAGMA journal_mode = WAL").await {
