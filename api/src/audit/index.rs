@@ -60,9 +60,8 @@ impl QueryIndex {
 /// versions and a stored key must always be derived the same way. A key only narrows a search: the
 /// event's own text decides whether a query matches.
 pub fn search_key(text: &str) -> String {
-    let folded = text::prefix(text, MAX_KEY_BYTES).chars().map(|character| match character {
-        '\x01'..='\x7F' => character.to_ascii_lowercase(),
-        _ => '_',
-    });
-    folded.collect()
+    let is_replaced = |character: char| !matches!(character, '\x01'..='\x7F');
+    let mut key = text::prefix(text, MAX_KEY_BYTES).replace(is_replaced, "_");
+    key.make_ascii_lowercase();
+    key
 }

@@ -32,14 +32,14 @@ impl Term<'_> {
         let exact = |name: &str| hex::encode(text::prefix(name, MAX_KEY_BYTES));
         match self {
             Self::Column(table, column) => {
-                format!("column:{}.{}", search_key(&table.name), search_key(column))
+                ["column:", &search_key(&table.name), ".", &search_key(column)].concat()
             }
-            Self::Table(table) => format!("table:{}", search_key(&table.name)),
+            Self::Table(table) => ["table:", &search_key(&table.name)].concat(),
             Self::Incomplete => "incomplete".into(),
-            Self::Kind(kind) => format!("kind:{}", search_key(kind.as_str())),
-            Self::Role(role) => format!("role:{}", exact(role.as_str())),
-            Self::Source(source) => format!("source:{}", exact(source.as_str())),
-            Self::Issuer(issuer) => format!("issuer:{}", exact(issuer.as_str())),
+            Self::Kind(kind) => ["kind:", &search_key(kind.as_str())].concat(),
+            Self::Role(role) => ["role:", &exact(role.as_str())].concat(),
+            Self::Source(source) => ["source:", &exact(source.as_str())].concat(),
+            Self::Issuer(issuer) => ["issuer:", &exact(issuer.as_str())].concat(),
         }
     }
 }
@@ -70,7 +70,7 @@ impl Profile {
     /// Half of a SHA-256 hash, which is enough that a caller cannot make two profiles share an id.
     pub fn id(&self) -> String {
         let parts: Vec<&[u8]> = self.0.iter().flat_map(|key| [key.as_bytes(), b"\0"]).collect();
-        hex::encode(&Hash::of(&parts).0[..16])
+        hex::encode(&Hash::of(&[&parts.concat()]).0[..16])
     }
 }
 

@@ -18,7 +18,7 @@ pub struct NewRecord {
 }
 
 /// Returns five arrays: the events, the queries, the queries' tables, the outcomes and the profiles.
-pub(super) fn encode(records: &[NewRecord]) -> anyhow::Result<[String; 5]> {
+pub(super) fn encode(records: &[NewRecord]) -> anyhow::Result<[Array; 5]> {
     let mut arrays: [Array; 5] = Default::default();
     let [events, queries, tables, outcomes, profiles] = &mut arrays;
     let mut distinct_profiles = BTreeMap::new();
@@ -57,18 +57,28 @@ pub(super) fn encode(records: &[NewRecord]) -> anyhow::Result<[String; 5]> {
         index.tables.iter().try_for_each(|name| tables.push(&(seq, time_us, name)))?;
     }
     distinct_profiles.iter().try_for_each(|profile| profiles.push(&profile))?;
-    Ok(arrays.map(|Array(items)| format!("[{items}]")))
+    Ok(arrays)
 }
 
-#[derive(Default)]
-struct Array(String);
+/// A JSON array without its closing bracket.
+pub(super) struct Array(Vec<u8>);
+
+impl Default for Array {
+    fn default() -> Self {
+        Self(b"[".into())
+    }
+}
 
 impl Array {
     fn push(&mut self, row: &impl Serialize) -> serde_json::Result<()> {
-        if !self.0.is_empty() {
-            self.0.push(',');
+        if self.0.len() > 1 {
+            self.0.push(b',');
         }
-        self.0.push_str(&serde_json::to_string(row)?);
-        Ok(())
+        serde_json::to_writer(&mut self.0, row)
+    }
+
+    pub(super) fn into_text(mut self) -> anyhow::Result<String> {
+        self.0.push(b']');
+        Ok(String::from_utf8(self.0)?)
     }
 }

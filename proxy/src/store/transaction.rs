@@ -172,7 +172,7 @@ impl Transaction {
 fn with_rows(sql: &'static str, records: &[NewRecord]) -> anyhow::Result<Statement> {
     let mut statement = Statement::new(sql);
     for array in rows::encode(records)? {
-        statement.add_value(Value::Text(Some(array)));
+        statement.add_value(Value::Text(Some(array.into_text()?)));
     }
     Ok(statement)
 }

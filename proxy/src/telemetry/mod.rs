@@ -31,6 +31,11 @@ pub fn trace_id() -> Option<String> {
     span.span_context().is_valid().then(|| span.span_context().trace_id().to_string())
 }
 
+/// Whether traces or metrics are on. That is decided once, when the process starts.
+pub fn is_on() -> bool {
+    tracing::span_enabled!(target: SPANS, tracing::Level::INFO) || Metrics::get().is_some()
+}
+
 /// Whether `span` is exported or metrics are on. If neither is, no attributes need to be built.
 fn is_recorded(span: &Span) -> bool {
     !span.is_disabled() || Metrics::get().is_some()

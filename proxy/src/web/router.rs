@@ -17,13 +17,13 @@ use crate::telemetry;
 pub fn build(service: Arc<Service>, demo_link: Option<DemoLink>) -> anyhow::Result<Router> {
     let Routes { api, probes } = api::routes(service.config())?;
     let scheme = if service.config().tls.is_some() { "https" } else { "http" };
-    let router = api
-        .merge(console::routes(Arc::clone(&service), demo_link)?)
-        .fallback(api::no_such_route)
-        .layer(middleware::from_fn_with_state(scheme, observe))
-        // Probes are added after the tracing layer, because they would outnumber real requests.
-        .merge(probes)
-        .method_not_allowed_fallback(api::wrong_method);
+    let console = console::routes(Arc::clone(&service), demo_link)?;
+    let mut router = api.merge(console).fallback(api::no_such_route);
+    if telemetry::is_on() {
+        router = router.layer(middleware::from_fn_with_state(scheme, observe));
+    }
+    // Probes are added after the tracing layer, because they would outnumber real requests.
+    let router = router.merge(probes).method_not_allowed_fallback(api::wrong_method);
     Ok(router.layer(middleware::map_response(add_headers)).with_state(service))
 }
 

@@ -72,6 +72,8 @@ pub fn routes(config: &Config) -> anyhow::Result<Routes> {
         .routes(routes!(feeds::events))
         .routes(routes!(feeds::export))
         .routes(routes!(feeds::follow))
+        .split_for_parts();
+    let (public, public_paths) = OpenApiRouter::new()
         .routes(routes!(public::login))
         .routes(routes!(public::openapi))
         .split_for_parts();
@@ -81,9 +83,9 @@ pub fn routes(config: &Config) -> anyhow::Result<Routes> {
         .split_for_parts();
     let documents = public::Documents {
         login: public::login_reply(config)?,
-        openapi: openapi::complete(api_paths.merge_from(probe_paths)),
+        openapi: openapi::complete(api_paths.merge_from(public_paths).merge_from(probe_paths)),
     };
-    Ok(Routes { api: api.route_layer(Extension(Arc::new(documents))), probes })
+    Ok(Routes { api: api.merge(public.route_layer(Extension(Arc::new(documents)))), probes })
 }
 
 pub async fn no_such_route(uri: Uri) -> ApiError {
