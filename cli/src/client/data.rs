@@ -122,7 +122,9 @@ impl Export {
 
 /// Parses a JSON array of cells into the strings that `row` already owns.
 fn read_row(line: &[u8], row: &mut [Cell]) -> serde_json::Result<()> {
-    let mut json = serde_json::Deserializer::from_slice(line);
+    // Checking the whole line is faster than letting the parser check each cell.
+    let line = str::from_utf8(line).map_err(de::Error::custom)?;
+    let mut json = serde_json::Deserializer::from_str(line);
     json.deserialize_seq(IntoRow(row))?;
     json.end()
 }

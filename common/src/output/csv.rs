@@ -71,7 +71,9 @@ fn write_row<'a, W: Write>(
 }
 
 fn needs_quotes(text: &str) -> bool {
-    text.is_empty() || text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r'))
+    // Without an early exit, the compiler can check many bytes at once.
+    let is_special = |found, byte| found | matches!(byte, b',' | b'"' | b'\n' | b'\r');
+    text.bytes().fold(text.is_empty(), is_special)
 }
 
 pub(crate) fn could_be_formula(text: &str) -> bool {

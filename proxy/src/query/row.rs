@@ -135,10 +135,54 @@ impl Row {
     pub fn size(&self) -> usize {
         self.text.len()
     }
+
+    /// Appends the row as JSON if it is not large and needs no escapes, and returns whether it did.
+    /// That is true of most rows, and several times as fast as serializing them.
+    pub fn append_if_plain(&self, json: &mut Vec<u8>) -> bool {
+        // Without an early exit, the compiler can check many bytes at once.
+        let needs_escape = |found, byte| found | matches!(byte, ..b' ' | b'"' | b'\\');
+        if RowMemory::is_large(self.size()) || self.text.bytes().fold(false, needs_escape) {
+            return false;
+        }
+        json.push(b'[');
+        for (index, cell) in self.cells().enumerate() {
+            json.extend((index > 0).then_some(b','));
+            match cell {
+                Some(text) => {
+                    json.push(b'"');
+                    json.extend_from_slice(text.as_bytes());
+                    json.push(b'"');
+                }
+                None => json.extend_from_slice(b"null"),
+            }
+        }
+        json.push(b']');
+        true
+    }
 }
 
 impl Serialize for Row {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.cells())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_row_is_written_as_it_would_be_serialized() {
+        let mut plain_rows = 0;
+        for character in ('\0'..='\u{FF}').chain(['\u{2028}', '😀']) {
+            let (mut row, mut json) = (Row::default(), Vec::new());
+            [Some(&*format!("a{character}")), None, Some("")]
+                .into_iter()
+                .for_each(|it| row.push(it));
+            let is_plain = row.append_if_plain(&mut json);
+            assert_eq!(json, if is_plain { serde_json::to_vec(&row).unwrap() } else { Vec::new() });
+            plain_rows += usize::from(is_plain);
+        }
+        assert_eq!(plain_rows, 258 - 34);
     }
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use tokio::sync::mpsc;
 
 use crate::audit::{Delivered, QueryBudget};
-use crate::query::{MemoryShare, Reservation, RowMemory};
+use crate::query::{MemoryShare, Reservation, Row, RowMemory};
 
 const CHUNK_BYTES: usize = 64 << 10;
 /// A value with more JSON than this is measured first, and written only once there is memory for it.
@@ -85,6 +85,18 @@ impl<'a> Body<'a> {
     /// Removes the last byte that was added. It must not have been flushed.
     pub fn pop(&mut self) {
         self.buffer.pop();
+    }
+
+    /// Does what [`Self::push_json`] does, but faster.
+    pub async fn push_row(&mut self, row: &Row, max_bytes: usize) -> Result<bool, Error> {
+        let start = self.buffer.len();
+        if row.append_if_plain(&mut self.buffer)
+            && self.buffer.len() - start <= max_bytes.min(LARGE_VALUE_BYTES)
+        {
+            return Ok(true);
+        }
+        self.buffer.truncate(start);
+        self.push_json(row, max_bytes).await
     }
 
     /// Adds `value` as JSON. Returns false, and adds nothing, if that takes more than `max_bytes`.

@@ -37,7 +37,7 @@ pub async fn write_rows(
             Layout::Array => (MAX_REPLY_BYTES - TAIL_BYTES).saturating_sub(body.bytes()),
             Layout::Lines => MAX_REPLY_BYTES - 1,
         };
-        match body.push_json(&row, max_bytes).await? {
+        match body.push_row(&row, max_bytes).await? {
             true => body.count_row(),
             false if has_comma => {
                 body.pop();
