@@ -68,9 +68,13 @@ impl Selection {
             return Err(ErrorCode::BadRequest.because(message));
         }
         if request.samples && !(1..=MAX_SAMPLED).contains(&request.tables.len()) {
+            let hint = match request.tables.len() {
+                0 => "name them: `dq schema TABLE --values`",
+                _ => "split the tables among several calls",
+            };
             return Err(ErrorCode::BadRequest
                 .because(format!("values are shown for 1 to {MAX_SAMPLED} tables at a time"))
-                .with_hint("name them: `dq schema TABLE --values`"));
+                .with_hint(hint));
         }
         // Callers add `*` and `%` as wildcards, but a word matches any part of a name without them.
         let words = words.map(|word| word.trim_matches(['*', '%']).to_lowercase()).collect();
