@@ -6,6 +6,7 @@ mod first_release;
 mod log;
 mod lookups;
 mod measure;
+mod memory;
 #[path = "../tests/support/mod.rs"]
 #[allow(dead_code, unused_imports, unused_macros, reason = "the tests use the rest")]
 mod support;
@@ -13,7 +14,7 @@ mod trino;
 
 use self::accounts::Accounts;
 
-const PARTS: [&str; 7] = ["lookups", "export", "call", "scale", "tables", "log", "trino"];
+const PARTS: [&str; 8] = ["lookups", "export", "call", "memory", "scale", "tables", "log", "trino"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -26,6 +27,7 @@ async fn main() {
             "lookups" => lookups::on_each_store(&Accounts::create().await).await,
             "export" => commands::export(&Accounts::create().await).await,
             "call" => commands::call(&Accounts::create().await).await,
+            "memory" => memory::run(&Accounts::create().await).await,
             "scale" => lookups::at_scale(&Accounts::create().await).await,
             "tables" => {
                 lookups::among_many_tables(&Accounts::create().await, &Accounts::create().await)
