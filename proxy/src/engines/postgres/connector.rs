@@ -205,6 +205,10 @@ impl Connect for Connector {
         self.address.connect_timeout
     }
 
+    fn shares_cores(&self) -> bool {
+        self.address.hosts.iter().all(Host::is_this_machine)
+    }
+
     async fn connect(&self) -> Result<Connection, Error> {
         let (connection, facts) = self.connect_with_fitting_login().await.map_err(|cause| {
             let error = self.account.login_error(&cause, is_refusal(&cause));

@@ -2,6 +2,7 @@
 
 pub mod account;
 pub mod cache;
+mod core_gate;
 pub mod error;
 pub mod plan;
 pub mod pool;

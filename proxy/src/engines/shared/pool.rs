@@ -10,6 +10,7 @@ use dq_api::{Error, ErrorCode};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::core_gate::CoreGate;
 use super::error::{SessionError, no_answer};
 use crate::query::Deadline;
 
@@ -65,6 +66,11 @@ pub trait Connect: Send + Sync + 'static {
 
     fn connect_timeout(&self) -> Duration;
 
+    /// Whether each session is a process that runs on dq's own cores.
+    fn shares_cores(&self) -> bool {
+        false
+    }
+
     /// Opens a session that callers may use. The error does not give the address or the server's words.
     fn connect(&self) -> impl Future<Output = Result<Self::Session, Error>> + Send;
 
@@ -91,6 +97,7 @@ pub fn give_up_time(Deadline { timeout, at }: Deadline) -> Instant {
 pub struct Pool<C: Connect> {
     pub connector: C,
     slots: Arc<Semaphore>,
+    gate: Option<CoreGate>,
     /// The most recently used connection is last, so that the others can age out.
     idle: Mutex<Vec<Pooled<C>>>,
     reaper: Once,
@@ -107,12 +114,14 @@ pub struct Lease<C: Connect> {
     /// `None` only during the drop.
     held: Option<(Pooled<C>, OwnedSemaphorePermit)>,
     pool: Arc<Pool<C>>,
+    _gate_permit: Option<OwnedSemaphorePermit>,
 }
 
 impl<C: Connect> Pool<C> {
     pub fn new(connector: C, size: usize) -> Arc<Self> {
         let slots = Arc::new(Semaphore::new(size));
-        Arc::new(Self { connector, slots, idle: Mutex::default(), reaper: Once::new() })
+        let gate = connector.shares_cores().then(CoreGate::new);
+        Arc::new(Self { connector, slots, gate, idle: Mutex::default(), reaper: Once::new() })
     }
 
     /// A connection on which the server has begun `request`. If the first connection turns out to be
@@ -149,10 +158,14 @@ impl<C: Connect> Pool<C> {
 
     async fn lease(self: &Arc<Self>, give_up: Instant) -> Result<Lease<C>, Error> {
         let slot = wait_for_slot(&self.slots, give_up).await?;
+        let _gate_permit = match &self.gate {
+            Some(gate) => gate.pass().await,
+            None => None,
+        };
         let pooled =
             timeout_at(give_up, self.reuse_or_connect()).await.map_err(|_| no_answer())??;
         self.reaper.call_once(|| drop(tokio::spawn(reap(Arc::downgrade(self)))));
-        Ok(Lease { held: Some((pooled, slot)), pool: self.clone() })
+        Ok(Lease { held: Some((pooled, slot)), pool: self.clone(), _gate_permit })
     }
 
     /// Drops the idle connections, because what broke one has most likely broken the rest.
