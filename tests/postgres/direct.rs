@@ -100,6 +100,25 @@ async fn the_server_has_each_querys_own_time_limit() {
 }
 
 #[tokio::test]
+async fn settings_from_the_url_are_not_taken_to_include_the_time_limit() {
+    let database = Database::shop().await;
+    set_awkward_defaults(&database).await;
+    let settings = [
+        "standard_conforming_strings%3Don",
+        "bytea_output%3Dhex",
+        "extra_float_digits%3D3",
+        "DateStyle%3DISO",
+    ];
+    let app =
+        start(&format!("{}?options=-c%20{}", database.url(), settings.join("%20-c%20"))).await;
+    for _ in 0..5 {
+        let is_limited =
+            app.analyst().query("SELECT current_setting('statement_timeout') <> '0'").await;
+        assert_eq!(is_limited.rows(), json!([["t"]]));
+    }
+}
+
+#[tokio::test]
 async fn a_role_that_cannot_read_its_settings_sets_them_in_each_transaction() {
     let database = Database::shop().await;
     set_awkward_defaults(&database).await;

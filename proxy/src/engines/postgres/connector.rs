@@ -39,9 +39,9 @@ pub struct Connector {
     /// The index of the host to try first, so that new connections do not wait for one that is down.
     last_good_host: AtomicUsize,
     /// Whether the next login asks for dq's settings at start-up. Each login finds that out.
-    fixes_settings: AtomicBool,
+    sends_settings: AtomicBool,
     /// The time limit that such a login asks for.
-    session_timeout: Option<Duration>,
+    usual_timeout: Option<Duration>,
     /// The search path of the newest session. `ALTER ROLE … SET` changes only new sessions, and the
     /// guard assumes one path for all, so an older session with another path is replaced.
     search_path: Mutex<String>,
@@ -78,8 +78,8 @@ impl Connector {
             address,
             account,
             last_good_host: AtomicUsize::new(0),
-            fixes_settings: AtomicBool::new(false),
-            session_timeout: Some(settings.timeout).filter(|it| SESSION_TIMEOUTS.contains(it)),
+            sends_settings: AtomicBool::new(false),
+            usual_timeout: Some(settings.timeout).filter(|it| SESSION_TIMEOUTS.contains(it)),
             search_path: Mutex::default(),
         }
     }
@@ -108,8 +108,8 @@ impl Connector {
             address: &self.address,
             user: &self.account.user,
             password: password.as_ref(),
-            fixes_settings: self.fixes_settings.load(Relaxed),
-            timeout: self.session_timeout,
+            sends_settings: self.sends_settings.load(Relaxed),
+            usual_timeout: self.usual_timeout,
         };
         let (hosts, limit) = (&self.address.hosts, self.address.connect_timeout);
         let in_order = hosts.iter().enumerate().cycle().skip(self.last_good_host.load(Relaxed));
@@ -137,12 +137,14 @@ impl Connector {
         handshake: &Handshake<'_>,
         host: &Host,
     ) -> anyhow::Result<(Connection, SessionFacts)> {
-        let login = self.log_in(handshake, host).await;
-        let mut connection = match login.inspect_err(|_| self.fixes_settings.store(false, Relaxed))
+        let mut handshake = *handshake;
+        let login = self.log_in(&handshake, host).await;
+        let mut connection = match login.inspect_err(|_| self.sends_settings.store(false, Relaxed))
         {
             // A pooler may have taken the server's place.
-            Err(cause) if handshake.fixes_settings && is_refusal(&cause) => {
-                self.log_in(&Handshake { fixes_settings: false, ..*handshake }, host).await?
+            Err(cause) if handshake.sends_settings && is_refusal(&cause) => {
+                handshake.sends_settings = false;
+                self.log_in(&handshake, host).await?
             }
             login => login?,
         };
@@ -151,18 +153,21 @@ impl Connector {
             self.matches_target(&facts),
             "it is not the kind that `target_session_attrs` asks for"
         );
-        let should_fix =
-            find_shortcuts(&mut connection, self.session_timeout, self.address.connect_timeout)
-                .await;
-        self.fixes_settings.store(should_fix, Relaxed);
+        let should_send = find_shortcuts(
+            &mut connection,
+            handshake.session_timeout(),
+            self.address.connect_timeout,
+        )
+        .await;
+        self.sends_settings.store(should_send, Relaxed);
         Ok((connection, facts))
     }
 
     /// Logs in a second time if the first login shows that it should have asked for other settings.
     async fn connect_with_fitting_login(&self) -> anyhow::Result<(Connection, SessionFacts)> {
-        let fixed_settings = self.fixes_settings.load(Relaxed);
+        let sent_settings = self.sends_settings.load(Relaxed);
         let (connection, facts) = self.connect_to_any_host().await?;
-        if self.fixes_settings.load(Relaxed) == fixed_settings {
+        if self.sends_settings.load(Relaxed) == sent_settings {
             return Ok((connection, facts));
         }
         connection.close().await;

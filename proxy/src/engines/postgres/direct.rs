@@ -17,7 +17,7 @@ const PROCESS_AND_SETTINGS: &str = "SELECT pg_backend_pid(), name, setting,
 
 /// Gives a new connection the shortcuts that are safe on it. If the server cannot tell, it gets none.
 ///
-/// `session_timeout` is the time limit that a login asks for along with [`FIXED_SETTINGS`].
+/// `session_timeout` is the time limit that this connection's login asked for, if any.
 ///
 /// Returns whether a login to this server should ask for [`FIXED_SETTINGS`]. It should not if the
 /// role or the database has a `DateStyle` of its own, whose order of day and month would be lost.
@@ -30,7 +30,7 @@ pub async fn find_shortcuts(
 ) -> bool {
     let process = connection.process_id().map(|id| id.to_string());
     let (mut is_direct, mut has_own_date_style, mut fixed) = (false, true, 0);
-    // The usual set-up would hide the session's own values.
+    // This pretends that the settings are there, so that no SET LOCAL hides the session's own values.
     connection.shortcuts = Shortcuts { has_fixed_settings: true, ..Shortcuts::default() };
     let read = async {
         connection.send(Request::fixed(PROCESS_AND_SETTINGS, Instant::now() + timeout)).await?;

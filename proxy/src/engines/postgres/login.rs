@@ -35,12 +35,16 @@ pub struct Handshake<'a> {
     pub user: &'a str,
     pub password: Option<&'a SecretString>,
     /// Whether to ask for all of [`FIXED_SETTINGS`], most of which PgBouncer refuses here.
-    pub fixes_settings: bool,
-    /// The `statement_timeout` to ask for along with them.
-    pub timeout: Option<Duration>,
+    pub sends_settings: bool,
+    pub usual_timeout: Option<Duration>,
 }
 
 impl Handshake<'_> {
+    /// The `statement_timeout` that this login asks for.
+    pub fn session_timeout(&self) -> Option<Duration> {
+        self.usual_timeout.filter(|_| self.sends_settings)
+    }
+
     pub async fn run(&self, route: Route) -> anyhow::Result<Connection> {
         let opened = route.open().await?;
         let mut wire = Wire::new(opened.stream);
@@ -64,7 +68,7 @@ impl Handshake<'_> {
     }
 
     fn startup_message(&self) -> std::io::Result<BytesMut> {
-        let timeout = self.timeout.filter(|_| self.fixes_settings).map(timeout_value);
+        let timeout = self.session_timeout().map(timeout_value);
         let settings = [
             ("user", Some(self.user)),
             ("database", self.address.database.as_deref()),
@@ -76,7 +80,7 @@ impl Handshake<'_> {
         let given = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
         let fixed = FIXED_SETTINGS
             .into_iter()
-            .filter(|(name, _)| self.fixes_settings || *name == "client_encoding");
+            .filter(|(name, _)| self.sends_settings || *name == "client_encoding");
         frontend::startup_message(given.chain(fixed), &mut startup_message)?;
         Ok(startup_message)
     }
