@@ -5,6 +5,7 @@ mod configuration;
 mod fairness;
 mod listener;
 mod log;
+mod long_names;
 mod mapping_edits;
 mod mappings;
 mod memory;

@@ -1,8 +1,12 @@
 //! The table or column that a database says it does not have, or has twice.
 
 use dq_api::Error;
+use dq_api::text::prefix;
 
 use super::tokens::{Token, Tokens};
+
+/// A name is compared with every token of the SQL, so it is cut to this length.
+const MAX_NAME_BYTES: usize = 256;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MissingKind {
@@ -23,7 +27,7 @@ impl Missing {
     pub fn of(error: &Error, tokens: &Tokens<'_>) -> Option<Self> {
         let kind = tokens.dialect.missing_kind(error)?;
         let path = tokens.dialect.missing_path(error, tokens).unwrap_or_default();
-        let mut parts = path.rsplit('.').map(str::to_owned);
+        let mut parts = path.rsplit('.').map(|part| prefix(part, MAX_NAME_BYTES).to_owned());
         Some(Self { kind, name: parts.next().unwrap_or_default(), qualifier: parts.next() })
     }
 
@@ -32,7 +36,8 @@ impl Missing {
     }
 
     pub fn is(&self, name: &str) -> bool {
-        self.name.to_lowercase() == name.to_lowercase()
+        let own = self.name.chars().flat_map(char::to_lowercase);
+        own.eq(name.chars().flat_map(char::to_lowercase))
     }
 
     /// A hint for the cases in which the SQL alone shows the fix.

@@ -11,6 +11,8 @@ const BOUNDARIES: &[&str] =
     &["(", ",", "SELECT", "WHERE", "HAVING", "ON", "AND", "OR", "NOT", "WHEN"];
 /// The operand is looked for in this many lexemes, so that the work stays linear.
 const MAX_OPERAND_LEXEMES: usize = 64;
+/// A parameter is parsed for each of its placeholders, so a longer one is not taken for a number.
+const MAX_NUMBER_BYTES: usize = 400;
 
 /// How a dialect takes text out of JSON.
 pub struct JsonText {
@@ -32,7 +34,8 @@ impl JsonText {
         let mut in_doubt = placeholders.filter_map(|(index, placeholder)| {
             let number = number_of(placeholder)?;
             let Param::Value(Some(text)) = params.get(number.checked_sub(1)?)? else { return None };
-            let is_number = text.parse().is_ok_and(f64::is_finite);
+            let is_number =
+                text.len() <= MAX_NUMBER_BYTES && text.parse().is_ok_and(f64::is_finite);
             let is_whole_side =
                 lexemes.get(index + 1).is_none_or(|it| it.is_name() || it.is_any(&[")", ",", ";"]));
             let before = &lexemes[index.saturating_sub(MAX_OPERAND_LEXEMES)..index];

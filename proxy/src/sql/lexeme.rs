@@ -117,7 +117,9 @@ pub fn may_be_same(one: &str, other: &str) -> bool {
     let may_be = |(a, b): (char, char)| {
         a.to_lowercase().eq(b.to_lowercase()) || is_accented(a) || is_accented(b)
     };
-    one.chars().count() == other.chars().count() && one.chars().zip(other.chars()).all(may_be)
+    // This reads no further than the shorter name, which bounds the work.
+    let mut others = other.chars();
+    one.chars().all(|a| others.next().is_some_and(|b| may_be((a, b)))) && others.next().is_none()
 }
 
 /// A position in the SQL.

@@ -39,8 +39,14 @@ pub enum TermDetail {
 
 pub struct Selection {
     names: Vec<TypedName>,
-    /// In lower case.
-    words: Vec<String>,
+    words: Vec<Word>,
+}
+
+/// A word of a search, in lower case.
+struct Word {
+    text: String,
+    without_underscores: String,
+    has_dot: bool,
 }
 
 /// A table's name as the caller typed it.
@@ -76,8 +82,7 @@ impl Selection {
                 .because(format!("values are shown for 1 to {MAX_SAMPLED} tables at a time"))
                 .with_hint(hint));
         }
-        // Callers add `*` and `%` as wildcards, but a word matches any part of a name without them.
-        let words = words.map(|word| word.trim_matches(['*', '%']).to_lowercase()).collect();
+        let words = words.map(Word::new).collect();
         Ok(Self { names: request.tables.iter().map(|it| TypedName::new(it)).collect(), words })
     }
 
@@ -96,7 +101,7 @@ impl Selection {
     /// How much of `term` is wanted. With named tables, the name is wanted only if the example also
     /// passes [`Self::wants_any`].
     pub fn term_detail(&self, term: &Term) -> Option<TermDetail> {
-        let has = |word: &String| in_name(&term.name, word) || in_comment(&term.note, word);
+        let has = |word: &Word| in_name(&term.name, word) || in_comment(&term.note, &word.text);
         let is_found = self.names.is_empty() && !self.words.is_empty();
         let may_use = |name: &TypedName| in_comment(&term.sql, &name.parsed.name.to_lowercase());
         if !self.words.iter().all(has) {
@@ -207,18 +212,29 @@ impl TypedName {
     }
 }
 
-/// Whether a name or a comment of the table holds `word`, which is in lower case.
-fn mentions(table: &Table, word: &str) -> bool {
+impl Word {
+    fn new(typed: &str) -> Self {
+        // Callers add `*` and `%` as wildcards, but a word matches any part of a name without them.
+        let text = typed.trim_matches(['*', '%']).to_lowercase();
+        Self { without_underscores: text.replace('_', ""), has_dot: text.contains('.'), text }
+    }
+}
+
+/// Whether a name or a comment of the table holds `word`.
+fn mentions(table: &Table, word: &Word) -> bool {
     in_name(&table.name, word)
-        || (word.contains('.') && in_name(&table.full_name.to_string(), word))
-        || in_comment(&table.comment, word)
-        || table.columns.iter().any(|it| in_name(&it.name, word) || in_comment(&it.comment, word))
+        || (word.has_dot && in_name(&table.full_name.to_string(), word))
+        || in_comment(&table.comment, &word.text)
+        || table
+            .columns
+            .iter()
+            .any(|it| in_name(&it.name, word) || in_comment(&it.comment, &word.text))
 }
 
 /// Underscores and spaces do not count: `invoiceline` finds `invoice_line`, and the other way round.
-fn in_name(name: &str, word: &str) -> bool {
-    let (name, joined) = (name.to_lowercase(), word.replace('_', ""));
-    name.contains(word) || (!joined.is_empty() && name.replace(['_', ' '], "").contains(&joined))
+fn in_name(name: &str, Word { text, without_underscores: joined, .. }: &Word) -> bool {
+    let name = name.to_lowercase();
+    name.contains(text) || (!joined.is_empty() && name.replace(['_', ' '], "").contains(joined))
 }
 
 fn in_comment(text: &Option<String>, word: &str) -> bool {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::graph::Node;
-use super::resolver::{Demand, Resolver, STEPS_PER_COLUMN};
+use super::resolver::{Demand, Resolver};
 use super::scope::{Column, Item, Match, Shape, compare, named, star_is_in_order, star_of};
 use crate::sql::outline::{Expression, FromItem, Join, Source};
 
@@ -102,7 +102,7 @@ impl<'a> Resolver<'a, '_> {
                 Shape { columns, rows: self.graph.add(), is_in_order }
             }
         };
-        self.findings.spend(STEPS_PER_COLUMN * shape.columns.len())?;
+        self.findings.spend_adding(&shape.columns)?;
         self.graph.link(rows, [shape.rows]);
         let (alias, shape) = (item.alias.as_deref(), shape.renamed(&item.columns, &mut self.graph));
         self.scopes.last_mut()?.items.push(Item {
@@ -117,7 +117,7 @@ impl<'a> Resolver<'a, '_> {
     }
 
     fn find_cte(&mut self, name: &str) -> Option<Option<usize>> {
-        self.findings.spend(self.ctes.len())?;
+        self.findings.spend_comparing(&[name], self.ctes.len())?;
         let is_named = |other| compare(self.outline.rules, name, other) == Match::Yes;
         Some(self.ctes.iter().rposition(|cte| cte.is_visible && is_named(cte.name)))
     }
@@ -152,7 +152,7 @@ impl<'a> Resolver<'a, '_> {
         for item in items[left..].iter().filter(|item| item.has_unseen_columns) {
             self.findings.is_incomplete |= join.is_natural;
             for name in &join.using {
-                self.findings.spend(item.shape.columns.len())?;
+                self.findings.spend_comparing(&[name], item.shape.columns.len())?;
                 if named(&item.shape.columns, rules, name).next().is_none() {
                     let guess = Column::new(Some(name), self.graph.add());
                     self.guesses.entry(item.shape.rows).or_default().push(guess);
@@ -165,12 +165,12 @@ impl<'a> Resolver<'a, '_> {
         let left: Vec<_> = left.iter_mut().filter(shown).flat_map(|it| &it.shape.columns).collect();
         let mut merged = Vec::new();
         for column in right.iter_mut().filter(shown).flat_map(|it| &mut it.shape.columns) {
-            self.findings.spend(join.using.len())?;
+            self.findings.spend_comparing(column.name.as_slice(), join.using.len())?;
             let is_listed = |name: &String| column.matches(rules, Some(name)) != Match::No;
             if !(join.is_natural && column.is_in_star || join.using.iter().any(is_listed)) {
                 continue;
             }
-            self.findings.spend(left.len())?;
+            self.findings.spend_comparing(column.name.as_slice(), left.len())?;
             for other in left.iter().filter(|it| it.is_in_star || !join.is_natural) {
                 let matched = other.matches(rules, column.name);
                 if matched != Match::No {
@@ -182,7 +182,7 @@ impl<'a> Resolver<'a, '_> {
             merged.push(*column);
         }
         for name in &join.using {
-            self.findings.spend(left.len())?;
+            self.findings.spend_comparing(&[name], left.len())?;
             let listed = left.iter().filter(|it| it.matches(rules, Some(name)) != Match::No);
             self.graph.link(rows, listed.map(|column| column.node));
         }

@@ -60,7 +60,7 @@ impl<'a> Resolver<'a, '_> {
         let mut shape = Shape { columns: Vec::new(), rows: self.graph.add(), is_in_order: true };
         let mut found = Found::Nowhere;
         for (depth, scope) in self.scopes.iter().enumerate().rev() {
-            self.findings.spend(scope.items.len())?;
+            self.findings.spend_comparing(table, scope.items.len())?;
             for (item, matched) in scope.candidates(self.outline.rules, table) {
                 self.findings.spend(item.shape.columns.len())?;
                 shape.is_in_order = found == Found::Nowhere && item.shape.is_in_order;
@@ -134,10 +134,10 @@ impl<'a> Resolver<'a, '_> {
         let (rules, mut found) = (self.outline.rules, Found::Nowhere);
         let Some((name, table)) = path.split_last() else { return Some(found) };
         for (depth, scope) in self.scopes.iter().enumerate().rev() {
-            self.findings.spend(scope.items.len() + scope.outputs.len())?;
+            self.findings.spend_comparing(path, scope.items.len() + scope.outputs.len())?;
             let mut matches = Vec::new();
             for (item, item_match) in scope.candidates(rules, table) {
-                self.findings.spend(item.shape.columns.len())?;
+                self.findings.spend_comparing(&[name], item.shape.columns.len())?;
                 let all = item.shape.columns.iter();
                 let all = all
                     .map(|it| (it, item.is_stored, it.matches(rules, Some(name)).min(item_match)));
@@ -162,7 +162,7 @@ impl<'a> Resolver<'a, '_> {
                 return Some(Found::InScope(depth));
             }
             if table.is_empty() {
-                self.findings.spend(scope.aliases.len())?;
+                self.findings.spend_comparing(&[name], scope.aliases.len())?;
                 self.graph.link(node, named(&scope.aliases, rules, name));
             }
         }

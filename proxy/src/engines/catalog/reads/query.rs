@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::graph::Node;
-use super::resolver::{CteState, Demand, Resolver, STEPS_PER_COLUMN};
+use super::resolver::{CteState, Demand, Resolver};
 use super::scope::{Column, Scope, Shape, named, star_is_in_order, star_of};
 use crate::sql::outline::{Expression, Operand, Output, Query, Reference, Select};
 
@@ -128,8 +128,8 @@ impl<'a> Resolver<'a, '_> {
                 } else {
                     self.star(table).map(|shape| (shape.columns, shape.is_in_order))?
                 };
-                self.findings
-                    .spend(STEPS_PER_COLUMN * columns.len() + self.scopes.last()?.items.len())?;
+                self.findings.spend(self.scopes.last()?.items.len())?;
+                self.findings.spend_adding(&columns)?;
                 let copy =
                     |it: Column<'a>| Column::new(it.name, self.graph.add_depending_on([it.node]));
                 result.columns.extend(columns.into_iter().map(copy));
@@ -143,8 +143,8 @@ impl<'a> Resolver<'a, '_> {
 
     fn order(&mut self, query: &'a Query, result: &Shape<'a>) -> Option<()> {
         for term in &query.order_names {
-            self.findings.spend(result.columns.len())?;
             let (Reference::Column(path) | Reference::Row(path)) = term;
+            self.findings.spend_comparing(path, result.columns.len())?;
             let outputs = Vec::from_iter(named(&result.columns, self.outline.rules, path.first()?));
             if outputs.is_empty() {
                 self.reference(term, result.rows)?;

@@ -10,10 +10,10 @@ use crate::engines::catalog::definition_cache::Relation;
 use crate::engines::catalog::definitions::Known;
 use crate::sql::outline::{Outline, Reference};
 
-/// The comparisons that one statement may take, with its views. They take some milliseconds.
+/// The comparisons that one statement may take, with its views. They take under 0.1 s.
 const MAX_STEPS: usize = 1_000_000;
 /// A column that is added to the graph counts as this many steps, which bounds the memory too.
-pub const STEPS_PER_COLUMN: usize = 10;
+const STEPS_PER_COLUMN: usize = 10;
 
 /// What is wanted of an outline.
 pub enum Demand {
@@ -73,9 +73,26 @@ pub struct CteState<'a> {
 
 impl Findings<'_> {
     pub fn spend(&mut self, steps: usize) -> Option<()> {
-        self.steps += steps + 1;
+        self.steps = self.steps.saturating_add(steps).saturating_add(1);
         (self.steps <= MAX_STEPS).then_some(())
     }
+
+    /// Spends the steps for comparing `names` with `count` other names.
+    pub fn spend_comparing(&mut self, names: &[impl AsRef<str>], count: usize) -> Option<()> {
+        let each: usize = names.iter().map(|name| steps_for_length(name.as_ref())).sum();
+        self.spend(count.saturating_mul(1 + each))
+    }
+
+    /// Spends the steps for adding `columns` to the graph.
+    pub fn spend_adding(&mut self, columns: &[Column]) -> Option<()> {
+        let steps = |it: &Column| STEPS_PER_COLUMN + it.name.map_or(0, steps_for_length);
+        columns.iter().try_for_each(|column| self.spend(steps(column) - 1))
+    }
+}
+
+/// A long name takes longer to compare, and much longer if it is not ASCII.
+fn steps_for_length(name: &str) -> usize {
+    name.len() / if name.is_ascii() { 32 } else { 4 }
 }
 
 pub fn resolve<'a>(
