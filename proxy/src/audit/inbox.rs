@@ -15,9 +15,9 @@ pub enum WriteRequest {
     Append(Box<Entry>, Reply),
     /// Writes an entry with a later commit. Nobody waits for it, and it is retried after a failure.
     Defer(Box<Entry>),
-    /// Commits now, even if there is nothing to write.
+    /// Asks for a commit, even if there is nothing to write.
     Flush(Reply),
-    /// Commits now, with the refusal counts, and closes the connection.
+    /// Asks for a commit with the refusal counts, and closes the connection.
     Close(Reply),
 }
 

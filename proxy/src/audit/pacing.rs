@@ -4,7 +4,6 @@
 //! sync. So small commits take the processor from the queries. But a commit of all callers leaves no
 //! query to run while it waits for the disk. With two halves, one runs while the other is written.
 
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -13,6 +12,15 @@ use tokio::time::Instant;
 const MAX_DELAY: Duration = Duration::from_millis(2);
 /// With fewer callers than this, a commit neither waits nor leaves anyone out.
 const MIN_CALLERS: usize = 5;
+
+const UNPACED: BatchSize = BatchSize { wait_for: 0, at_most: usize::MAX };
+
+/// Numbers of callers for the next commit.
+#[derive(Debug, PartialEq)]
+pub struct BatchSize {
+    pub wait_for: usize,
+    pub at_most: usize,
+}
 
 pub struct Pacing {
     /// Those whom the previous commit answered, and those who were waiting at its end.
@@ -34,12 +42,11 @@ impl Pacing {
         self.deadline = now + MAX_DELAY;
     }
 
-    /// How many callers the next commit waits for, and how many it takes at most.
-    pub fn batch_size(&self, now: Instant) -> RangeInclusive<usize> {
+    pub fn batch_size(&self, now: Instant) -> BatchSize {
         if self.callers < MIN_CALLERS || now >= self.deadline {
-            return 0..=usize::MAX;
+            return UNPACED;
         }
-        self.callers / 2..=self.peak.div_ceil(2)
+        BatchSize { wait_for: self.callers / 2, at_most: self.peak.div_ceil(2) }
     }
 }
 
@@ -51,11 +58,11 @@ mod tests {
     fn only_commits_under_load_are_paced() {
         let (mut pacing, now) = (Pacing::new(), Instant::now());
         pacing.commit_ended(12, 4, now);
-        assert_eq!(pacing.batch_size(now), 8..=8);
+        assert_eq!(pacing.batch_size(now), BatchSize { wait_for: 8, at_most: 8 });
         pacing.commit_ended(8, 2, now);
-        assert_eq!(pacing.batch_size(now), 5..=8);
-        assert_eq!(pacing.batch_size(now + MAX_DELAY), 0..=usize::MAX);
+        assert_eq!(pacing.batch_size(now), BatchSize { wait_for: 5, at_most: 8 });
+        assert_eq!(pacing.batch_size(now + MAX_DELAY), UNPACED);
         pacing.commit_ended(1, 0, now);
-        assert_eq!(pacing.batch_size(now), 0..=usize::MAX);
+        assert_eq!(pacing.batch_size(now), UNPACED);
     }
 }

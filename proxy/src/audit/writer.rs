@@ -88,9 +88,9 @@ impl Batch {
     async fn receive(first: WriteRequest, inbox: &mut Inbox, pacing: &Pacing) -> Self {
         let (mut batch, size) = (Self::default(), pacing.batch_size(Instant::now()));
         batch.add(first);
-        while batch.has_room() && batch.entries.len() < *size.end() {
+        while batch.has_room() && batch.entries.len() < size.at_most {
             let next = match inbox.try_recv() {
-                None if (1..*size.start()).contains(&batch.entries.len()) => {
+                None if (1..size.wait_for).contains(&batch.entries.len()) => {
                     timeout_at(pacing.deadline, inbox.recv()).await.ok().flatten()
                 }
                 next => next,
