@@ -81,8 +81,11 @@ pub fn main(clients: ClientCommands) -> ExitCode {
 }
 
 fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
-    // One core is left to the store, which every query waits for, and to the threads that parse.
-    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    runtime.worker_threads(workers).enable_all().build()?.block_on(work)
+    if std::env::var_os("TOKIO_WORKER_THREADS").is_none() {
+        // One core is left to the store, which every query waits for, and to long computations.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        runtime.worker_threads((cores - 1).max(1));
+    }
+    runtime.enable_all().build()?.block_on(work)
 }

@@ -20,7 +20,7 @@ pub(super) use self::literal::{Literal, needs_escape, quoted};
 pub(super) use self::sample::{
     CELL_CHARS, KEYS_MARK, Key, LARGE_MARK, SAMPLE_COMMENT, SampleQuery,
 };
-use crate::query::{Row, RowSource};
+use crate::query::{Row, RowMemory, RowSource};
 
 /// A summary reads no more than this, whatever the SQL asks for.
 pub const MAX_SAMPLE_ROWS: u64 = 10_000;
@@ -58,7 +58,13 @@ pub(super) async fn summarize(
     let mut has_row = source.read(&mut row).await?;
     let stop_at = Instant::now() + MAX_READ_TIME;
     while has_row && rows < max_rows_of(tallies.len()) && bytes < MAX_BYTES {
-        tallies.iter_mut().zip(row.cells()).for_each(|(tally, cell)| tally.add(cell));
+        let mut add = || tallies.iter_mut().zip(row.cells()).for_each(|(it, cell)| it.add(cell));
+        // Finding the keys of a large JSON value takes long enough to hold up other callers.
+        if RowMemory::is_large(row.size()) {
+            tokio::task::block_in_place(add);
+        } else {
+            add();
+        }
         (rows, bytes) = (rows + 1, bytes + row.size());
         row.clear();
         let Ok(read) = timeout_at(stop_at, source.read(&mut row)).await else { break };

@@ -58,7 +58,8 @@ impl<P: ReadsMappings> Manager<P> {
         if let Some(stale) = request.revision.filter(|it| *it != policy.revision()) {
             return Err(policy.revision().conflict(stale));
         }
-        let plan = policy.plan(&request.edit, now)?;
+        // With very many mappings this takes seconds, for which no query must wait.
+        let plan = tokio::task::block_in_place(|| policy.plan(&request.edit, now))?;
         let difference = &plan.review.difference;
         let blocks_author =
             |it: &&Mapping| it.is_block_at(now) && matching::may_match(&it.who, self.caller());

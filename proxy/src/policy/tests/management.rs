@@ -20,7 +20,7 @@ impl Fixture {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_permission_needs_a_manage_token_a_certain_match_and_no_block() {
     let fixture = Fixture::new([block(json!({ "subject": "mallory" }))]);
     // A token's claims, and whether it is an admin, an auditor and a reader of the mappings.
@@ -42,7 +42,7 @@ async fn a_permission_needs_a_manage_token_a_certain_match_and_no_block() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_review_gives_the_difference_and_accepts_an_outdated_mapping_that_stays() {
     let outdated = allow(json!({ "subject": "bob", "role": "removed" }));
     let (old, new) = (allow(json!({ "subject": "cy" })), block(json!({ "subject": "cy" })));
@@ -51,13 +51,13 @@ async fn a_review_gives_the_difference_and_accepts_an_outdated_mapping_that_stay
     assert_eq!(difference, Difference { added: vec![new], removed: vec![old] });
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_review_of_another_revision_is_a_conflict() {
     let refusal = Fixture::new([]).review(Revision(6), &[]).await.unwrap_err();
     assert_eq!(refusal.code, ErrorCode::Conflict);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_review_names_what_is_wrong_with_a_new_mapping() {
     let fixture = Fixture::new([]);
     let bob = |fields| allow(merge(json!({ "subject": "bob" }), fields));

@@ -136,6 +136,8 @@ impl<'a> Body<'a> {
         if matches!(self.sink, Sink::Stream(_)) && is_due {
             self.charge_and_send(self.flushed).await?;
         }
+        // Rows that are always ready would otherwise keep other callers from this thread.
+        tokio::task::yield_now().await;
         Ok(())
     }
 

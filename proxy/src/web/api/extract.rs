@@ -10,12 +10,16 @@ use axum::http::Uri;
 use axum::http::request::Parts;
 use dq_api::{Error, ErrorCode};
 use serde::de::DeserializeOwned;
+use tokio::task::block_in_place;
 
 use super::ApiError;
 use crate::auth::Caller;
 use crate::policy::{Manager, Permission};
 use crate::service::Service;
 use crate::web::request::{action, client_ip, malformed, read_body, token};
+
+/// Parsing a larger body can take long enough to hold up other callers.
+const MAX_INLINE_BYTES: usize = 32 << 10;
 
 impl FromRequestParts<Arc<Service>> for Caller {
     type Rejection = ApiError;
@@ -43,8 +47,11 @@ impl<P: Permission> FromRequestParts<Arc<Service>> for Manager<P> {
 
 pub async fn json_body<T: DeserializeOwned>(body: Body, max_bytes: usize) -> Result<T, Error> {
     let bytes = read_body(body, max_bytes).await?;
-    let text = dq_api::text::decode(&bytes).map_err(|cause| malformed("body", &cause))?;
-    serde_json::from_str(&text).map_err(|cause| malformed("body", &cause))
+    let parse = || {
+        let text = dq_api::text::decode(&bytes).map_err(|cause| malformed("body", &cause))?;
+        serde_json::from_str(&text).map_err(|cause| malformed("body", &cause))
+    };
+    if bytes.len() <= MAX_INLINE_BYTES { parse() } else { block_in_place(parse) }
 }
 
 /// Parses the last segment of the path, for a route that ends in a parameter.
