@@ -29,6 +29,11 @@ impl Policy {
     /// checked against the configuration, so that an old mapping whose role was removed does not
     /// prevent other edits.
     pub fn plan(&self, edit: &Edit, now: Timestamp) -> Result<Plan, Error> {
+        // With very many mappings this takes seconds, for which no query must wait.
+        tokio::task::block_in_place(|| self.plan_blocking(edit, now))
+    }
+
+    fn plan_blocking(&self, edit: &Edit, now: Timestamp) -> Result<Plan, Error> {
         let apply::Applied { mappings, dropped_twins } = self.apply(edit, now)?;
         let difference = Difference::between(&self.mappings.mappings, &mappings);
         difference.added.iter().try_for_each(|it| names::check_names(&self.config, it))?;
@@ -58,8 +63,7 @@ impl<P: ReadsMappings> Manager<P> {
         if let Some(stale) = request.revision.filter(|it| *it != policy.revision()) {
             return Err(policy.revision().conflict(stale));
         }
-        // With very many mappings this takes seconds, for which no query must wait.
-        let plan = tokio::task::block_in_place(|| policy.plan(&request.edit, now))?;
+        let plan = policy.plan(&request.edit, now)?;
         let difference = &plan.review.difference;
         let blocks_author =
             |it: &&Mapping| it.is_block_at(now) && matching::may_match(&it.who, self.caller());
