@@ -36,8 +36,7 @@ impl Missing {
     }
 
     pub fn is(&self, name: &str) -> bool {
-        let own = self.name.chars().flat_map(char::to_lowercase);
-        own.eq(name.chars().flat_map(char::to_lowercase))
+        without_case(&self.name).eq(without_case(name))
     }
 
     /// A hint for the cases in which the SQL alone shows the fix.
@@ -66,5 +65,23 @@ impl Missing {
         } else {
             None
         }
+    }
+}
+
+/// It is lazy, so a comparison stops at the first difference. Going through upper case joins the
+/// letters that have two forms in lower case, such as the Greek sigma.
+fn without_case(name: &str) -> impl Iterator<Item = char> {
+    name.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_matches_in_any_letter_case() {
+        let missing = Missing::table("ΠΕΛΑΤΗΣ".into());
+        assert!(missing.is("πελατης") && missing.is("Πελατης"));
+        assert!(!missing.is("πελατη") && !missing.is("πελατες"));
     }
 }
