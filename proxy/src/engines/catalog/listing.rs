@@ -9,6 +9,7 @@ use dq_api::values::Sample;
 use dq_api::{Error, ErrorCode, TableName};
 
 use super::notes::annotate;
+use super::search::Search;
 use super::terms::Terms;
 use crate::config::{Notes, Term};
 use crate::hints;
@@ -39,14 +40,7 @@ pub enum TermDetail {
 
 pub struct Selection {
     names: Vec<TypedName>,
-    words: Vec<Word>,
-}
-
-/// A word of a search, in lower case.
-struct Word {
-    text: String,
-    without_underscores: String,
-    has_dot: bool,
+    search: Search,
 }
 
 /// A table's name as the caller typed it.
@@ -82,8 +76,8 @@ impl Selection {
                 .because(format!("values are shown for 1 to {MAX_SAMPLED} tables at a time"))
                 .with_hint(hint));
         }
-        let words = words.map(Word::new).collect();
-        Ok(Self { names: request.tables.iter().map(|it| TypedName::new(it)).collect(), words })
+        let names = request.tables.iter().map(|it| TypedName::new(it)).collect();
+        Ok(Self { names, search: Search::new(words) })
     }
 
     /// The names, without a schema, that the wanted tables can have. Empty if none was named.
@@ -101,10 +95,11 @@ impl Selection {
     /// How much of `term` is wanted. With named tables, the name is wanted only if the example also
     /// passes [`Self::wants_any`].
     pub fn term_detail(&self, term: &Term) -> Option<TermDetail> {
-        let has = |word: &Word| in_name(&term.name, word) || in_comment(&term.note, &word.text);
-        let is_found = self.names.is_empty() && !self.words.is_empty();
-        let may_use = |name: &TypedName| in_comment(&term.sql, &name.parsed.name.to_lowercase());
-        if !self.words.iter().all(has) {
+        let is_found = self.names.is_empty() && !self.search.is_empty();
+        let sql = term.sql.as_deref().map(str::to_lowercase);
+        let may_use =
+            |name: &TypedName| sql.iter().any(|sql| sql.contains(&name.parsed.name.to_lowercase()));
+        if !self.search.finds_term(term) {
             None
         } else if is_found || self.names.iter().any(|name| name.is_term(&term.name)) {
             Some(TermDetail::Whole)
@@ -140,11 +135,8 @@ impl Selection {
             chosen.extend(new);
         }
         let annotated = annotate(&all, notes);
-        chosen.retain(|index| {
-            let table = annotated.get(index).unwrap_or(&all[*index]);
-            self.words.iter().all(|word| mentions(table, word))
-        });
-        let is_whole = self.names.is_empty() && self.words.is_empty();
+        chosen.retain(|index| self.search.finds(annotated.get(index).unwrap_or(&all[*index])));
+        let is_whole = self.names.is_empty() && self.search.is_empty();
         let tables_with_notes = Some(annotated.len()).filter(|count| is_whole && *count > 0);
         Ok(Listing {
             all,
@@ -210,33 +202,4 @@ impl TypedName {
             ))
             .with_hint(hint.unwrap_or_else(|| "try `dq schema`, or --search WORD".into()))
     }
-}
-
-impl Word {
-    fn new(typed: &str) -> Self {
-        // Callers add `*` and `%` as wildcards, but a word matches any part of a name without them.
-        let text = typed.trim_matches(['*', '%']).to_lowercase();
-        Self { without_underscores: text.replace('_', ""), has_dot: text.contains('.'), text }
-    }
-}
-
-/// Whether a name or a comment of the table holds `word`.
-fn mentions(table: &Table, word: &Word) -> bool {
-    in_name(&table.name, word)
-        || (word.has_dot && in_name(&table.full_name.to_string(), word))
-        || in_comment(&table.comment, &word.text)
-        || table
-            .columns
-            .iter()
-            .any(|it| in_name(&it.name, word) || in_comment(&it.comment, &word.text))
-}
-
-/// Underscores and spaces do not count: `invoiceline` finds `invoice_line`, and the other way round.
-fn in_name(name: &str, Word { text, without_underscores: joined, .. }: &Word) -> bool {
-    let name = name.to_lowercase();
-    name.contains(text) || (!joined.is_empty() && name.replace(['_', ' '], "").contains(joined))
-}
-
-fn in_comment(text: &Option<String>, word: &str) -> bool {
-    text.iter().any(|text| text.to_lowercase().contains(word))
 }

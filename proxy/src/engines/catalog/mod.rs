@@ -12,6 +12,7 @@ mod listing;
 mod notes;
 mod reads;
 mod relations;
+mod search;
 mod terms;
 mod views;
 
