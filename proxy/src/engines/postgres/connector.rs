@@ -11,12 +11,12 @@ use tokio::time::{Instant, timeout};
 
 use super::address::{Address, TargetSession};
 use super::connection::Connection;
-use super::direct::find_shortcuts;
+use super::direct::SessionPath;
 use super::error::{SessionError, incompatible_server};
 use super::login::Handshake;
 use super::request::Request;
 use super::transport::Route;
-use crate::engines::settings::Settings;
+use crate::engines::settings::{Setting, SettingError, Settings};
 use crate::engines::shared::account::Account;
 use crate::engines::shared::pool::{Connect, Session};
 use crate::net::{Host, SslMode, TlsFailed};
@@ -42,6 +42,8 @@ pub struct Connector {
     sends_settings: AtomicBool,
     /// The time limit that such a login asks for.
     usual_timeout: Option<Duration>,
+    /// A session that runs one statement would not repay a second login.
+    is_for_one_statement: bool,
     /// The search path of the newest session. `ALTER ROLE … SET` changes only new sessions, and the
     /// guard assumes one path for all, so an older session with another path is replaced.
     search_path: Mutex<String>,
@@ -72,16 +74,21 @@ impl SessionFacts {
 }
 
 impl Connector {
-    pub fn new(address: Address, settings: &Settings) -> Self {
-        let account = Account::new(settings, READ_ONLY_ADVICE);
-        Self {
-            address,
-            account,
+    pub fn new(settings: &Settings) -> Result<Self, SettingError> {
+        let address = Address::parse(settings.url.as_str(), &settings.folder);
+        Ok(Self {
+            address: address.map_err(|cause| Setting::Url.error(cause))?,
+            account: Account::new(settings, READ_ONLY_ADVICE),
             last_good_host: AtomicUsize::new(0),
             sends_settings: AtomicBool::new(false),
             usual_timeout: Some(settings.timeout).filter(|it| SESSION_TIMEOUTS.contains(it)),
+            is_for_one_statement: false,
             search_path: Mutex::default(),
-        }
+        })
+    }
+
+    pub fn for_one_statement(self) -> Self {
+        Self { is_for_one_statement: true, ..self }
     }
 
     fn check_session(&self, facts: &SessionFacts) -> Result<(), Error> {
@@ -153,13 +160,13 @@ impl Connector {
             self.matches_target(&facts),
             "it is not the kind that `target_session_attrs` asks for"
         );
-        let should_send = find_shortcuts(
-            &mut connection,
-            handshake.session_timeout(),
-            self.address.connect_timeout,
-        )
-        .await;
-        self.sends_settings.store(should_send, Relaxed);
+        if !self.is_for_one_statement {
+            let (session_timeout, limit) =
+                (handshake.session_timeout(), self.address.connect_timeout);
+            let path = SessionPath::of(&mut connection, limit).await;
+            connection.shortcuts = path.shortcuts(session_timeout);
+            self.sends_settings.store(path.suits_settings_at_login(), Relaxed);
+        }
         Ok((connection, facts))
     }
 

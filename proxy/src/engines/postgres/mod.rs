@@ -35,7 +35,6 @@ use dq_api::schema::Table;
 use dq_api::values::Sample;
 use dq_api::{Error, ErrorCode, TableName};
 
-use self::address::Address;
 use self::connector::Connector;
 use self::decode::Field;
 use self::functions::FunctionCache;
@@ -162,17 +161,23 @@ impl Engine for Postgres {
 
 impl Postgres {
     fn new(settings: &Settings) -> Result<Self, SettingError> {
-        let address = Address::parse(settings.url.as_str(), &settings.folder);
-        let address = address.map_err(|cause| Setting::Url.error(cause))?;
-        Ok(Self {
-            pool: Pool::new(Connector::new(address, settings), settings.pool_size),
+        Ok(Self::with_connector(Connector::new(settings)?, settings))
+    }
+
+    fn for_one_statement(settings: &Settings) -> Result<Self, SettingError> {
+        Ok(Self::with_connector(Connector::new(settings)?.for_one_statement(), settings))
+    }
+
+    fn with_connector(connector: Connector, settings: &Settings) -> Self {
+        Self {
+            pool: Pool::new(connector, settings.pool_size),
             recent: guard::RecentQueries::default(),
             functions: FunctionCache::new(settings.allow_functions.clone()),
             types: TypeCache::default(),
             masks: MaskState::new(settings.column_rules.clone()),
             row_security: settings.row_security,
             max_cost: settings.max_cost,
-        })
+        }
     }
 
     /// Runs one of dq's own statements for no particular caller, and without the masks' views.

@@ -58,7 +58,7 @@ async fn read(
     deadline: Deadline,
     take: impl FnMut(&Row) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let engine = source.reveal.as_ref().and_then(|login| Postgres::new(login).ok());
+    let engine = source.reveal.as_ref().and_then(|login| Postgres::for_one_statement(login).ok());
     let engine = engine.ok_or_else(no_reveal_login)?;
     let request =
         Request { purpose: Purpose::Reveal, ..Request::fixed(statement.sql, deadline.at) };
