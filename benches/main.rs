@@ -6,6 +6,7 @@ mod first_release;
 mod log;
 mod lookups;
 mod measure;
+#[cfg(target_os = "linux")]
 mod memory;
 #[path = "../tests/support/mod.rs"]
 #[allow(dead_code, unused_imports, unused_macros, reason = "the tests use the rest")]
@@ -27,6 +28,7 @@ async fn main() {
             "lookups" => lookups::on_each_store(&Accounts::create().await).await,
             "export" => commands::export(&Accounts::create().await).await,
             "call" => commands::call(&Accounts::create().await).await,
+            #[cfg(target_os = "linux")]
             "memory" => memory::run(&Accounts::create().await).await,
             "scale" => lookups::at_scale(&Accounts::create().await).await,
             "tables" => {
@@ -34,7 +36,8 @@ async fn main() {
                     .await
             }
             "trino" => trino::export().await,
-            _ => log::run().await,
+            "log" => log::run().await,
+            _ => println!("\nthe part `{part}` runs only on Linux"),
         }
     }
 }
