@@ -137,7 +137,7 @@ impl Row {
     }
 
     /// Appends the row as JSON if it is not large and needs no escapes, and returns whether it did.
-    /// That is true of most rows, and several times as fast as serializing them.
+    /// Most rows are like that, and copying them is cheaper than serializing them.
     pub fn append_if_plain(&self, json: &mut Vec<u8>) -> bool {
         // Without an early exit, the compiler can check many bytes at once.
         let needs_escape = |found, byte| found | matches!(byte, ..b' ' | b'"' | b'\\');

@@ -13,14 +13,11 @@ use futures_util::{StreamExt, stream};
 use serde::de::DeserializeOwned;
 
 use super::ApiError;
-use super::extract::json_body;
+use super::extract::{SMALL_BODY_BYTES, json_body};
 use crate::auth::Caller;
 use crate::query::Reservation;
 use crate::service::Service;
 use crate::web::request::action;
-
-/// A body of up to this size needs no reservation, so an ordinary query never waits for one.
-const SMALL_BYTES: usize = 32 << 10;
 
 /// A caller and the JSON that they sent. The body is read only after the token has been accepted.
 pub struct CallerBody<T> {
@@ -39,7 +36,7 @@ impl<T: DeserializeOwned + Send> FromRequest<Arc<Service>> for CallerBody<T> {
         let read = async {
             let (body, bytes) = measure(&parts.headers, body).await;
             let memory = match bytes {
-                ..=SMALL_BYTES => None,
+                ..=SMALL_BODY_BYTES => None,
                 _ => Some(service.reserve_request(&caller, bytes).await?),
             };
             Ok::<_, Error>((json_body(body, bytes).await?, memory))
@@ -60,11 +57,11 @@ async fn measure(headers: &HeaderMap, body: Body) -> (Body, usize) {
     }
     let (mut rest, mut start) = (body.into_data_stream(), Vec::new());
     let mut error = None;
-    while start.len() <= SMALL_BYTES && error.is_none() {
+    while start.len() <= SMALL_BODY_BYTES && error.is_none() {
         match rest.next().await {
             Some(Ok(piece)) => start.extend_from_slice(&piece),
             Some(Err(cause)) => error = Some(Err(cause)),
-            None => return (start.into(), SMALL_BYTES),
+            None => return (start.into(), SMALL_BODY_BYTES),
         }
     }
     let read_ahead = stream::iter([Ok(start.into())].into_iter().chain(error));

@@ -18,8 +18,8 @@ use crate::policy::{Manager, Permission};
 use crate::service::Service;
 use crate::web::request::{action, client_ip, malformed, read_body, token};
 
-/// Parsing a larger body can take long enough to hold up other callers.
-const MAX_INLINE_BYTES: usize = 32 << 10;
+/// A body of up to this size takes too little time and memory to hold up other callers.
+pub const SMALL_BODY_BYTES: usize = 32 << 10;
 
 impl FromRequestParts<Arc<Service>> for Caller {
     type Rejection = ApiError;
@@ -51,7 +51,7 @@ pub async fn json_body<T: DeserializeOwned>(body: Body, max_bytes: usize) -> Res
         let text = dq_api::text::decode(&bytes).map_err(|cause| malformed("body", &cause))?;
         serde_json::from_str(&text).map_err(|cause| malformed("body", &cause))
     };
-    if bytes.len() <= MAX_INLINE_BYTES { parse() } else { block_in_place(parse) }
+    if bytes.len() <= SMALL_BODY_BYTES { parse() } else { block_in_place(parse) }
 }
 
 /// Parses the last segment of the path, for a route that ends in a parameter.

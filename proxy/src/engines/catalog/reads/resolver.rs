@@ -10,7 +10,7 @@ use crate::engines::catalog::definition_cache::Relation;
 use crate::engines::catalog::definitions::Known;
 use crate::sql::outline::{Outline, Reference};
 
-/// The comparisons that one statement may take, with its views. They take under 0.1 s.
+/// The comparisons that one statement may take, with its views.
 const MAX_STEPS: usize = 1_000_000;
 /// A column that is added to the graph counts as this many steps, which bounds the memory too.
 const STEPS_PER_COLUMN: usize = 10;
@@ -86,7 +86,7 @@ impl Findings<'_> {
     /// Spends the steps for adding `columns` to the graph.
     pub fn spend_adding(&mut self, columns: &[Column]) -> Option<()> {
         let steps = |it: &Column| STEPS_PER_COLUMN + it.name.map_or(0, steps_for_length);
-        columns.iter().try_for_each(|column| self.spend(steps(column) - 1))
+        self.spend(columns.iter().map(steps).sum())
     }
 }
 

@@ -62,19 +62,11 @@ pub struct Scope<'a> {
 pub fn compare(rules: &NameRules, one: &str, other: &str) -> Match {
     if one == other || rules.ignores_case && one.eq_ignore_ascii_case(other) {
         Match::Yes
-    } else if is_near_in_length(one, other)
-        && !(one.is_ascii() && other.is_ascii())
-        && may_be_same(one, other)
-    {
+    } else if may_be_same(one, other) && !(one.is_ascii() && other.is_ascii()) {
         Match::Maybe
     } else {
         Match::No
     }
-}
-
-/// Whether they can have equally many characters. It spares a short name the reading of a long one.
-fn is_near_in_length(one: &str, other: &str) -> bool {
-    one.len().max(other.len()) <= 4 * one.len().min(other.len())
 }
 
 impl<'a> Column<'a> {
