@@ -101,7 +101,7 @@ pub fn vet_and_collect<G: Grammar, T>(
     } else {
         Outline::read(statement, &reading.tables, G::NAME_RULES, &|it| it.unquoted().into())
     };
-    Ok((ReadQuery { tables, outline }, collected))
+    Ok((ReadQuery { tables, outline: outline.into() }, collected))
 }
 
 fn check_spaces(lexemes: &[Lexeme]) -> Result<(), Objection> {

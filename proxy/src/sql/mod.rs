@@ -17,6 +17,7 @@ mod shape;
 mod tree;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use dq_api::limits::MAX_SQL_BYTES;
 use dq_api::{Error, ErrorCode, TableName};
@@ -44,7 +45,7 @@ const MAX_LONG_BYTES: usize = MAX_SQL_BYTES + MAX_SQL_BYTES / 4;
 pub struct ReadQuery {
     /// The tables and views that the statement names, without its own CTEs.
     pub tables: BTreeSet<TableName>,
-    pub outline: Outline,
+    pub outline: Arc<Outline>,
 }
 
 #[derive(Debug)]

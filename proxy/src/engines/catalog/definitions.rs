@@ -1,7 +1,7 @@
 //! Gets the definitions of some tables, and of everything behind those that are views.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use dq_api::limits::MAX_SQL_BYTES;
 use dq_api::{Error, TableName};
@@ -25,7 +25,7 @@ pub struct Definitions(Mutex<DefinitionCache>);
 /// The relations that some names stand for.
 #[derive(Default)]
 pub struct Known {
-    relations: HashMap<TableName, Option<Arc<Relation>>>,
+    relations: BTreeMap<TableName, Option<Arc<Relation>>>,
     /// A relation is missing or out of date, because the source did not answer or a limit was met.
     pub has_gaps: bool,
 }
@@ -33,6 +33,11 @@ pub struct Known {
 impl Known {
     pub fn get(&self, name: &TableName) -> Option<&Relation> {
         self.relations.get(name)?.as_deref()
+    }
+
+    /// A handle to each relation, in the order of their names. One that is read again has a new one.
+    pub fn handles(&self) -> impl Iterator<Item = Weak<Relation>> {
+        self.relations.values().map(|it| it.as_ref().map(Arc::downgrade).unwrap_or_default())
     }
 }
 
@@ -122,7 +127,7 @@ async fn with_outline(engine: &dyn Engine, definition: Definition, deadline: Dea
             Some(Outline::opaque(BTreeSet::new()))
         }
         Content::View { sql, .. } => Some(match engine.vet(sql, deadline).await {
-            Ok(query) => query.outline,
+            Ok(query) => Arc::unwrap_or_clone(query.outline),
             Err(refusal) => Outline::opaque(refusal.tables),
         }),
     };

@@ -29,6 +29,7 @@ pub use self::listing::Listing;
 use self::listing::Selection;
 pub use self::notes::{TableIndex, find_columns};
 pub use self::reads::Reach;
+use self::reads::RecentReads;
 use self::relations::Contents;
 pub use self::relations::{Relations, Scope};
 use self::terms::ExampleVerdicts;
@@ -53,6 +54,7 @@ pub struct Catalog {
     names: Cache<Option<Vec<String>>>,
     examples: ExampleVerdicts,
     definitions: Definitions,
+    recent_reads: RecentReads,
 }
 
 impl Catalog {

@@ -7,11 +7,13 @@ mod from;
 mod graph;
 mod names;
 mod query;
+mod recent;
 mod resolver;
 mod scope;
 mod trace;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use dq_api::audit::TableRead;
@@ -19,6 +21,7 @@ use dq_api::schema::{Table, TableColumn, TableKind};
 use dq_api::{Error, TableName};
 use tokio::time::Instant;
 
+pub(super) use self::recent::RecentReads;
 use self::trace::Trace;
 use super::Catalog;
 use crate::engines::engine::Engine;
@@ -41,20 +44,30 @@ pub struct Reach {
 
 impl Catalog {
     /// What the statement would read. It never fails: what cannot be resolved makes it incomplete.
-    pub async fn reads(&self, engine: &dyn Engine, outline: &Outline, deadline: Deadline) -> Reads {
+    pub async fn reads(
+        &self,
+        engine: &dyn Engine,
+        outline: &Arc<Outline>,
+        deadline: Deadline,
+    ) -> Reads {
         let started = Instant::now();
         let deadline = Deadline::after((deadline.remaining() / 2).clamp(MIN_WAIT, MAX_WAIT));
         let mut since = None;
         loop {
             let known =
                 self.definitions.load(engine, outline.tables.clone(), since, deadline).await;
+            if let Some(reads) = self.recent_reads.get(outline, &known) {
+                return reads;
+            }
             let trace = Trace::of_statement(outline, &known);
             // A word that matches nothing may be a column that is newer than the cache.
             let may_be_stale = since.is_none()
                 && !known.has_gaps
                 && self.definitions.cache().learn(trace.unknown_words());
             if !may_be_stale {
-                return within_record_limit(trace.into_reads());
+                let reads = within_record_limit(trace.into_reads());
+                self.recent_reads.insert(outline, &known, &reads);
+                return reads;
             }
             since = Some(started);
         }

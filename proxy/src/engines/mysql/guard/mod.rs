@@ -8,6 +8,8 @@ mod outline;
 mod tests;
 mod words;
 
+use std::sync::Arc;
+
 use dq_api::{Error, TableName};
 use sqlparser::dialect::{Dialect, MySqlDialect};
 use sqlparser::tokenizer::TokenWithSpan;
@@ -62,7 +64,8 @@ impl ParsedQuery {
     }
 
     pub fn check_calls(mut self, sql: &str, functions: &Functions) -> Result<ReadQuery, Refusal> {
-        self.query.outline.calls_opaque_function = self.calls.iter().any(|it| functions.allows(it));
+        Arc::make_mut(&mut self.query.outline).calls_opaque_function =
+            self.calls.iter().any(|it| functions.allows(it));
         let refusal = |call: &Call| Some(functions.refusal(call)?.at(sql, call.at));
         match self.calls.iter().find_map(refusal) {
             Some(error) => Err(self.refuse(error)),

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use dq_api::text::prefix;
 use dq_api::{Error, ErrorCode, TableName};
@@ -90,11 +91,13 @@ impl Functions {
     }
 
     /// Notes what the call may read besides its arguments.
-    pub(super) fn add_to_outline(&self, call: &Call, outline: &mut Outline) {
+    pub(super) fn add_to_outline(&self, call: &Call, outline: &mut Arc<Outline>) {
         for overload in self.overloads(&call.name).filter(|it| it.may_receive(call)) {
-            outline.calls_opaque_function |= overload.is_opaque;
+            if overload.is_opaque {
+                Arc::make_mut(outline).calls_opaque_function = true;
+            }
             if call.form == Form::Field {
-                outline.row_functions.insert(call.name.clone());
+                Arc::make_mut(outline).row_functions.insert(call.name.clone());
             }
         }
     }

@@ -18,6 +18,7 @@ mod tests;
 mod tree;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use dq_api::{Error, ErrorCode, TableName};
 use squawk_lexer::TokenKind;
@@ -36,7 +37,7 @@ use crate::sql::{ReadQuery, Refusal, odd_space_in, parse_on_thread};
 pub struct ParsedQuery {
     tables: BTreeSet<TableName>,
     calls: Vec<Call>,
-    outline: Outline,
+    outline: Arc<Outline>,
 }
 
 pub async fn parse(sql: &str) -> Result<ParsedQuery, Refusal> {
@@ -59,7 +60,9 @@ fn parse_now(sql: &str) -> Result<ParsedQuery, Refusal> {
     let places: Vec<_> = references.into_iter().map(|it| (it.table, it.offset)).collect();
     let tables = places.iter().map(|(table, _)| table.clone()).collect();
     match calls {
-        Ok(calls) => Ok(ParsedQuery { tables, calls, outline: outline::read(&tree, &places) }),
+        Ok(calls) => {
+            Ok(ParsedQuery { tables, calls, outline: outline::read(&tree, &places).into() })
+        }
         Err(error) => Err(Refusal { error, tables }),
     }
 }
@@ -96,7 +99,7 @@ impl ParsedQuery {
         if let Some(error) = self.calls.iter().find_map(unsafe_call) {
             return Err(self.refuse(error));
         }
-        let mut outline = self.outline.clone();
+        let mut outline = Arc::clone(&self.outline);
         self.calls.iter().for_each(|call| functions.add_to_outline(call, &mut outline));
         Ok(ReadQuery { tables: self.tables.clone(), outline })
     }

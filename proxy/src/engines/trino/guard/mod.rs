@@ -32,7 +32,7 @@ pub fn vet(sql: &str, home: &Home) -> Result<ReadQuery, Refusal> {
     let found = tables::find(statement);
     let tables = found.tables.iter().map(|(table, _)| table.clone()).collect();
     match check_names(&found, home) {
-        Ok(()) => Ok(ReadQuery { tables, outline: outline::of(statement, &found.tables) }),
+        Ok(()) => Ok(ReadQuery { tables, outline: outline::of(statement, &found.tables).into() }),
         Err(objection) => Err(objection.refuse(sql, tables)),
     }
 }
