@@ -1,10 +1,12 @@
 //! The ways to reach a store on PostgreSQL.
 
-use super::assert_refuses;
+use super::{assert_refuses, number, stop};
 use crate::support::app::Setup;
 use crate::support::authority::{authority, issue};
 use crate::support::link::Link;
 use crate::support::postgres::{Cluster, Database, PgBouncer};
+use crate::support::process::eventually;
+use crate::support::store::Store;
 
 /// Makes the proxy send every kind of statement that it uses on its store.
 async fn assert_works(setup: Setup) {
@@ -114,4 +116,27 @@ async fn a_database_that_cannot_hold_every_character_is_refused() {
     let setup = Setup::new().store_in(&store, &store.url());
     setup.write_config();
     assert_refuses(&setup, &["init"], "ENCODING 'UTF8'").await;
+}
+
+#[tokio::test]
+async fn a_commit_that_was_planned_on_an_empty_log_never_reads_the_whole_log() {
+    const QUERIES: u64 = 40;
+    let setup = Setup::new().store(Store::postgres().await).sqlite_shop().init().await;
+    let keep_first_plans = "ALTER TABLE dq_audit_queries SET (autovacuum_enabled = false); ANALYZE;
+        DO $$ BEGIN
+          EXECUTE format('ALTER DATABASE %I SET plan_cache_mode = force_generic_plan', current_database());
+        END $$";
+    setup.on_store(keep_first_plans).await;
+    let app = setup.start().await;
+    for _ in 0..QUERIES {
+        app.analyst().query("SELECT 1").await.ok();
+    }
+    let setup = stop(app).await;
+    let counted = async |columns: &str| {
+        let of_queries = "FROM pg_stat_user_tables WHERE relname = 'dq_audit_queries'";
+        number(&setup, &format!("SELECT {columns} {of_queries}")).await
+    };
+    let has_all = async || (counted("n_tup_upd").await == QUERIES).then_some(());
+    eventually("the server has counted every outcome", has_all).await;
+    assert_eq!(counted("seq_tup_read + idx_tup_fetch").await, QUERIES);
 }

@@ -99,6 +99,12 @@ async fn a_store_of_release_0_1_0_reads_as_it_did_then_and_grows(store: Store) {
         recorded("mappings.toml").parse().unwrap()
     );
     assert_eq!(app.auditor().logged("table=customers&session=S1").await.len(), 1);
+    for (field, name) in [("role", "analyst"), ("source", "shop")] {
+        let mut expected = app.auditor().logged("").await;
+        expected.retain(|query| query[field] == name);
+        assert!(!expected.is_empty());
+        assert_eq!(app.auditor().logged(&format!("{field}={name}")).await, expected);
+    }
 
     for (subject, code) in [("ana", "ok"), ("eve", "forbidden")] {
         let caller = app.actor(json!({ "sub": subject, "groups": ["analysts"] }));

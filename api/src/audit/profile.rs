@@ -14,7 +14,7 @@ use super::{Fact, Hash, QueryKind, search_key};
 use crate::{IssuerName, RoleName, SourceName, TableName, text};
 
 /// A fact about a query, by which a search can find it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Term<'a> {
     Column(&'a TableName, &'a str),
     Table(&'a TableName),
@@ -26,7 +26,26 @@ pub enum Term<'a> {
     Issuer(&'a IssuerName),
 }
 
-impl Term<'_> {
+impl<'a> Term<'a> {
+    /// The terms of the query whose first event this is.
+    pub fn all_of(fact: &'a Fact) -> Option<Vec<Self>> {
+        let (query, has_run) = match fact {
+            Fact::QueryStarted { query, .. } => (query, true),
+            Fact::QueryRefused { query, .. } => (query, false),
+            _ => return None,
+        };
+        let mut terms = vec![Term::Kind(query.kind), Term::Issuer(&query.actor.issuer)];
+        terms.extend(query.source.iter().map(Term::Source));
+        terms.extend(query.role.iter().map(Term::Role));
+        terms.extend(query.tables.iter().map(Term::Table));
+        terms.extend((has_run && !query.reads_complete).then_some(Term::Incomplete));
+        for read in &query.reads {
+            terms.extend(read.via.iter().chain([&read.table]).map(Term::Table));
+            terms.extend(read.columns.iter().map(|column| Term::Column(&read.table, column)));
+        }
+        Some(terms)
+    }
+
     /// The text that is stored. It is ASCII.
     pub fn key(self) -> String {
         let exact = |name: &str| hex::encode(text::prefix(name, MAX_KEY_BYTES));
@@ -50,21 +69,11 @@ pub struct Profile(pub BTreeSet<String>);
 impl Profile {
     /// The profile of the query whose first event this is.
     pub fn of(fact: &Fact) -> Option<Self> {
-        let (query, has_run) = match fact {
-            Fact::QueryStarted { query, .. } => (query, true),
-            Fact::QueryRefused { query, .. } => (query, false),
-            _ => return None,
-        };
-        let mut terms = vec![Term::Kind(query.kind), Term::Issuer(&query.actor.issuer)];
-        terms.extend(query.source.iter().map(Term::Source));
-        terms.extend(query.role.iter().map(Term::Role));
-        terms.extend(query.tables.iter().map(Term::Table));
-        terms.extend((has_run && !query.reads_complete).then_some(Term::Incomplete));
-        for read in &query.reads {
-            terms.extend(read.via.iter().chain([&read.table]).map(Term::Table));
-            terms.extend(read.columns.iter().map(|column| Term::Column(&read.table, column)));
-        }
-        Some(Self(terms.into_iter().map(Term::key).collect()))
+        Term::all_of(fact).map(|terms| Self::new(&terms))
+    }
+
+    pub fn new(terms: &[Term]) -> Self {
+        Self(terms.iter().copied().map(Term::key).collect())
     }
 
     /// Half of a SHA-256 hash, which is enough that a caller cannot make two profiles share an id.

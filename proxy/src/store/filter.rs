@@ -7,6 +7,10 @@ use super::statement::{Statement, Value};
 /// Release 0.1.0 writes no profile and no error code, so a search by one of those takes its rows
 /// apart from the others.
 const WITHOUT_PROFILE: &str = "";
+/// The role and the source of such a row, each after the condition of its partial index. With `=` in
+/// that condition, a planner could scan the index of the profile instead.
+const OLD_ROLE: &str = "q.profile <= '' AND q.role";
+const OLD_SOURCE: &str = "q.profile <= '' AND q.source";
 
 /// A condition on a row `q` of `dq_audit_queries`.
 pub(super) enum Condition {
@@ -80,8 +84,8 @@ impl Conditions {
             let mut old = columns(shared);
             old.push(Condition::without_profile());
             old.extend(columns([
-                ("q.role", filter.role.as_ref().map(|role| role.as_str())),
-                ("q.source", filter.source.as_ref().map(|source| source.as_str())),
+                (OLD_ROLE, filter.role.as_ref().map(|role| role.as_str())),
+                (OLD_SOURCE, filter.source.as_ref().map(|source| source.as_str())),
             ]));
             let table = filter.table.as_ref().filter(|_| !extended.unjudged);
             old.extend(table.map(|table| Condition::NamedTable(search_key(&table.name))));

@@ -17,12 +17,14 @@ const ON_SQLITE: &[&str] = &[
     include_str!("../../../migrations/sqlite/0002_budgets.sql"),
     include_str!("../../../migrations/sqlite/0003_requests.sql"),
     include_str!("../../../migrations/sqlite/0004_search.sql"),
+    include_str!("../../../migrations/sqlite/0005_cheaper_commits.sql"),
 ];
 const ON_POSTGRES: &[&str] = &[
     include_str!("../../../migrations/postgres/0001_store.sql"),
     include_str!("../../../migrations/postgres/0002_budgets.sql"),
     include_str!("../../../migrations/postgres/0003_requests.sql"),
     include_str!("../../../migrations/postgres/0004_search.sql"),
+    include_str!("../../../migrations/postgres/0005_cheaper_commits.sql"),
 ];
 
 const LOCK_ON_POSTGRES: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; \

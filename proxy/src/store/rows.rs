@@ -1,12 +1,13 @@
-//! Encodes new records as one JSON array of rows for each table. A commit of any size then uses the
+//! Encodes new records as JSON, with one value for each table. A commit of any size then uses the
 //! same statement, which the connection prepares only once.
 
 use std::collections::BTreeMap;
 
-use dq_api::audit::{Event, Fact, Hash, Head, Profile, QueryIndex, Signature};
+use dq_api::audit::{Event, Fact, Hash, Head, Profile, QueryIndex, Signature, Term};
 use serde::Serialize;
 
 use super::MaintenanceEvent;
+use super::statement::Value;
 
 pub struct NewRecord {
     pub prev: Hash,
@@ -17,28 +18,46 @@ pub struct NewRecord {
     pub signature: Option<Signature>,
 }
 
-/// Returns five arrays: the events, the queries, the queries' tables, the outcomes and the profiles.
-pub(super) fn encode(records: &[NewRecord]) -> anyhow::Result<[Array; 5]> {
-    let mut arrays: [Array; 5] = Default::default();
-    let [events, queries, tables, outcomes, profiles] = &mut arrays;
-    let mut distinct_profiles = BTreeMap::new();
+/// Returns the arguments of `dq_append`. The last holds the events' texts end to end, because inside
+/// JSON each would have to be escaped and parsed. An event's row gives its text's first byte, counted
+/// from 1, and its length.
+pub(super) fn encode(records: &[NewRecord]) -> anyhow::Result<[Value; 6]> {
+    let [mut events, mut queries, mut tables]: [Array; 3] = Default::default();
+    let (mut outcomes, mut profiles, mut texts) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+    let (mut last_terms, mut profile_id) = (Vec::new(), String::new());
     for NewRecord { prev, head: Head { seq, hash }, event, text, signature } in records {
         let mut start_seq = None;
         if let Fact::QueryFinished(finish) = &event.fact {
             start_seq = Some(finish.start_seq);
-            outcomes.push(&(finish.start_seq, finish.outcome, seq, finish.error_code))?;
+            outcomes.insert(finish.start_seq, (finish.outcome, seq, finish.error_code));
         }
         let (key, signature) = signature.as_ref().map(|it| (it.public_key, &it.value)).unzip();
         let landmark = MaintenanceEvent::of(&event.fact).map(MaintenanceEvent::as_str);
-        events.push(&(seq, prev, hash, key, signature, start_seq, landmark, text))?;
-        let Some((index, profile)) = QueryIndex::of(event).zip(Profile::of(&event.fact)) else {
+        events.push(&(
+            seq,
+            prev,
+            hash,
+            key,
+            signature,
+            start_seq,
+            landmark,
+            texts.len() + 1,
+            text.len(),
+        ))?;
+        texts.extend_from_slice(text.as_bytes());
+        let Some((index, terms)) = QueryIndex::of(event).zip(Term::all_of(&event.fact)) else {
             continue;
         };
         let error_code = match event.fact {
             Fact::QueryRefused { error_code, .. } => Some(error_code),
             _ => None,
         };
-        let profile_id = profile.id();
+        // Under load, most queries have the same terms as the one before.
+        if terms != last_terms {
+            let profile = Profile::new(&terms);
+            (last_terms, profile_id) = (terms, profile.id());
+            profiles.insert(profile_id.clone(), profile.0);
+        }
         let QueryIndex { time_us, query_id, subject, email, source, role, session, .. } = &index;
         queries.push(&(
             seq,
@@ -53,15 +72,20 @@ pub(super) fn encode(records: &[NewRecord]) -> anyhow::Result<[Array; 5]> {
             &profile_id,
             error_code,
         ))?;
-        distinct_profiles.insert(profile_id, profile.0);
         index.tables.iter().try_for_each(|name| tables.push(&(seq, time_us, name)))?;
     }
-    distinct_profiles.iter().try_for_each(|profile| profiles.push(&profile))?;
-    Ok(arrays)
+    Ok([
+        events.into_value()?,
+        queries.into_value()?,
+        tables.into_value()?,
+        Value::Text(Some(serde_json::to_string(&outcomes)?)),
+        Value::Text(Some(serde_json::to_string(&Vec::from_iter(profiles))?)),
+        Value::Bytes(texts),
+    ])
 }
 
 /// A JSON array without its closing bracket.
-pub(super) struct Array(Vec<u8>);
+struct Array(Vec<u8>);
 
 impl Default for Array {
     fn default() -> Self {
@@ -77,8 +101,8 @@ impl Array {
         serde_json::to_writer(&mut self.0, row)
     }
 
-    pub(super) fn into_text(mut self) -> anyhow::Result<String> {
+    fn into_value(mut self) -> anyhow::Result<Value> {
         self.0.push(b']');
-        Ok(String::from_utf8(self.0)?)
+        Ok(Value::Text(Some(String::from_utf8(self.0)?)))
     }
 }

@@ -11,6 +11,7 @@ use super::StoreConnection;
 pub enum Value {
     Text(Option<String>),
     Integer(Option<i64>),
+    Bytes(Vec<u8>),
 }
 
 impl Value {
@@ -66,6 +67,7 @@ impl StoreConnection {
             let added = match value {
                 Value::Text(text) => arguments.add(text),
                 Value::Integer(number) => arguments.add(number),
+                Value::Bytes(bytes) => arguments.add(bytes),
             };
             added.map_err(sqlx::Error::Encode)?;
         }

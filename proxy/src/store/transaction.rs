@@ -16,15 +16,15 @@ use super::{NewRecord, StoreConnection, rows, setup};
 
 const BEGIN_ON_SQLITE: &str = "BEGIN IMMEDIATE; SELECT * FROM dq_tip";
 const BEGIN_ON_POSTGRES: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT * FROM dq_lock()";
-const COMMIT_ON_SQLITE: &str = "INSERT INTO dq_append VALUES ($1, $2, $3, $4, $5); COMMIT";
+const COMMIT_ON_SQLITE: &str = "INSERT INTO dq_append VALUES ($1, $2, $3, $4, $5, $6); COMMIT";
 const APPEND_ON_POSTGRES: &str =
-    "SELECT dq_append($1::jsonb, $2::jsonb, $3::jsonb, $4::jsonb, $5::jsonb)";
+    "SELECT dq_append($1::jsonb, $2::jsonb, $3::jsonb, $4::jsonb, $5::jsonb, $6)";
 const APPEND_AFTER_ON_SQLITE: &str =
-    "INSERT INTO dq_append_after VALUES ($6, $7, $8, $1, $2, $3, $4, $5)";
+    "INSERT INTO dq_append_after VALUES ($7, $8, $9, $1, $2, $3, $4, $5, $6)";
 /// The error by which SQLite's `dq_append_after` says that it wrote nothing.
 const TIP_HAS_CHANGED: &str = "the tip has changed";
 const APPEND_AFTER_ON_POSTGRES: &str =
-    "SELECT dq_append_after($6, $7, $8, $1::jsonb, $2::jsonb, $3::jsonb, $4::jsonb, $5::jsonb)";
+    "SELECT dq_append_after($7, $8, $9, $1::jsonb, $2::jsonb, $3::jsonb, $4::jsonb, $5::jsonb, $6)";
 /// Deletes the profiles that only the queries from record `$1` to record `$2` have.
 const DELETE_PROFILES: &str = "DELETE FROM dq_audit_terms WHERE profile IN ( \
     SELECT profile FROM (SELECT DISTINCT profile FROM dq_audit_queries WHERE seq BETWEEN $1 AND $2) old \
@@ -171,8 +171,8 @@ impl Transaction {
 
 fn with_rows(sql: &'static str, records: &[NewRecord]) -> anyhow::Result<Statement> {
     let mut statement = Statement::new(sql);
-    for array in rows::encode(records)? {
-        statement.add_value(Value::Text(Some(array.into_text()?)));
+    for value in rows::encode(records)? {
+        statement.add_value(value);
     }
     Ok(statement)
 }
