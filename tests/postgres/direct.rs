@@ -1,10 +1,12 @@
 //! With no pooler in between, a connection gets dq's settings at login and not in each transaction.
 
+use futures_util::future::join_all;
 use serde_json::json;
 
 use super::values::{assert_exact_values, set_awkward_defaults};
 use crate::support::app::{Setup, TestApp};
-use crate::support::postgres::{ANALYST, Cluster, Database, PgBouncer};
+use crate::support::link::Link;
+use crate::support::postgres::{ANALYST, Cluster, Database, PgBouncer, execute};
 use crate::support::process::eventually;
 
 /// Where a setting that the guard relies on comes from: the login, or the transaction.
@@ -136,4 +138,55 @@ async fn a_pooler_is_never_taken_for_the_server() {
         assert_eq!(app.analyst().query(SOURCE).await.rows(), json!([["session"]]));
         database.execute(END_SESSIONS).await;
     }
+}
+
+#[tokio::test]
+async fn only_a_connection_that_has_answered_since_the_query_came_is_not_probed() {
+    const FLUSH: &str = "H\0\0\0\x04";
+    const ON_IDLE: &str = "SELECT 'on an idle connection'";
+    const ENDLESS: &str =
+        "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i FROM n) TABLE n OFFSET 1e15";
+    let database = Database::shop().await;
+    let link = Link::to(&database).await;
+    let app = start(&format!("{}?sslmode=disable", link.url)).await;
+    // It fills the caches, so that the queries below need no connection until they run.
+    app.analyst().query("SELECT 1").await.ok();
+    app.analyst().query(ON_IDLE).await.ok();
+    let mut lock = database.connect().await;
+    execute(&mut lock, "BEGIN; LOCK shop.orders").await;
+
+    // The first holds the only connection until all are admitted. They then run in this order.
+    let queries =
+        ["TABLE shop.orders", "SELECT 'second'", "SELECT 1 / 0", "SELECT 'fourth'", ENDLESS];
+    let admitted = async |count: usize| {
+        let is_logged = async || (app.auditor().logged("").await.len() >= 2 + count).then_some(());
+        eventually("the queries ahead are admitted", is_logged).await;
+    };
+    let run = async |(at, sql): (usize, &str)| {
+        admitted(at).await;
+        let caller = app.actor(json!({ "sub": at.to_string(), "groups": ["shop/analyst"] }));
+        caller
+            .post(
+                "/v1/query",
+                json!({ "sql": sql, "timeout_ms": (sql == ENDLESS).then_some(4_000) }),
+            )
+            .await
+    };
+    let (replies, ()) = tokio::join!(join_all(queries.into_iter().enumerate().map(run)), async {
+        admitted(queries.len()).await;
+        execute(&mut lock, "ROLLBACK").await;
+    });
+    replies[2].error("query_error");
+    assert_eq!(replies[3].rows(), json!([["fourth"]]));
+    replies[4].error("timeout");
+
+    let sent = link.sent();
+    let was_probed = |sql: &str| {
+        assert_eq!(sent.matches(sql).count(), 1, "{sql}");
+        sent.split(sql).next().unwrap().rsplit("BEGIN READ ONLY").next().unwrap().contains(FLUSH)
+    };
+    assert_eq!(
+        [ON_IDLE, queries[2], queries[3], ENDLESS].map(was_probed),
+        [true, false, false, false]
+    );
 }

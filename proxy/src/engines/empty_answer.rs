@@ -70,6 +70,11 @@ impl RowSource for WatchedRows {
         Ok(has_row)
     }
 
+    /// A row that decides on the note must go through [`Self::read`].
+    fn read_buffered(&mut self, row: &mut Row) -> bool {
+        self.seen == Seen::Data && self.rows.read_buffered(row)
+    }
+
     /// Any other note, such as the one on a masked column, is the more likely explanation.
     fn notes(&self) -> Vec<String> {
         let notes = self.rows.notes();

@@ -17,6 +17,11 @@ impl Deadline {
         Self { timeout, at: Instant::now() + timeout }
     }
 
+    /// The moment at which [`Self::after`] made this deadline.
+    pub fn start(self) -> Option<Instant> {
+        self.at.checked_sub(self.timeout)
+    }
+
     pub fn remaining(self) -> Duration {
         self.at.saturating_duration_since(Instant::now())
     }

@@ -35,6 +35,12 @@ pub trait RowSource: Send {
     /// It is not called again after that, or after an error.
     async fn read(&mut self, row: &mut Row) -> Result<bool, Error>;
 
+    /// Reads the next row into the empty `row` if it has already arrived, and returns whether it did.
+    /// This spares most rows of a large result the cost of a future.
+    fn read_buffered(&mut self, _row: &mut Row) -> bool {
+        false
+    }
+
     /// What the caller should know about the result, such as a guess that dq had to make about a
     /// parameter. It is asked for after the last row that the caller receives.
     fn notes(&self) -> Vec<String> {
@@ -52,15 +58,6 @@ pub struct RowMemory {
 }
 
 impl RowMemory {
-    /// The capacity to give a buffer that is to hold `bytes`.
-    ///
-    /// glibc returns a block of over 32 MiB to the system when it is freed, but keeps smaller ones.
-    /// Only the pages in use cost memory, so a buffer of some megabytes is made that large. Smaller
-    /// buffers are not, because many of them at once would use up the address space.
-    pub fn capacity_for(bytes: usize) -> usize {
-        if bytes > 4 << 20 { bytes.max(33 << 20) } else { bytes }
-    }
-
     pub fn is_large(row_bytes: usize) -> bool {
         row_bytes > LARGE_ROW_BYTES
     }
@@ -80,7 +77,7 @@ impl RowMemory {
                 .because("dq is reading too many large rows at once")
                 .with_hint("try again, or select less of each row")
         })?);
-        buffer.reserve(Self::capacity_for(row_bytes));
+        buffer.reserve(row_bytes);
         Ok(())
     }
 
@@ -115,7 +112,7 @@ impl Row {
     /// Keeps a large row's reservation until the row is cleared.
     pub fn hold(&mut self, reservation: Option<Reservation>) {
         let bytes = reservation.as_ref().map_or(0, Reservation::bytes);
-        self.text.reserve_exact(RowMemory::capacity_for(bytes));
+        self.text.reserve_exact(bytes);
         self.reservation = reservation;
     }
 

@@ -21,6 +21,12 @@ pub struct JsonText {
 }
 
 impl JsonText {
+    /// If this is false, the statement gets no note and need not be lexed.
+    pub fn may_be_in(&self, sql: &str) -> bool {
+        let mut texts = self.operators.iter().chain(self.functions).map(|it| it.as_bytes());
+        texts.any(|text| sql.as_bytes().windows(text.len()).any(|it| it.eq_ignore_ascii_case(text)))
+    }
+
     /// The note on the first such parameter. `number_of` is given each placeholder in turn, and
     /// returns the number of its parameter, counted from 1.
     pub fn note(

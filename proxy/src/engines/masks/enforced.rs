@@ -166,6 +166,10 @@ impl RowSource for Rows {
         self.rows.read(row).await.map_err(|error| self.advice.improve(error))
     }
 
+    fn read_buffered(&mut self, row: &mut Row) -> bool {
+        self.rows.read_buffered(row)
+    }
+
     fn notes(&self) -> Vec<String> {
         self.rows.notes().into_iter().chain(self.advice.misuse.clone()).collect()
     }

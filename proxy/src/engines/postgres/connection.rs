@@ -9,11 +9,11 @@ use dq_api::limits::MAX_ROW_BYTES;
 use postgres_protocol::Oid;
 use postgres_protocol::message::frontend;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::decode::{self, Field};
 use super::error::{ServerError, SessionError, in_statement};
-use super::request::{CLEAN_UP, Purpose, Request, Shortcuts, with_clean_up};
+use super::request::{CLEAN_UP, Liveness, Purpose, Request, Shortcuts, Step, with_clean_up};
 use super::transport::Route;
 use super::wire::{Message, Wire, malformed, tag};
 use crate::engines::shared::pool::{Begin, Session};
@@ -31,13 +31,17 @@ pub struct Connection {
     /// The URL's `search_path`.
     search_path: Option<String>,
     pub shortcuts: Shortcuts,
+    /// When the last request was sent, if it was a caller's query.
+    query_sent_at: Option<Instant>,
+    /// The set-up steps of this exchange whose answers have not been read.
+    unread_steps: Vec<Step>,
     /// How many ReadyForQuery messages are still to come in this exchange.
     pending_ready: usize,
     /// The first of those has not come, so the statement may still be running.
     is_running: bool,
     /// An error has made the server skip the clean-up, which has not been sent again yet.
     skipped_clean_up: bool,
-    /// The server has answered a part of this exchange, so it is at work on the rest.
+    /// The server has answered since the query was admitted, so it is at work on this exchange.
     has_answered: bool,
     /// The session is out of step with the server, or not known to be clean. It is not used again.
     broken: bool,
@@ -62,6 +66,8 @@ impl Connection {
             cancel_key,
             search_path,
             shortcuts: Shortcuts::default(),
+            query_sent_at: None,
+            unread_steps: Vec::new(),
             pending_ready: 0,
             is_running: false,
             skipped_clean_up: false,
@@ -83,7 +89,7 @@ impl Connection {
         self.cancel_key.map(|(process, _)| process)
     }
 
-    /// Sends the request, and waits until the server has begun its transaction.
+    /// Sends the request, and waits until the connection is known to work.
     pub async fn send(&mut self, request: Request<'_>) -> Result<(), SessionError> {
         // A new connection has not been through the pool, and may still be in its first clean-up.
         self.drain(MAX_ROW_BYTES).await;
@@ -92,22 +98,36 @@ impl Connection {
             return Err(self.clean_up_error.take().unwrap_or_else(unknown_cause));
         }
         let steps = request.set_up_steps(self.search_path.as_deref(), self.shortcuts);
-        let messages = request.encode(&steps, self.shortcuts)?;
+        let liveness = self.liveness(&request);
+        let messages = request.encode(&steps, self.shortcuts, liveness)?;
         let first_line = request.sql.lines().next();
         self.own_statement =
             first_line.filter(|_| request.purpose == Purpose::ReadCatalog).map(String::from);
         self.prefix_length = request.prefix_length();
         self.wire.row_memory = RowMemory::charged_to(request.row_memory);
-        (self.is_running, self.has_answered) = (true, false);
+        (self.is_running, self.has_answered) = (true, liveness == Liveness::Proven);
+        self.query_sent_at = (request.purpose == Purpose::Run).then(Instant::now);
+        self.unread_steps = steps;
         self.write(&messages, if self.shortcuts.is_direct { 1 } else { 2 }).await?;
-        for step in steps {
-            self.skip_step().await.map_err(|cause| in_statement(cause, &step.sql))?;
+        match liveness {
+            Liveness::Probe => self.read_set_up().await,
+            Liveness::Proven => Ok(()),
         }
-        Ok(())
+    }
+
+    /// A pooler can lend another session to each request, so there an earlier answer proves nothing.
+    fn liveness(&self, request: &Request<'_>) -> Liveness {
+        match request.admitted_at.zip(self.query_sent_at) {
+            Some((admitted, sent)) if admitted < sent && self.shortcuts.is_direct => {
+                Liveness::Proven
+            }
+            _ => Liveness::Probe,
+        }
     }
 
     /// Reads on to where the rows begin. `statement` is the one that was sent.
     pub async fn fields(&mut self, statement: Statement<'_>) -> Result<Vec<Field>, SessionError> {
+        self.read_set_up().await?;
         let fields = loop {
             let message = self.receive().await?;
             match message.tag {
@@ -150,6 +170,13 @@ impl Connection {
         }
     }
 
+    /// Reads the next row if it has arrived. One that cannot be decoded is left to [`Self::next_row`].
+    pub fn next_buffered_row(&mut self, row: &mut Row) -> bool {
+        let decode =
+            |body: &[u8]| decode::cells(body, row, false).inspect_err(|_| row.clear()).ok();
+        self.wire.take_buffered_row(decode).is_some()
+    }
+
     /// Reads the whole result of a request that was sent without parameters.
     pub async fn for_each_row(&mut self, mut take: impl FnMut(&Row)) -> Result<(), SessionError> {
         self.fields(Statement { sql: "", params: &[] }).await?;
@@ -181,6 +208,13 @@ impl Connection {
         self.broken = true;
         self.wire.send(messages).await?;
         self.broken = false;
+        Ok(())
+    }
+
+    async fn read_set_up(&mut self) -> Result<(), SessionError> {
+        for step in std::mem::take(&mut self.unread_steps) {
+            self.skip_step().await.map_err(|cause| in_statement(cause, &step.sql))?;
+        }
         Ok(())
     }
 

@@ -246,7 +246,9 @@ impl Postgres {
         let comment = &query_comment::of(job, self.row_security);
         let masks = &self.masks.set_up();
         let (deadline, row_memory) = (job.deadline.at, Some(job.row_memory));
-        let request = Request { purpose, comment, sql, params, deadline, row_memory, masks };
+        let admitted_at = job.deadline.start();
+        let request =
+            Request { purpose, comment, sql, params, admitted_at, deadline, row_memory, masks };
         let failed = |error| error::for_caller(error, job.deadline);
         let mut lease = self.pool.begin(&request, job.deadline).await.map_err(failed)?;
         let fields = lease.fields(statement).await.map_err(failed)?;

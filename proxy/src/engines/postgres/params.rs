@@ -11,7 +11,7 @@ const JSON_TEXT: JsonText = JsonText {
 };
 
 pub fn note(Statement { sql, params }: Statement<'_>) -> Option<String> {
-    if params.is_empty() {
+    if params.is_empty() || !JSON_TEXT.may_be_in(sql) {
         return None;
     }
     JSON_TEXT.note(&lexemes(sql), params, |placeholder| placeholder.text.get(1..)?.parse().ok())

@@ -53,6 +53,8 @@ pub struct Request<'a> {
     pub comment: &'a str,
     pub sql: &'a str,
     pub params: &'a [Param],
+    /// When a caller's query was admitted. dq's own statements have none.
+    pub admitted_at: Option<Instant>,
     pub deadline: Instant,
     pub purpose: Purpose,
     pub row_memory: Option<&'a MemoryShare>,
@@ -71,6 +73,17 @@ pub struct Shortcuts {
     pub has_fixed_settings: bool,
     /// The `statement_timeout` that the session has in the same way.
     pub session_timeout: Option<Duration>,
+}
+
+/// How dq learns that a connection still works.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Liveness {
+    /// The server is asked to answer the set-up steps at once, so that dq can tell a slow query from
+    /// a dead connection.
+    Probe,
+    /// It has run another query, from start to end, since this one was admitted. Under load that is
+    /// the usual case, and it saves the server a write.
+    Proven,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -103,6 +116,7 @@ impl<'a> Request<'a> {
             comment: "",
             sql,
             params: &[],
+            admitted_at: None,
             deadline,
             purpose: Purpose::ReadCatalog,
             row_memory: None,
@@ -137,12 +151,18 @@ impl<'a> Request<'a> {
     }
 
     /// The messages of the whole exchange.
-    pub fn encode(&self, set_up_steps: &[Step], shortcuts: Shortcuts) -> io::Result<BytesMut> {
+    pub fn encode(
+        &self,
+        set_up_steps: &[Step],
+        shortcuts: Shortcuts,
+        liveness: Liveness,
+    ) -> io::Result<BytesMut> {
         let mut out = BytesMut::with_capacity(1024 + self.prefix_length() + self.sql.len());
         // With no Sync among these, the server skips the statement if any step before it fails.
         set_up_steps.iter().try_for_each(|step| step.encode("", &mut out))?;
-        // The server answers these steps at once, so dq can tell a slow query from a dead server.
-        frontend::flush(&mut out);
+        if liveness == Liveness::Probe {
+            frontend::flush(&mut out);
+        }
         frontend::parse("", &[self.comment, self.purpose.verb(), self.sql].concat(), [], &mut out)?;
         frontend::describe(b'S', "", &mut out)?;
         bind("", self.params, &mut out)?;

@@ -44,6 +44,10 @@ impl RowSource for Rows {
         self.lease.next_row(row).await.map_err(|cause| error::for_caller(cause, self.deadline))
     }
 
+    fn read_buffered(&mut self, row: &mut Row) -> bool {
+        self.lease.next_buffered_row(row)
+    }
+
     fn notes(&self) -> Vec<String> {
         self.note.iter().cloned().collect()
     }

@@ -87,6 +87,19 @@ impl Wire {
         }
     }
 
+    /// If the next message is a row that has arrived whole and is not large, gives its body to `read`.
+    /// The row is consumed only if that succeeds.
+    pub fn take_buffered_row(&mut self, read: impl FnOnce(&[u8]) -> Option<()>) -> Option<()> {
+        let (&[tag, a, b, c, d], rest) = self.buffer.split_first_chunk()?;
+        let length = u32::from_be_bytes([a, b, c, d]).checked_sub(4)? as usize;
+        if tag != tag::DATA_ROW || self.bytes_to_skip > 0 || RowMemory::is_large(length) {
+            return None;
+        }
+        read(rest.get(..length)?)?;
+        self.buffer.advance(HEADER_BYTES + length);
+        Some(())
+    }
+
     /// Whether nothing has arrived. The server writes to an idle connection only to end it.
     pub fn is_quiet(&mut self) -> bool {
         self.receive().now_or_never().is_none()

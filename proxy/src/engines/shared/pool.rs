@@ -56,7 +56,7 @@ pub trait Session: Send + 'static {
 /// The first exchange on a borrowed session, which starts a read-only transaction.
 #[async_trait]
 pub trait Begin<S: Session>: Sync {
-    /// Returns once the server has confirmed the transaction.
+    /// Returns once the session is known to work.
     async fn begin(&self, session: &mut S) -> Result<(), SessionError<S::ServerError>>;
 }
 
@@ -124,7 +124,7 @@ impl<C: Connect> Pool<C> {
         Arc::new(Self { connector, slots, gate, idle: Mutex::default(), reaper: Once::new() })
     }
 
-    /// A connection on which the server has begun `request`. If the first connection turns out to be
+    /// A working connection to which `request` was sent. If `request` finds the first connection
     /// dead, one more is tried. That is safe, because a read that runs twice does no harm.
     pub async fn begin(
         self: &Arc<Self>,

@@ -11,7 +11,7 @@ use serde::Serialize;
 use tokio::sync::mpsc;
 
 use crate::audit::{Delivered, QueryBudget};
-use crate::query::{MemoryShare, Reservation, Row, RowMemory};
+use crate::query::{MemoryShare, Reservation, Row};
 
 const CHUNK_BYTES: usize = 64 << 10;
 /// A value with more JSON than this is measured first, and written only once there is memory for it.
@@ -87,16 +87,15 @@ impl<'a> Body<'a> {
         self.buffer.pop();
     }
 
-    /// Does what [`Self::push_json`] does, but faster.
-    pub async fn push_row(&mut self, row: &Row, max_bytes: usize) -> Result<bool, Error> {
+    /// A faster [`Self::push_json`] for a small row that needs no escapes. It adds no other row.
+    pub fn push_plain_row(&mut self, row: &Row, max_bytes: usize) -> bool {
         let start = self.buffer.len();
-        if row.append_if_plain(&mut self.buffer)
-            && self.buffer.len() - start <= max_bytes.min(LARGE_VALUE_BYTES)
-        {
-            return Ok(true);
+        let fits = row.append_if_plain(&mut self.buffer)
+            && self.buffer.len() - start <= max_bytes.min(LARGE_VALUE_BYTES);
+        if !fits {
+            self.buffer.truncate(start);
         }
-        self.buffer.truncate(start);
-        self.push_json(row, max_bytes).await
+        fits
     }
 
     /// Adds `value` as JSON. Returns false, and adds nothing, if that takes more than `max_bytes`.
@@ -112,13 +111,17 @@ impl<'a> Body<'a> {
         self.buffer.truncate(start);
         let Some(length) = write_within(io::sink(), value, max_bytes) else { return Ok(false) };
         self.reservation = Some(self.reserve(start + length).await?);
-        self.buffer.reserve_exact(RowMemory::capacity_for(length + MAX_SYNTAX_BYTES));
+        self.buffer.reserve_exact(length + MAX_SYNTAX_BYTES);
         Ok(write_within(&mut self.buffer, value, length).is_some())
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.buffer.len() >= CHUNK_BYTES
     }
 
     /// Passes the current chunk on, if it is full. It must be called between two values.
     pub async fn flush_if_full(&mut self) -> Result<(), Error> {
-        if self.buffer.len() < CHUNK_BYTES {
+        if !self.is_full() {
             return Ok(());
         }
         let flushed = self.total();

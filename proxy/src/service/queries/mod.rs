@@ -139,7 +139,8 @@ impl Service {
         let cancel = self.stop_queries.child_token();
         let _cancel_on_drop = cancel.clone().drop_guard();
         let tasks = self.queries.clone();
-        let task = async move { self.answer(&caller, input, Sink::Whole, &cancel).await };
+        // The future is large, and each wrapper around it would copy it unless it is boxed.
+        let task = Box::pin(async move { self.answer(&caller, input, Sink::Whole, &cancel).await });
         tasks.spawn(task.in_current_span()).await.unwrap_or_else(|_| {
             Err(ErrorCode::Unavailable.because("dq failed while it ran the query"))
         })

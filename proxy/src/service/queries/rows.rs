@@ -25,7 +25,7 @@ pub async fn write_rows(
     body: &mut Body<'_>,
 ) -> Result<bool, Error> {
     let mut row = Row::default();
-    while source.read(&mut row).await? {
+    while source.read_buffered(&mut row) || source.read(&mut row).await? {
         if body.rows() == max_rows {
             return Ok(true);
         }
@@ -37,7 +37,7 @@ pub async fn write_rows(
             Layout::Array => (MAX_REPLY_BYTES - TAIL_BYTES).saturating_sub(body.bytes()),
             Layout::Lines => MAX_REPLY_BYTES - 1,
         };
-        match body.push_row(&row, max_bytes).await? {
+        match body.push_plain_row(&row, max_bytes) || body.push_json(&row, max_bytes).await? {
             true => body.count_row(),
             false if has_comma => {
                 body.pop();
@@ -50,7 +50,9 @@ pub async fn write_rows(
         }
         // The row's memory is freed first, because a caller who reads slowly makes the flush wait.
         row.clear();
-        body.flush_if_full().await?;
+        if body.is_full() {
+            body.flush_if_full().await?;
+        }
     }
     Ok(false)
 }
