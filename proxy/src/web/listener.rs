@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::Body;
-use futures_util::{StreamExt, stream};
+use axum::http::HeaderValue;
+use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use axum::response::Response;
+use futures_util::{StreamExt, TryFutureExt, stream};
 use hyper::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -101,7 +104,7 @@ impl Connection {
             let deadline = Instant::now() + self.client_timeout;
             // Each request looks up the routes, so that a reload also reaches open connections.
             let routes = TowerToHyperService::new(self.site.borrow().routes.clone());
-            routes.call(request.map(|body| with_deadline(deadline, body)))
+            routes.call(request.map(|body| with_deadline(deadline, body))).map_ok(add_headers)
         });
         let mut http = http1::Builder::new();
         // This timeout also closes a connection that is idle between requests.
@@ -117,4 +120,12 @@ fn with_deadline(deadline: Instant, body: Incoming) -> Body {
         Some((next.unwrap_or_else(|late| Some(Err(axum::Error::new(late))))?, rest))
     });
     Body::from_stream(pieces.fuse())
+}
+
+/// Forbids caching, unless the handler allowed it, and forbids guessing the content type.
+fn add_headers(mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
 }

@@ -5,8 +5,8 @@ use std::convert::Infallible;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::Uri;
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::{HeaderValue, Uri};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use dq_api::query::{ExplainReply, ExportEnd, ExportHead, QueryReply, QueryRequest};
@@ -32,9 +32,10 @@ pub async fn query(
 }
 
 fn json_chunks(chunks: Vec<Bytes>) -> Response {
-    let length = chunks.iter().map(Bytes::len).sum::<usize>().to_string();
+    let length = chunks.iter().map(Bytes::len).sum::<usize>().into();
+    let json = HeaderValue::from_static("application/json");
     let body = Body::from_stream(stream::iter(chunks).map(Ok::<_, Infallible>));
-    ([(CONTENT_TYPE, "application/json"), (CONTENT_LENGTH, &length)], body).into_response()
+    ([(CONTENT_TYPE, json), (CONTENT_LENGTH, length)], body).into_response()
 }
 
 /// Run one SELECT, and stream all of its rows.
