@@ -46,7 +46,7 @@ impl Pacing {
         if self.callers < MIN_CALLERS || now >= self.deadline {
             return UNPACED;
         }
-        BatchSize { wait_for: self.callers / 2, at_most: self.peak.div_ceil(2) }
+        BatchSize { wait_for: self.peak / 2, at_most: self.peak.div_ceil(2) }
     }
 }
 
@@ -60,7 +60,7 @@ mod tests {
         pacing.commit_ended(12, 4, now);
         assert_eq!(pacing.batch_size(now), BatchSize { wait_for: 8, at_most: 8 });
         pacing.commit_ended(8, 2, now);
-        assert_eq!(pacing.batch_size(now), BatchSize { wait_for: 5, at_most: 8 });
+        assert_eq!(pacing.batch_size(now), BatchSize { wait_for: 7, at_most: 8 });
         assert_eq!(pacing.batch_size(now + MAX_DELAY), UNPACED);
         pacing.commit_ended(1, 0, now);
         assert_eq!(pacing.batch_size(now), UNPACED);

@@ -10,7 +10,7 @@ use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-const QUERIES_PER_CORE: usize = 2;
+const QUERIES_PER_CORE: usize = 3;
 /// After this time the queries ahead are not short ones, so a query passes without a permit.
 const MAX_WAIT: Duration = Duration::from_millis(5);
 
