@@ -8,7 +8,7 @@ use crate::accounts::{Accounts, ROWS};
 use crate::first_release;
 use crate::measure::{median, peak_mib, weighed};
 
-const EXPORT_ROUNDS: usize = 7;
+const EXPORT_ROUNDS: usize = 11;
 const CALL_ROUNDS: usize = 200;
 const ALL: &str = "SELECT * FROM accounts";
 
@@ -20,7 +20,8 @@ pub async fn export(accounts: &Accounts) {
     let dq = || app.analyst().dq_command(&arguments);
     let old_dq = || first_release::dq(&old.analyst(), &arguments);
     let psql = || psql(accounts, &format!("\\copy ({ALL}) TO '{}' CSV HEADER", theirs.display()));
-    let [dq, old_dq, psql] = side_by_side(EXPORT_ROUNDS, [&dq, &old_dq, &psql]);
+    let [dq, old_dq, psql] =
+        side_by_side(EXPORT_ROUNDS, [&|| synced(dq()), &|| synced(old_dq()), &|| synced(psql())]);
     assert!(fs::read(&ours).unwrap() == fs::read(&theirs).unwrap(), "the files differ");
     println!("\n{:44} {:>10} {:>10}", "export of a million rows", "seconds", "of psql");
     println!("{:44} {psql:10.3}", "psql \\copy");
@@ -53,6 +54,12 @@ pub async fn call(accounts: &Accounts) {
     for (name, seconds) in [("0.1.0", old_dq), ("dq query", dq)] {
         println!("{name:44} {:10.2} {:9.2}x", seconds * 1000.0, seconds / psql);
     }
+}
+
+/// `psql` ends before its file is on disk, and the next contender would have to wait for that.
+fn synced(next: Command) -> Command {
+    rustix::fs::sync();
+    next
 }
 
 fn psql(accounts: &Accounts, line: &str) -> Command {

@@ -11,15 +11,18 @@ use tokio::net::TcpStream;
 
 use crate::accounts::{Accounts, ROWS};
 use crate::first_release;
-use crate::measure::median;
+use crate::measure::mean;
 use crate::support::app::{Setup, TestApp};
 use crate::support::process;
 use crate::support::signer::Signer;
 use crate::support::store::Store;
 
 const CLIENTS: usize = 16;
-const ROUNDS: usize = 5;
-const ROUND: Duration = Duration::from_secs(4);
+/// A shared machine's pace changes within seconds, so the rounds are short and many.
+const ROUNDS: usize = 20;
+const ROUND: Duration = Duration::from_secs(1);
+/// A proxy has stood idle during the others' turns, so it runs for this long before it is timed.
+const WARM_UP: Duration = Duration::from_millis(200);
 const LOOKUP: &str = "SELECT * FROM accounts WHERE id =";
 
 static SIGNER: LazyLock<Signer> = LazyLock::new(|| Signer::rs256("rsa"));
@@ -62,7 +65,7 @@ fn setup(accounts: &Accounts) -> Setup {
     setup
 }
 
-/// Prints and returns the median rate of each proxy.
+/// Prints and returns the mean rate of each proxy.
 async fn compare<const N: usize>(accounts: &Accounts, proxies: [(&str, TestApp); N]) -> [f64; N] {
     // Each round takes every contender in turn, so that a machine's changing pace falls on all.
     let (mut baseline, mut rates) = (Vec::new(), proxies.each_ref().map(|_| Vec::new()));
@@ -73,7 +76,7 @@ async fn compare<const N: usize>(accounts: &Accounts, proxies: [(&str, TestApp);
         }
     }
     println!("\n{:44} {:>10} {:>10}", "lookups by key, 16 clients", "a second", "of pgbench");
-    let (baseline, rates) = (median(baseline), rates.map(median));
+    let (baseline, rates) = (mean(baseline), rates.map(mean));
     println!("{:44} {baseline:10.0}", "pgbench");
     for ((name, _), rate) in proxies.iter().zip(rates) {
         println!("{name:44} {rate:10.0} {:9.1}%", 100.0 * rate / baseline);
@@ -114,9 +117,13 @@ async fn rate(app: &TestApp) -> f64 {
             .sign(&app.claims(json!({ "sub": format!("agent-{at}"), "groups": ["shop/analyst"] })))
     };
     let tokens: Vec<_> = (0..CLIENTS).map(token).collect();
-    let start = Instant::now();
-    let clients = tokens.iter().map(|token| look_up(app, token, start + ROUND));
-    f64::from(join_all(clients).await.into_iter().sum::<u32>()) / start.elapsed().as_secs_f64()
+    let rate_over = async |time: Duration| {
+        let start = Instant::now();
+        let clients = tokens.iter().map(|token| look_up(app, token, start + time));
+        f64::from(join_all(clients).await.into_iter().sum::<u32>()) / start.elapsed().as_secs_f64()
+    };
+    rate_over(WARM_UP).await;
+    rate_over(ROUND).await
 }
 
 /// It writes HTTP by hand, to take as little of the machine as `pgbench` does.
