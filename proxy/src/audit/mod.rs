@@ -105,9 +105,14 @@ pub async fn open_chain(settings: &config::Store) -> anyhow::Result<(Store, Priv
     Ok((store, key))
 }
 
+fn spawn_on_own_thread(task: impl Future<Output = ()> + Send + 'static) -> std::io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    std::thread::Builder::new().name("audit".into()).spawn(move || runtime.block_on(task)).map(drop)
+}
+
 impl Audit {
     /// Starts this process's writer task, and the pruning task if a retention is set.
-    pub fn start(store: Store, key: PrivateKey) -> Self {
+    pub fn start(store: Store, key: PrivateKey) -> anyhow::Result<Self> {
         let (writer, receiver) = mpsc::unbounded_channel();
         let refusals = Arc::new(RefusalLimiter::new());
         let (announce, last_written) = watch::channel(Head::EMPTY);
@@ -116,8 +121,16 @@ impl Audit {
             let (audit, store, key_file) = (audit.clone(), store.clone(), key.file().to_owned());
             tokio::spawn(Pruner { audit, store, key_file, retention }.run());
         }
-        tokio::spawn(writer::run(Chain::new(store, key), Inbox::new(receiver), refusals, announce));
-        audit
+        let is_sqlite = store.is_sqlite();
+        let task = writer::run(Chain::new(store, key), Inbox::new(receiver), refusals, announce);
+        // SQLite leaves a core idle while it waits for the disk, and the records can be built there.
+        // With PostgreSQL, another thread costs more in wake-ups than it saves.
+        if is_sqlite {
+            spawn_on_own_thread(task).context("cannot start the log's writer")?;
+        } else {
+            tokio::spawn(task);
+        }
+        Ok(audit)
     }
 
     pub async fn reject_token(&self, client_ip: Option<std::net::IpAddr>, error: &Error) {

@@ -57,7 +57,7 @@ impl Service {
         let (store, key) = audit::open_chain(&config.store).await?;
         store.migrate().await.with_context(|| format!("the store {store}"))?;
         let policies = Policies::load(store.clone(), Arc::clone(&config)).await?;
-        let audit = Audit::start(store.clone(), key);
+        let audit = Audit::start(store.clone(), key)?;
         Ok(Self {
             config,
             authenticator,
