@@ -90,12 +90,11 @@ impl Wire {
     /// If the next message is a row that has arrived whole and is not large, gives its body to `read`.
     /// The row is consumed only if that succeeds.
     pub fn take_buffered_row(&mut self, read: impl FnOnce(&[u8]) -> Option<()>) -> Option<()> {
-        let (&[tag, a, b, c, d], rest) = self.buffer.split_first_chunk()?;
-        let length = u32::from_be_bytes([a, b, c, d]).checked_sub(4)? as usize;
+        let (tag, length) = self.header().ok()??;
         if tag != tag::DATA_ROW || self.bytes_to_skip > 0 || RowMemory::is_large(length) {
             return None;
         }
-        read(rest.get(..length)?)?;
+        read(self.buffer.get(HEADER_BYTES..HEADER_BYTES + length)?)?;
         self.buffer.advance(HEADER_BYTES + length);
         Some(())
     }
@@ -111,15 +110,20 @@ impl Wire {
         self.row_memory = RowMemory::default();
     }
 
+    /// The tag and the body's length of the message at the front of the buffer, once they have arrived.
+    fn header(&self) -> io::Result<Option<(u8, usize)>> {
+        let Some(&[tag, a, b, c, d]) = self.buffer.first_chunk() else { return Ok(None) };
+        let length = u32::from_be_bytes([a, b, c, d]).checked_sub(4).ok_or_else(malformed)?;
+        Ok(Some((tag, length as usize)))
+    }
+
     async fn take(&mut self) -> Result<Option<Message>, SessionError> {
         if self.bytes_to_skip > 0 {
             let skipped = self.bytes_to_skip.min(self.buffer.len());
             self.buffer.advance(skipped);
             self.bytes_to_skip -= skipped;
         }
-        let Some(&[tag, a, b, c, d]) = self.buffer.first_chunk() else { return Ok(None) };
-        let length =
-            u32::from_be_bytes([a, b, c, d]).checked_sub(4).ok_or_else(malformed)? as usize;
+        let Some((tag, length)) = self.header()? else { return Ok(None) };
         let kept = match tag {
             tag::DATA_ROW if self.skips_rows => 0,
             tag::DATA_ROW if length > MAX_ROW_MESSAGE_BYTES => {
