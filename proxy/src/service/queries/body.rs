@@ -119,11 +119,12 @@ impl<'a> Body<'a> {
         self.buffer.len() >= CHUNK_BYTES
     }
 
-    /// Passes the current chunk on, if it is full. It must be called between two values.
     pub async fn flush_if_full(&mut self) -> Result<(), Error> {
-        if !self.is_full() {
-            return Ok(());
-        }
+        if self.is_full() { self.flush().await } else { Ok(()) }
+    }
+
+    /// Passes the current chunk on. It must be called between two values.
+    pub async fn flush(&mut self) -> Result<(), Error> {
         let flushed = self.total();
         let next = Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 8);
         let mut bytes = std::mem::replace(&mut self.buffer, next);

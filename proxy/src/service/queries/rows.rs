@@ -50,8 +50,9 @@ pub async fn write_rows(
         }
         // The row's memory is freed first, because a caller who reads slowly makes the flush wait.
         row.clear();
+        // Unlike `flush_if_full`, this makes no future for most rows.
         if body.is_full() {
-            body.flush_if_full().await?;
+            body.flush().await?;
         }
     }
     Ok(false)
