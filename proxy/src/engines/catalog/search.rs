@@ -1,5 +1,7 @@
 //! `dq schema --search`: finds the tables and terms whose names and comments hold every word.
 
+use std::cell::LazyCell;
+
 use dq_api::schema::Table;
 
 use crate::config::Term;
@@ -31,17 +33,14 @@ impl Search {
     }
 
     pub fn finds(&self, table: &Table) -> bool {
-        if self.is_empty() {
-            return true;
-        }
         let columns = table.columns.iter().map(|column| (&column.name, &column.comment));
-        let own = Texts::of(columns.chain([(&table.name, &table.comment)]));
-        let full_name = Texts::of([(&table.full_name.to_string(), &None)]);
+        let own = LazyCell::new(|| Texts::of(columns.chain([(&table.name, &table.comment)])));
+        let full_name = LazyCell::new(|| Texts::of([(&table.full_name.to_string(), &None)]));
         self.0.iter().all(|word| own.hold(word) || word.text.contains('.') && full_name.hold(word))
     }
 
     pub fn finds_term(&self, term: &Term) -> bool {
-        let texts = Texts::of([(&term.name, &term.note)]);
+        let texts = LazyCell::new(|| Texts::of([(&term.name, &term.note)]));
         self.0.iter().all(|word| texts.hold(word))
     }
 }
