@@ -92,7 +92,9 @@ async fn database_role(settings: &Settings) -> anyhow::Result<String> {
     };
     let statement = Statement { sql: "SELECT current_user", params: &[] };
     // A login that cannot connect must not keep the others from being masked.
-    let _ = Postgres::new(settings)?.read_own(statement, Deadline::after(TIMEOUT), keep).await;
+    let _ = Postgres::for_one_statement(settings)?
+        .read_own(statement, Deadline::after(TIMEOUT), keep)
+        .await;
     Ok(name)
 }
 
